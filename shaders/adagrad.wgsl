@@ -1,0 +1,18 @@
+// L2 and AdaGrad on one quad; update.wgsl and word_update.wgsl start with this.
+
+@group(0) @binding(3) var<storage, read_write> parameters: array<vec4f>;
+@group(0) @binding(5) var<storage, read_write> gradients: array<vec4f>;
+// Laid out like `parameters`.
+@group(0) @binding(6) var<storage, read_write> squares: array<vec4f>;
+
+// Returns the new weights.
+fn adagrad(member: u32, offset: u32, gradient: vec4f, l2: f32) -> vec4f {
+    let at = member * model.member_parameters + offset;
+    let old = parameters[at];
+    let g = gradient + l2 * old;
+    let s = squares[at] + g * g;
+    let weights = old - model.members[member].rate * g / (sqrt(s) + model.epsilon);
+    squares[at] = s;
+    parameters[at] = weights;
+    return weights;
+}

@@ -1,0 +1,67 @@
+//! Writing a file so that a failure or a crash leaves the old one whole.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+/// A file that takes the place of `path` when it is committed, and vanishes if it is dropped.
+pub struct AtomicFile {
+    path: PathBuf,
+    file: BufWriter<NamedTempFile>,
+}
+
+impl AtomicFile {
+    /// Fails now if `path` could not be written later.
+    pub fn create(path: &Path) -> Result<Self> {
+        // Through a link, it is the target that is replaced.
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let old = target.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
+            return Err(Error::file(path, "cannot be written: it is read-only, or not a file"));
+        }
+        let folder =
+            target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let open = |name: &Path| {
+            let file = File::create_new(name)?;
+            old.iter().try_for_each(|old| file.set_permissions(old.permissions())).map(|()| file)
+        };
+        let file = tempfile::Builder::new().prefix(".gbrnn-").make_in(folder, open);
+        let file = file
+            .map_err(|error| Error::file(path, format!("cannot be written: {}", error.kind())))?;
+        Ok(Self { path: target, file: BufWriter::new(file) })
+    }
+
+    /// Puts what was written in place.
+    pub fn commit(self) -> Result<()> {
+        let commit = || -> io::Result<()> {
+            let file = self.file.into_inner()?;
+            file.as_file().sync_all()?;
+            file.persist(&self.path)?;
+            Ok(())
+        };
+        commit().map_err(|error| Error::file(&self.path, error))
+    }
+}
+
+impl Write for AtomicFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+pub(crate) fn write(
+    path: &Path,
+    fill: impl FnOnce(&mut AtomicFile) -> io::Result<()>,
+) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    fill(&mut file).map_err(|error| Error::file(path, error))?;
+    file.commit()
+}

@@ -1,0 +1,281 @@
+//! Executes plans with faer and SIMD. A batch is cut into parts of whole trees, which threads run
+//! from the leaves to the gradients without meeting, so a step has two joins. How it is cut does
+//! not depend on the number of threads, so neither does any sum.
+
+mod activation;
+mod gradient;
+mod levels;
+mod update;
+mod workspace;
+
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::{Engine, Profile, Tuning};
+use crate::Result;
+use crate::model::{Batch, Job, Output, Weights};
+use crate::plan::{Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, zeros};
+use gradient::{GRADIENT_ROWS, Partial};
+use levels::Levels;
+use workspace::Workspace;
+
+/// The most rows in a tile.
+const TILE_ROWS: usize = 64;
+/// The most nodes in a part: enough for tall levels, few enough for its state to stay in the cache.
+const PART_SLOTS: usize = 1200;
+
+/// A fact of the machine, which neither `--threads` nor an affinity mask changes.
+static CORES: LazyLock<usize> = LazyLock::new(num_cpus::get_physical);
+
+struct Member {
+    parameters: Floats,
+    squares: Floats,
+    /// One for each lane.
+    partials: Vec<Partial>,
+}
+
+pub struct CpuEngine<'a> {
+    job: &'a Job,
+    layout: Layout,
+    tiling: Tiling,
+    planner: Planner<'a>,
+    scratch: Scratch,
+    /// This step's plan and the next one's.
+    plans: [Plan; 2],
+    members: Vec<Member>,
+    workspaces: Workspaces,
+    step: u32,
+    profile: Profile,
+}
+
+/// A workspace for each thread of the pool.
+struct Workspaces(Vec<Mutex<Workspace>>);
+
+impl Workspaces {
+    fn own(&self) -> MutexGuard<'_, Workspace> {
+        let thread = rayon::current_thread_index().unwrap_or(0);
+        self.0[thread % self.0.len()].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<'a> CpuEngine<'a> {
+    pub fn new(job: &'a Job, tuning: Tuning) -> Self {
+        let layout = Layout::new(job.shape, alignment());
+        // The fewest lanes that, over all members, give every core the same number.
+        let even = (1..=*CORES).find(|lanes| (lanes * job.members.len()).is_multiple_of(*CORES));
+        let lanes = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
+        let member = |weights| {
+            let parameters = layout.pack(weights, job.trains());
+            let (squares, lanes) = if job.trains() { (parameters.len(), lanes) } else { (0, 0) };
+            Member {
+                parameters,
+                squares: zeros(squares),
+                partials: (0..lanes).map(|_| Partial::new(&layout)).collect(),
+            }
+        };
+        let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS.max(GRADIENT_ROWS)));
+        Self {
+            job,
+            tiling: Tiling {
+                executor: Executor::Thread { rows: TILE_ROWS },
+                slots: PART_SLOTS,
+                lanes,
+                splits: 1,
+            },
+            planner: Planner::new(job),
+            scratch: Scratch::default(),
+            plans: Default::default(),
+            members: job.members.par_iter().map(member).collect(),
+            workspaces: Workspaces((0..rayon::current_num_threads()).map(workspace).collect()),
+            step: 0,
+            profile: Profile::default(),
+            layout,
+        }
+    }
+
+    /// Leaves the gradient of the first plan in the members' partials.
+    fn differentiate(&mut self, program: &Program) {
+        let (job, plan, lanes) = (self.job, &self.plans[0], self.tiling.lanes);
+        let (workspaces, step) = (&self.workspaces, self.step);
+        self.profile.count(plan, program, self.tiling.executor);
+        self.members.par_iter_mut().zip(&job.regimens).for_each(|(member, regimen)| {
+            let (parameters, training) =
+                (&*member.parameters, Some((regimen, step, 1.0 / plan.targets as f32)));
+            member.partials.par_iter_mut().enumerate().for_each(|(lane, partial)| {
+                let workspace = &mut *workspaces.own();
+                partial.words.clear();
+                partial
+                    .words
+                    .resize(plan.word_rows.len() * program.layout.learned_columns().len(), 0.0);
+                if lane >= plan.parts().len() {
+                    partial.layers.fill(0.0);
+                }
+                for (index, part) in plan.parts().iter().skip(lane).step_by(lanes).enumerate() {
+                    partial.loss +=
+                        Levels { job, program, part, parameters, training }.run(workspace, &mut []);
+                    let timer = workspace.profile.start();
+                    pulp::Arch::new().dispatch(
+                        #[inline(always)]
+                        || {
+                            partial.gradient(program, part, workspace, index > 0);
+                            partial.word_gradient(&program.layout, part, workspace);
+                        },
+                    );
+                    workspace.profile.stop("gradient", timer);
+                }
+            });
+        });
+    }
+
+    fn train_in_pool(&mut self, batches: &[Batch]) {
+        let program = Program::new(self.layout.clone(), Mode::Train);
+        let Some(first) = batches.first() else { return };
+        self.planner.plan(&program, &self.tiling, first, &mut self.scratch, &mut self.plans[0]);
+        for next in 1..=batches.len() {
+            let labelled = self.plans[0].targets > 0;
+            if labelled {
+                self.differentiate(&program);
+            }
+            let timer = self.profile.start();
+            let [plan, next_plan] = &mut self.plans;
+            let plan_next = || {
+                let batch = batches.get(next).copied().unwrap_or_default();
+                self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, next_plan);
+            };
+            let update = || {
+                let members =
+                    self.members.par_iter_mut().zip(&self.job.regimens).filter(|_| labelled);
+                members.for_each(|(Member { parameters, squares, partials }, regimen)| {
+                    update::update(
+                        &self.layout,
+                        regimen,
+                        partials,
+                        &plan.word_rows,
+                        parameters,
+                        squares,
+                    );
+                });
+            };
+            rayon::join(plan_next, update);
+            self.profile.stop("update and plan", timer);
+            self.plans.swap(0, 1);
+            self.step += 1;
+        }
+    }
+}
+
+pub fn processor() -> String {
+    format!("{} {} cores", *CORES, std::env::consts::ARCH)
+}
+
+/// The floats in a vector register, and at least 8.
+fn alignment() -> usize {
+    struct Lanes;
+    impl pulp::WithSimd for Lanes {
+        type Output = usize;
+        fn with_simd<S: pulp::Simd>(self, _: S) -> usize {
+            S::F32_LANES.max(8)
+        }
+    }
+    pulp::Arch::new().dispatch(Lanes)
+}
+
+/// Cuts each of `tables` into consecutive runs of these lengths, and gives each run of them all.
+fn cut<'a>(
+    mut tables: Vec<&'a mut [f32]>,
+    lengths: impl Iterator<Item = usize>,
+) -> Vec<Vec<&'a mut [f32]>> {
+    lengths
+        .map(|length| tables.iter_mut().filter_map(|table| table.split_off_mut(..length)).collect())
+        .collect()
+}
+
+impl Engine for CpuEngine<'_> {
+    fn train(&mut self, batches: &[Batch]) -> Result<()> {
+        // From inside the pool, a join wakes one thread and not two.
+        rayon::scope(|_| self.train_in_pool(batches));
+        Ok(())
+    }
+
+    fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
+        let program = Program::new(self.layout.clone(), Mode::Train);
+        self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, &mut self.plans[0]);
+        self.differentiate(&program);
+        let unpack = |member: &Member| {
+            let mut gradient = Weights::zeros(&self.job.shape, self.job.learned_rows());
+            for partial in &member.partials {
+                let rows = self.plans[0].word_rows.iter().map(|&row| row as usize);
+                self.layout.add_unpacked(&partial.layers, &partial.words, rows, &mut gradient);
+            }
+            gradient
+        };
+        Ok(self.members.iter().map(unpack).collect())
+    }
+
+    /// Batches do not depend on one another, so they too run side by side.
+    fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
+        let (job, width) = (self.job, output.width(&self.job.shape));
+        let program = &Program::new(self.layout.clone(), Mode::Infer(output));
+        let tiling = Tiling { lanes: 1, ..self.tiling };
+        let lengths: Vec<usize> = batches.iter().map(|batch| job.targets(batch) * width).collect();
+        let mut tables = vec![vec![0.0; lengths.iter().sum()]; self.members.len()];
+        let outputs =
+            cut(tables.iter_mut().map(|table| &mut table[..]).collect(), lengths.into_iter());
+        let buffers = || (Scratch::default(), Plan::default());
+        batches.par_iter().zip(outputs).for_each_init(
+            buffers,
+            |(scratch, plan), (batch, outputs)| {
+                self.planner.plan(program, &tiling, batch, scratch, plan);
+                self.workspaces.own().profile.count(plan, program, tiling.executor);
+                let outputs =
+                    cut(outputs, plan.parts().iter().map(|part| part.targets.len() * width));
+                plan.parts().par_iter().zip(outputs).for_each(|(part, outputs)| {
+                    self.members.par_iter().zip(outputs).for_each(|(member, output)| {
+                        let levels = Levels {
+                            job,
+                            program,
+                            part,
+                            parameters: &member.parameters,
+                            training: None,
+                        };
+                        levels.run(&mut self.workspaces.own(), output);
+                    });
+                });
+            },
+        );
+        Ok(tables.into_iter().map(|values| super::table(values, width)).collect())
+    }
+
+    fn losses(&mut self) -> Result<Vec<f64>> {
+        Ok(self
+            .members
+            .iter()
+            .map(|member| member.partials.iter().map(|partial| partial.loss).sum())
+            .collect())
+    }
+
+    fn reset_losses(&mut self) {
+        self.members
+            .iter_mut()
+            .flat_map(|member| &mut member.partials)
+            .for_each(|partial| partial.loss = 0.0);
+    }
+
+    fn weights(&mut self) -> Result<Vec<Weights>> {
+        let unpack = |member: &Member| {
+            self.layout.unpack(&member.parameters, self.job.learned_rows(), self.job.trains())
+        };
+        Ok(self.members.iter().map(unpack).collect())
+    }
+
+    fn take_profile(&mut self, enable: bool) -> Profile {
+        let mut total = std::mem::replace(&mut self.profile, Profile::new(enable));
+        for workspace in &mut self.workspaces.0 {
+            let workspace = workspace.get_mut().unwrap_or_else(PoisonError::into_inner);
+            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(enable)));
+        }
+        total
+    }
+}

@@ -1,0 +1,157 @@
+use itertools::Itertools;
+use naga::back::{hlsl, msl, pipeline_constants, spv};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::*;
+use crate::backend::{Backend, BackendKind};
+use crate::check::cases::{BASE, Case};
+use crate::check::check_case;
+use crate::plan::Schedule;
+
+const WORKGROUP: Workgroup = Workgroup { threads: 256, rows: 4 };
+
+fn gpu() -> Backend {
+    Backend::new(BackendKind::Gpu, None).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn parse(shader: Shader) -> naga::Module {
+    naga::front::wgsl::parse_str(shader.source())
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(shader.source())))
+}
+
+#[test]
+fn every_shader_translates_to_msl_hlsl_and_spirv() {
+    for shader in Shader::ALL {
+        let module = parse(shader);
+        let info = Validator::new(ValidationFlags::all(), Capabilities::default())
+            .validate(&module)
+            .unwrap();
+        let constants = shader
+            .constants(WORKGROUP)
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect();
+        let entry = Some((naga::ShaderStage::Compute, "main"));
+        let (module, info) =
+            pipeline_constants::process_overrides(&module, &info, entry, &constants).unwrap();
+
+        let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+        let (metal, translation) =
+            msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+        assert!(metal.contains("kernel void") && translation.entry_point_names[0].is_ok());
+        let (mut direct_x, options, pipeline) =
+            (String::new(), hlsl::Options::default(), Default::default());
+        hlsl::Writer::new(&mut direct_x, &options, &pipeline).write(&module, &info, None).unwrap();
+        assert!(direct_x.contains("[numthreads("));
+        assert!(spv::write_vec(&module, &info, &Default::default(), None).unwrap().len() > 100);
+    }
+}
+
+#[test]
+fn shared_structs_have_the_offsets_that_naga_gives_them() {
+    use uniforms::*;
+    let module = parse(Shader::Levels);
+    for (name, size, offsets) in [
+        ("Operand", size_of::<Operand>(), Operand::OFFSETS),
+        ("Op", size_of::<Op>(), Op::OFFSETS),
+        ("Block", size_of::<Block>(), Block::OFFSETS),
+        ("Member", size_of::<Member>(), Member::OFFSETS),
+        ("Model", size_of::<Model>(), Model::OFFSETS),
+        ("Dispatch", size_of::<Dispatch>(), Dispatch::OFFSETS),
+        ("Dropout", size_of::<crate::model::dropout::Dropout>(), {
+            use {crate::model::dropout::Dropout, std::mem::offset_of};
+            &[
+                ("stream", offset_of!(Dropout, stream)),
+                ("threshold", offset_of!(Dropout, threshold)),
+                ("keep", offset_of!(Dropout, keep)),
+                ("scale", offset_of!(Dropout, scale)),
+            ]
+        }),
+    ] {
+        let (_, found) =
+            module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();
+        let naga::TypeInner::Struct { members, span } = &found.inner else { panic!("{name}") };
+        let theirs =
+            members.iter().map(|field| (field.name.as_deref().unwrap(), field.offset as usize));
+        let ours = offsets.iter().copied().filter(|(field, _)| *field != "_padding");
+        assert_eq!((ours.collect_vec(), size), (theirs.collect_vec(), *span as usize), "{name}");
+    }
+}
+
+#[test]
+fn check_fails_when_a_shader_is_broken() {
+    let backend = gpu();
+    let broken = Shader::Levels.source().replace("return 1.0 - y * y;", "return 1.001 - y * y;");
+    backend.gpu().unwrap().pipeline_from(Shader::Levels, &broken, WORKGROUP);
+    let comparisons = check_case(&backend, &BASE).unwrap();
+    let ok = |tensor: &str| {
+        comparisons.iter().find(|comparison| comparison.tensor == tensor).unwrap().ok
+    };
+    assert!(ok("probabilities") && !ok("gradient of compose.weight"));
+}
+
+#[test]
+fn a_fused_step_takes_five_dispatches_and_allocates_nothing() {
+    let (backend, job) = (
+        gpu(),
+        Case {
+            dimensions: [100, 30, 130],
+            tokens: 50,
+            sentences: 30,
+            batch_size: 30,
+            labelled: 1.0,
+            ..BASE
+        }
+        .job(),
+    );
+    let (tuning, batch) = (backend.tuning(&job), (0..30).collect_vec());
+    let mut engine = backend.start_tuned(&job, tuning).unwrap();
+    let [first, second] = [(); 2].map(|()| {
+        engine.train(&[&batch]).unwrap();
+        engine.take_profile(false)
+    });
+    assert_eq!((tuning.schedule, second.dispatches), (Schedule::Fused, 5));
+    assert_eq!(first.device_bytes, second.device_bytes);
+}
+
+#[test]
+fn a_job_over_the_binding_limit_is_split_by_members_and_by_sentences() {
+    let case = crate::check::cases::built_in()
+        .into_iter()
+        .find(|case| case.binding_bytes.is_some())
+        .unwrap();
+    let (backend, job) = (gpu(), case.job());
+    let engine =
+        GpuEngine::new(backend.gpu().unwrap(), &job, backend.tuning(&job), case.binding_bytes)
+            .unwrap();
+    let nodes: usize =
+        job.sentences[..job.batch_size].iter().map(|sentence| sentence.tree.nodes().len()).sum();
+    assert!(engine.sizes.crew < job.members.len() && 2 * engine.sizes.slots < nodes);
+}
+
+#[test]
+fn a_tree_over_the_binding_limit_is_refused_by_name() {
+    let case = Case { chains: true, tokens: 500, binding_bytes: Some(24_000), ..BASE };
+    let message = check_case(&gpu(), &case).unwrap_err().to_string();
+    assert!(message.contains("500 tokens") && message.contains("24000"), "{message}");
+}
+
+#[test]
+fn a_lost_device_is_an_error() {
+    let (backend, job) = (gpu(), BASE.job());
+    let mut engine = backend.start_tuned(&job, backend.tuning(&job)).unwrap();
+    engine.train(&[&[0, 1]]).unwrap();
+    backend.gpu().unwrap().device.destroy();
+    let result = engine.train(&[&[2, 3]]).and_then(|()| engine.losses());
+    assert!(matches!(result, Err(crate::Error::Gpu(_))), "{result:?}");
+}
+
+#[test]
+fn a_dropped_submission_is_an_error() {
+    let (backend, job) = (gpu(), BASE.job());
+    let mut engine =
+        GpuEngine::new(backend.gpu().unwrap(), &job, backend.tuning(&job), None).unwrap();
+    engine.train(&[&[0, 1]]).unwrap();
+    engine.updates += 1;
+    assert!(engine.losses().unwrap_err().to_string().contains("dropped"));
+}

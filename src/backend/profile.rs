@@ -1,0 +1,55 @@
+//! What an engine did, for `bench`.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use crate::plan::{Executor, Plan, Program, Work};
+
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// Whether `work` and `seconds` are kept, which takes time.
+    pub enabled: bool,
+    /// By op.
+    pub work: BTreeMap<&'static str, Work>,
+    /// By op on the CPU, summed over threads; by shader on a GPU.
+    pub seconds: BTreeMap<&'static str, f64>,
+    pub dispatches: usize,
+    pub uploaded_bytes: usize,
+    pub device_bytes: u64,
+    /// The host's time in submitting to the device and waiting for it.
+    pub waited: Duration,
+}
+
+impl Profile {
+    pub fn new(enabled: bool) -> Self {
+        Self { enabled, ..Self::default() }
+    }
+
+    pub fn count(&mut self, plan: &Plan, program: &Program, executor: Executor) {
+        if self.enabled {
+            plan.count(program, executor, &mut self.work);
+        }
+    }
+
+    #[inline(always)]
+    pub fn start(&self) -> Option<Instant> {
+        self.enabled.then(Instant::now)
+    }
+
+    #[inline(always)]
+    pub fn stop(&mut self, name: &'static str, started: Option<Instant>) {
+        if let Some(started) = started {
+            self.add_seconds(name, started.elapsed().as_secs_f64());
+        }
+    }
+
+    pub fn add_seconds(&mut self, name: &'static str, seconds: f64) {
+        *self.seconds.entry(name).or_default() += seconds;
+    }
+
+    /// Adds another thread's work and seconds.
+    pub fn merge(&mut self, other: Self) {
+        other.seconds.into_iter().for_each(|(name, seconds)| self.add_seconds(name, seconds));
+        other.work.into_iter().for_each(|(name, work)| *self.work.entry(name).or_default() += work);
+    }
+}

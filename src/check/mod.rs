@@ -1,0 +1,151 @@
+//! Compares a backend with the `f64` reference.
+
+pub(crate) mod cases;
+mod trace;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::backend::{Backend, BackendKind, DeviceInfo, Reference, Tuning};
+use crate::model::{Batch, Job};
+use crate::plan::Schedule;
+use crate::{Error, Result};
+use cases::Case;
+use trace::{TOLERANCE, Trace};
+
+/// One tensor of one case, against the reference.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// What was checked.
+    #[serde(flatten)]
+    pub device: DeviceInfo,
+    /// The case, with its architecture, activation and schedule.
+    pub case: String,
+    /// Node vectors, probabilities, a loss, a gradient, or weights after some steps.
+    pub tensor: String,
+    /// The norm of the difference over the norm of the reference, for the worst member.
+    pub relative_error: f64,
+    /// The largest error that passes.
+    pub tolerance: f64,
+    /// Whether it passed.
+    pub ok: bool,
+    /// The element that is furthest off, and both its values.
+    pub worst: String,
+}
+
+/// Runs the built-in cases, and gives the comparisons of each as it ends.
+pub fn check(backend: &Backend) -> impl Iterator<Item = Result<Vec<Comparison>>> {
+    cases::built_in().into_iter().map(|case| check_case(backend, &case))
+}
+
+pub(crate) fn check_case(backend: &Backend, case: &Case) -> Result<Vec<Comparison>> {
+    let [threads, rows] = case.tile;
+    let tuning = Tuning { schedule: Schedule::Fused, threads, rows, trees: 2 };
+    compare(&backend.clone().with_binding_limit(case.binding_bytes), case.name, &case.job(), tuning)
+}
+
+/// Compares every tensor of `job` under each schedule that the backend has.
+fn compare(backend: &Backend, name: &str, job: &Job, tuning: Tuning) -> Result<Vec<Comparison>> {
+    let (backend, order) = (backend.settle(f64::INFINITY), (0..job.sentences.len()).collect_vec());
+    let (device, batches) = (backend.info(), order.chunks(job.batch_size).collect_vec());
+    let reference = Trace::record(&mut Reference::<f64>::new(job), job, &batches, true)?;
+    let on_gpu = device.backend == BackendKind::Gpu;
+    let mut comparisons = Vec::new();
+    for schedule in [Schedule::Fused, Schedule::Wide].into_iter().take(if on_gpu { 2 } else { 1 }) {
+        let model = format!("{:?}, {:?}", job.shape.arch, job.shape.activation);
+        let model = if on_gpu { format!("{model}, {schedule:?}") } else { model };
+        let mut engine = backend.start_tuned(job, Tuning { schedule, ..tuning })?;
+        let differences = Trace::record(&mut *engine, job, &batches, true)?.differences(&reference);
+        comparisons.extend(differences.into_iter().map(|difference| Comparison {
+            device: device.clone(),
+            case: format!("{name} ({})", model.to_lowercase()),
+            ok: difference.ok(),
+            tensor: difference.tensor,
+            relative_error: difference.relative_error,
+            tolerance: TOLERANCE,
+            worst: difference.worst,
+        }));
+    }
+    Ok(comparisons)
+}
+
+/// Checks the predictions and gradients of jobs on one batch, before they are trusted or timed.
+pub(crate) struct Verifier<'a> {
+    job: &'a Job,
+    batch: Batch<'a>,
+    reference: Trace,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(job: &'a Job, batch: Batch<'a>) -> Result<Self> {
+        Ok(Self {
+            job,
+            batch,
+            reference: Trace::record(&mut Reference::<f64>::new(job), job, &[batch], false)?,
+        })
+    }
+
+    /// The engine's weights are left as they were.
+    pub fn verify(
+        &self,
+        engine: &mut dyn crate::backend::Engine,
+        device: &DeviceInfo,
+    ) -> Result<()> {
+        let differences =
+            Trace::record(engine, self.job, &[self.batch], false)?.differences(&self.reference);
+        differences.into_iter().find(|difference| !difference.ok()).map_or(Ok(()), |wrong| {
+            Err(Error::Mismatch(format!(
+                "{device} disagrees with the reference on {} ({}); run `gbrnn check`, and update the driver or use another --backend",
+                wrong.tensor, wrong.worst
+            )))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(kind: BackendKind, cases: impl IntoIterator<Item = Case>) {
+        let backend = Backend::new(kind, None).unwrap_or_else(|error| panic!("{error}"));
+        for case in cases {
+            let comparisons = check_case(&backend, &case).unwrap();
+            let failed = comparisons.iter().filter(|comparison| !comparison.ok).collect_vec();
+            assert!(comparisons.len() >= 12 && failed.is_empty(), "{case:?}: {failed:#?}");
+        }
+    }
+
+    /// Cases with random sizes.
+    fn drawn() -> impl Iterator<Item = Case> {
+        use rand::{RngExt, SeedableRng};
+        (0..24).map(|seed| {
+            let rng = &mut rand_pcg::Pcg32::seed_from_u64(seed);
+            Case {
+                seed,
+                dimensions: [0..40, 1..40, 1..40].map(|sizes| rng.random_range(sizes)),
+                classes: rng.random_range(2..12),
+                members: rng.random_range(1..4),
+                sentences: rng.random_range(8..60),
+                batch_size: rng.random_range(3..30),
+                bag: rng.random_range(1..4),
+                tile: [[256, 4], [64, 8]][seed as usize % 2],
+                ..cases::built_in()[seed as usize % 9]
+            }
+        })
+    }
+
+    #[test]
+    fn gpu_matches_the_reference() {
+        passes(BackendKind::Gpu, cases::built_in().into_iter().chain(drawn()));
+    }
+
+    #[test]
+    fn cpu_matches_the_reference() {
+        passes(BackendKind::Cpu, cases::built_in().into_iter().chain(drawn()));
+    }
+
+    #[test]
+    fn the_reference_agrees_across_precisions() {
+        passes(BackendKind::Reference, cases::built_in().into_iter().take(9));
+    }
+}

@@ -1,0 +1,168 @@
+//! The trained tensors of one member.
+
+use ndarray::{Array1, Array2, ArrayViewD, ArrayViewMutD, s};
+use num_traits::Float;
+use rand::{Rng, RngExt};
+use serde::{Deserialize, Serialize};
+
+use super::{Arch, Shape};
+
+/// How the matrices start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Start {
+    /// Xavier-uniform.
+    Xavier,
+    /// A parent starts as the mean of its children, plus a tenth of Xavier noise.
+    NearIdentity,
+}
+
+/// Names a layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LayerId {
+    Compose,
+    Root,
+    Decompose,
+    Classify,
+}
+
+/// Names a trained tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tensor {
+    Learned,
+    Weight(LayerId),
+    Bias(LayerId),
+}
+
+impl Tensor {
+    /// The name in the model file.
+    pub fn name(self) -> String {
+        match self {
+            Self::Learned => "embed.learned".into(),
+            Self::Weight(layer) => format!("{layer:?}.weight").to_lowercase(),
+            Self::Bias(layer) => format!("{layer:?}.bias").to_lowercase(),
+        }
+    }
+
+    /// The tensors that `arch` has.
+    pub fn all(arch: Arch) -> impl Iterator<Item = Self> {
+        use LayerId::*;
+        let layers: &[_] = match arch {
+            Arch::Rnn => &[Compose, Classify],
+            Arch::Birnn | Arch::Gbrnn => &[Compose, Root, Decompose, Classify],
+        };
+        let layers = layers.iter().flat_map(|&layer| [Self::Weight(layer), Self::Bias(layer)]);
+        [Self::Learned].into_iter().chain(layers)
+    }
+}
+
+/// `weight` is `[outputs, inputs]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layer<F> {
+    pub weight: Array2<F>,
+    pub bias: Array1<F>,
+}
+
+/// One member's parameters, or anything of their shape. Layers that `rnn` lacks are empty.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Weights<F = f32> {
+    /// `[rows, learned]`
+    pub learned: Array2<F>,
+    pub compose: Layer<F>,
+    pub root: Layer<F>,
+    pub decompose: Layer<F>,
+    pub classify: Layer<F>,
+}
+
+impl<F: Float> Weights<F> {
+    pub fn zeros(shape: &Shape, rows: usize) -> Self {
+        let (n, d) = (shape.up(), shape.down);
+        let layer = |outputs, inputs| Layer {
+            weight: Array2::zeros((outputs, inputs)),
+            bias: Array1::zeros(outputs),
+        };
+        Self {
+            learned: Array2::zeros((rows, shape.learned)),
+            compose: layer(n, 2 * n),
+            root: layer(d, n),
+            decompose: layer(2 * d, if shape.arch == Arch::Birnn { d } else { n + d }),
+            classify: layer(shape.classes, n + d),
+        }
+    }
+
+    pub fn layer(&self, layer: LayerId) -> &Layer<F> {
+        match layer {
+            LayerId::Compose => &self.compose,
+            LayerId::Root => &self.root,
+            LayerId::Decompose => &self.decompose,
+            LayerId::Classify => &self.classify,
+        }
+    }
+
+    pub fn layer_mut(&mut self, layer: LayerId) -> &mut Layer<F> {
+        match layer {
+            LayerId::Compose => &mut self.compose,
+            LayerId::Root => &mut self.root,
+            LayerId::Decompose => &mut self.decompose,
+            LayerId::Classify => &mut self.classify,
+        }
+    }
+
+    pub fn tensor(&self, tensor: Tensor) -> ArrayViewD<'_, F> {
+        match tensor {
+            Tensor::Learned => self.learned.view().into_dyn(),
+            Tensor::Weight(layer) => self.layer(layer).weight.view().into_dyn(),
+            Tensor::Bias(layer) => self.layer(layer).bias.view().into_dyn(),
+        }
+    }
+
+    pub fn tensor_mut(&mut self, tensor: Tensor) -> ArrayViewMutD<'_, F> {
+        match tensor {
+            Tensor::Learned => self.learned.view_mut().into_dyn(),
+            Tensor::Weight(layer) => self.layer_mut(layer).weight.view_mut().into_dyn(),
+            Tensor::Bias(layer) => self.layer_mut(layer).bias.view_mut().into_dyn(),
+        }
+    }
+
+    /// The same numbers in another precision.
+    pub fn cast<G: Float>(&self) -> Weights<G> {
+        let cast = |x: F| G::from(x).unwrap_or(G::nan());
+        let layer = |l: &Layer<F>| Layer { weight: l.weight.mapv(cast), bias: l.bias.mapv(cast) };
+        Weights {
+            learned: self.learned.mapv(cast),
+            compose: layer(&self.compose),
+            root: layer(&self.root),
+            decompose: layer(&self.decompose),
+            classify: layer(&self.classify),
+        }
+    }
+
+    pub fn is_finite(&self) -> bool {
+        let finite = |all, x: &F| all & x.is_finite();
+        Tensor::all(Arch::Gbrnn).all(|tensor| self.tensor(tensor).fold(true, finite))
+    }
+}
+
+impl Weights {
+    /// The weights that training starts from. Biases are 0.
+    pub fn start(shape: &Shape, rows: usize, start: Start, rng: &mut impl Rng) -> Self {
+        let mut weights = Self::zeros(shape, rows);
+        for tensor in Tensor::all(shape.arch) {
+            let mut values = weights.tensor_mut(tensor);
+            let bound = match tensor {
+                Tensor::Learned => 0.001,
+                Tensor::Weight(_) => (6.0 / values.shape().iter().sum::<usize>() as f32).sqrt(),
+                Tensor::Bias(_) => continue,
+            };
+            values.map_inplace(|value| *value = rng.random_range(-bound..bound));
+        }
+        if start == Start::NearIdentity {
+            let compose = &mut weights.compose.weight;
+            *compose *= 0.1;
+            for child in [0, shape.up()] {
+                compose.slice_mut(s![.., child..]).diag_mut().map_inplace(|w| *w += 0.5);
+            }
+        }
+        weights
+    }
+}

@@ -1,0 +1,148 @@
+//! What the planner needs of a sentence, worked out once.
+//!
+//! Each node has a *slot*, its row in every plane. Siblings have neighbouring slots.
+
+use std::ops::Range;
+
+use super::Pair;
+use crate::model::dropout::node_key;
+use crate::model::{Arch, Sentence};
+
+/// A list of entries in sentence order. An entry is a node's slot, then its left child's unless
+/// stated otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum List {
+    /// Leaves, with their word.
+    Leaves,
+    /// Targets, with their class in training and their row of the output in prediction.
+    Targets,
+    /// The root, if the sentence has a target.
+    Root,
+    /// For `birnn`, the nodes that need a down vector.
+    Needed,
+    Parents,
+    /// Parents whose left child needs a down vector.
+    LeftNeeded,
+    RightNeeded,
+    /// Parents whose left child is a leaf.
+    LeftLeaf,
+    RightLeaf,
+}
+
+pub const LISTS: usize = List::RightLeaf as usize + 1;
+
+/// Parents are also sorted into buckets: by height, then by which children are parents themselves
+/// (for the up pass) or need a down vector (for the down pass). The order makes "left" and "right"
+/// each a run of buckets.
+pub mod bucket {
+    use std::ops::Range;
+
+    pub const PER_LEVEL: usize = 7;
+    pub const ALL: Range<usize> = 0..4;
+    pub const LEFT_PARENT: Range<usize> = 1..3;
+    pub const RIGHT_PARENT: Range<usize> = 2..4;
+    pub const LEFT_NEEDED: Range<usize> = 4..6;
+    pub const RIGHT_NEEDED: Range<usize> = 5..7;
+    pub const ONLY_LEFT_NEEDED: Range<usize> = 4..5;
+    pub const BOTH_NEEDED: Range<usize> = 5..6;
+    pub const ONLY_RIGHT_NEEDED: Range<usize> = 6..7;
+}
+
+/// A parent in a bucket.
+#[derive(Clone, Copy)]
+pub struct Bucketed {
+    pub bucket: u32,
+    pub parent: u16,
+    pub left: u16,
+}
+
+pub struct Outline {
+    /// The dropout key of each slot, and whether it is a leaf; then every list.
+    pairs: Box<[Pair]>,
+    /// Where the keys and each list end in `pairs`.
+    ends: [u32; LISTS + 1],
+    pub bucketed: Box<[Bucketed]>,
+    /// The root's height; a leaf's is 0.
+    pub height: usize,
+}
+
+impl Outline {
+    /// `index` is the sentence's place in the data.
+    pub fn new(sentence: &Sentence, index: usize, arch: Arch) -> Self {
+        let (tree, nodes) = (&sentence.tree, sentence.tree.nodes().len());
+        let mut slots = vec![tree.root() as u32; nodes];
+        let mut heights = vec![0; nodes];
+        let mut needed = vec![false; nodes];
+        for &(node, _) in &sentence.targets {
+            needed[node] = arch != Arch::Rnn;
+        }
+        let parents: Vec<_> = tree.nodes().filter_map(|p| Some((p, tree.children(p)?))).collect();
+        for (place, &(p, [l, r])) in (0..).zip(&parents) {
+            (slots[l], slots[r]) = (2 * place, 2 * place + 1);
+            heights[p] = 1 + heights[l].max(heights[r]);
+            needed[p] |= needed[l] || needed[r];
+        }
+
+        let mut pairs = Vec::with_capacity(5 * nodes + 1);
+        pairs.resize(nodes, [0; 2]);
+        for node in tree.nodes() {
+            pairs[slots[node] as usize] = [node_key(index, node), u32::from(heights[node] == 0)];
+        }
+        let mut ends = [nodes as u32; LISTS + 1];
+        let mut close = |list: List, pairs: &[Pair]| ends[list as usize + 1] = pairs.len() as u32;
+        let leaves = tree.nodes().filter(|&node| heights[node] == 0);
+        pairs.extend(leaves.zip(&sentence.words).map(|(leaf, &word)| [slots[leaf], word]));
+        close(List::Leaves, &pairs);
+        pairs.extend(sentence.targets.iter().map(|&(node, class)| [slots[node], class as u32]));
+        close(List::Targets, &pairs);
+        pairs.extend(needed[tree.root()].then_some([slots[tree.root()], 0]));
+        close(List::Root, &pairs);
+        if arch == Arch::Birnn {
+            pairs.extend(tree.nodes().filter(|&node| needed[node]).map(|node| [slots[node], 0]));
+        }
+        close(List::Needed, &pairs);
+        for list in
+            [List::Parents, List::LeftNeeded, List::RightNeeded, List::LeftLeaf, List::RightLeaf]
+        {
+            let listed = parents.iter().filter(|&&(_, [l, r])| match list {
+                List::LeftNeeded => needed[l],
+                List::RightNeeded => needed[r],
+                List::LeftLeaf => heights[l] == 0,
+                List::RightLeaf => heights[r] == 0,
+                _ => true,
+            });
+            pairs.extend(listed.map(|&(p, [l, _])| [slots[p], slots[l]]));
+            close(list, &pairs);
+        }
+
+        let sides = |left, right| [[0, 3], [1, 2]][usize::from(left)][usize::from(right)];
+        let mut bucketed = Vec::with_capacity(2 * parents.len());
+        for &(p, [l, r]) in &parents {
+            let mut add = |bucket: usize| {
+                let bucket = ((heights[p] - 1) * bucket::PER_LEVEL + bucket) as u32;
+                bucketed.push(Bucketed { bucket, parent: slots[p] as u16, left: slots[l] as u16 });
+            };
+            add(sides(heights[l] > 0, heights[r] > 0));
+            if needed[l] || needed[r] {
+                add(bucket::ALL.end - 1 + sides(needed[l], needed[r]));
+            }
+        }
+        Self { pairs: pairs.into(), ends, bucketed: bucketed.into(), height: heights[tree.root()] }
+    }
+
+    pub fn slots(&self) -> usize {
+        self.ends[0] as usize
+    }
+
+    pub fn keys(&self) -> &[Pair] {
+        &self.pairs[..self.slots()]
+    }
+
+    pub fn list(&self, list: usize) -> &[Pair] {
+        &self.pairs[self.range(list)]
+    }
+
+    fn range(&self, list: usize) -> Range<usize> {
+        self.ends[list] as usize..self.ends[list + 1] as usize
+    }
+}

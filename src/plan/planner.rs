@@ -1,0 +1,358 @@
+//! Planning a batch: counting sorts of prepared outlines into reused buffers.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::outline::{LISTS, List, Outline, bucket};
+use super::program::{Mode, Pass, Program};
+use super::{Executor, LOOP_BUDGET, MOST_GROUPS, Pair, Part, Plan, Schedule, Tile, Tiling};
+use crate::model::{Batch, Job};
+
+/// Plans the batches of one job, from any number of threads.
+pub struct Planner<'a> {
+    job: &'a Job,
+    outlines: Vec<Outline>,
+    largest_bag: usize,
+}
+
+/// Buffers that planning reuses.
+#[derive(Default)]
+pub struct Scratch {
+    /// Nodes before each sentence of the batch.
+    nodes: Vec<usize>,
+    /// `[list][sentence of the part]`: its first entry.
+    lists: [Vec<u32>; LISTS],
+    /// Bucket `b` of the current shard starts at entry `buckets[b]`.
+    buckets: Vec<u32>,
+    /// Each group, with the number of its dispatch.
+    groups: Vec<(u32, Pair)>,
+    /// For each learned row, 1 more than its place in the batch; 0 between batches.
+    places: Vec<u32>,
+    /// The place of each use of a learned row, with the use.
+    uses: Vec<(u32, Pair)>,
+    counts: Vec<u32>,
+    /// For each op, the loop iterations of a tile.
+    iterations: Vec<usize>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(job: &'a Job) -> Self {
+        let outline = |(index, sentence)| Outline::new(sentence, index, job.shape.arch);
+        Self {
+            job,
+            outlines: job.sentences.par_iter().enumerate().with_min_len(64).map(outline).collect(),
+            largest_bag: job.fixed_bags.largest().max(job.learned_bags.largest()),
+        }
+    }
+
+    pub fn plan(
+        &self,
+        program: &Program,
+        tiling: &Tiling,
+        batch: Batch,
+        s: &mut Scratch,
+        plan: &mut Plan,
+    ) {
+        (plan.used, plan.targets) = (0, 0);
+        plan.word_rows.clear();
+        s.nodes.clear();
+        s.nodes.push(0);
+        let (mut nodes, mut targets) = (0, 0);
+        for &index in batch {
+            nodes += self.outlines[index].slots();
+            targets += self.outlines[index].list(List::Targets as usize).len();
+            s.nodes.push(nodes);
+        }
+        if let Executor::Workgroups { workgroup, .. } = tiling.executor {
+            s.iterations.clear();
+            s.iterations
+                .extend(program.ops.iter().map(|op| workgroup.iterations(op, self.largest_bag)));
+        }
+
+        let mut parts = nodes.div_ceil(tiling.slots).next_multiple_of(tiling.lanes);
+        let mut start = 0;
+        while start < batch.len() && targets > 0 {
+            let rest = &s.nodes[start..];
+            parts = parts.max((nodes - rest[0]).div_ceil(tiling.slots));
+            let fitting = rest.partition_point(|&end| end - rest[0] <= tiling.slots) - 1;
+            let end = start + even_share(rest, parts).min(fitting).max(1);
+            if plan.used == plan.parts.len() {
+                plan.parts.push(Part::default());
+            }
+            let part = &mut plan.parts[plan.used];
+            self.list(program.mode, &batch[start..end], &mut plan.targets, s, part);
+            self.schedule(program, tiling, &batch[start..end], start, s, part);
+            if program.mode == Mode::Train {
+                split_gradients(program, tiling.splits, start..end, s, part);
+                self.group_words(&mut plan.word_rows, s, part);
+            }
+            (start, parts, plan.used) = (end, parts - 1, plan.used + 1);
+        }
+        plan.word_rows.iter().for_each(|&row| s.places[row as usize] = 0);
+    }
+
+    /// Joins the sentences' keys and lists. `targets` counts on through the batch.
+    fn list(
+        &self,
+        mode: Mode,
+        batch: Batch,
+        targets: &mut usize,
+        s: &mut Scratch,
+        part: &mut Part,
+    ) {
+        part.keys.clear();
+        part.entries.clear();
+        part.gradients.clear();
+        part.words.clear();
+        part.word_uses.clear();
+        batch.iter().for_each(|&index| part.keys.extend_from_slice(self.outlines[index].keys()));
+        let train_only = [List::Parents, List::LeftLeaf, List::RightLeaf].map(|list| list as usize);
+        for (list, starts) in s.lists.iter_mut().enumerate() {
+            if mode != Mode::Train && train_only.contains(&list) {
+                continue;
+            }
+            starts.clear();
+            let mut base = 0;
+            for &index in batch {
+                let outline = &self.outlines[index];
+                starts.push(part.entries.len() as u32);
+                let shift = if list >= List::Parents as usize { base } else { 0 };
+                part.entries.extend(outline.list(list).iter().map(|&[a, b]| [a + base, b + shift]));
+                base += outline.slots() as u32;
+            }
+            starts.push(part.entries.len() as u32);
+        }
+        let listed = &mut part.entries[whole(&s.lists[List::Targets as usize])];
+        if mode != Mode::Train {
+            listed.iter_mut().zip(*targets..).for_each(|(entry, row)| entry[1] = row as u32);
+        }
+        part.targets = *targets..*targets + listed.len();
+        *targets = part.targets.end;
+    }
+
+    /// Cuts the part into shards of whole trees, sorts each into levels, and tiles every pass.
+    /// The part starts `skipped` sentences into the batch.
+    fn schedule(
+        &self,
+        program: &Program,
+        tiling: &Tiling,
+        batch: Batch,
+        skipped: usize,
+        s: &mut Scratch,
+        part: &mut Part,
+    ) {
+        part.tiles.clear();
+        s.groups.clear();
+        let mut shards = match tiling.executor {
+            Executor::Workgroups { schedule: Schedule::Fused, trees, .. } => {
+                batch.len().div_ceil(trees)
+            }
+            _ => 1,
+        };
+        let mut start = 0;
+        while start < batch.len() {
+            let rest = &s.nodes[skipped + start..=skipped + batch.len()];
+            let alone = shards >= batch.len() - start;
+            let end = start + if alone { 1 } else { even_share(rest, shards).max(1) };
+            let levels =
+                self.sort(&batch[start..end], rest[0] - s.nodes[skipped], &mut s.buckets, part);
+            let mut tiler = Tiler {
+                program,
+                executor: tiling.executor,
+                iterations: &s.iterations,
+                first: part.tiles.len(),
+                tiles: &mut part.tiles,
+                groups: &mut s.groups,
+                dispatch: 0,
+                spent: 0,
+            };
+            for pass in &program.passes {
+                let mut level = |level: usize, ops: &[(usize, Range<usize>)]| {
+                    let starts = &s.buckets[level * bucket::PER_LEVEL..];
+                    tiler.phase(
+                        ops.iter().map(|(op, run)| (*op, starts[run.start]..starts[run.end])),
+                    );
+                };
+                match pass {
+                    Pass::Upward(ops) => (0..levels).for_each(|height| level(height, ops)),
+                    Pass::Downward(ops) => (0..levels).rev().for_each(|height| level(height, ops)),
+                    Pass::Flat(ops) => tiler.phase(ops.iter().map(|&(op, list)| {
+                        (op, s.lists[list as usize][start]..s.lists[list as usize][end])
+                    })),
+                }
+            }
+            tiler.close_group();
+            (start, shards) = (end, shards - 1);
+        }
+
+        s.groups.sort_unstable();
+        part.groups.clear();
+        part.dispatches.clear();
+        for groups in s.groups.chunk_by(|a, b| a.0 == b.0).flat_map(|all| all.chunks(MOST_GROUPS)) {
+            let first = part.groups.len();
+            part.groups.extend(groups.iter().map(|&(_, tiles)| tiles));
+            part.dispatches.push([first as u32, part.groups.len() as u32]);
+        }
+    }
+
+    /// Appends the shard's parents to the entries in bucket order, and returns how many levels
+    /// they have. Its slots start at `base`.
+    fn sort(
+        &self,
+        shard: Batch,
+        mut base: usize,
+        buckets: &mut Vec<u32>,
+        part: &mut Part,
+    ) -> usize {
+        let outlines = || shard.iter().map(|&index| &self.outlines[index]);
+        let levels = outlines().map(|outline| outline.height).max().unwrap_or(0);
+        buckets.clear();
+        buckets.resize(levels * bucket::PER_LEVEL + 1, 0);
+        for outline in outlines() {
+            outline.bucketed.iter().for_each(|item| buckets[item.bucket as usize + 1] += 1);
+        }
+        buckets[0] = part.entries.len() as u32;
+        let end = into_starts(&mut buckets[1..], part.entries.len() as u32);
+        part.entries.resize(end as usize, [0; 2]);
+        for outline in outlines() {
+            for item in &outline.bucketed {
+                let next = &mut buckets[item.bucket as usize + 1];
+                part.entries[*next as usize] =
+                    [item.parent, item.left].map(|slot| u32::from(slot) + base as u32);
+                *next += 1;
+            }
+            base += outline.slots();
+        }
+        levels
+    }
+
+    /// Groups the part's leaves by learned row, so that each row's gradient has one writer.
+    fn group_words(&self, word_rows: &mut Vec<u32>, s: &mut Scratch, part: &mut Part) {
+        s.uses.clear();
+        s.places.resize(self.job.learned_rows(), 0);
+        if self.job.shape.learned > 0 {
+            for &[slot, word] in &part.entries[whole(&s.lists[List::Leaves as usize])] {
+                for term in self.job.learned_bags.of(word) {
+                    let place = &mut s.places[term.row as usize];
+                    if *place == 0 {
+                        word_rows.push(term.row);
+                        *place = word_rows.len() as u32;
+                    }
+                    s.uses.push((*place - 1, [slot, term.weight.to_bits()]));
+                }
+            }
+        }
+        s.counts.clear();
+        s.counts.resize(word_rows.len(), 0);
+        s.uses.iter().for_each(|&(place, _)| s.counts[place as usize] += 1);
+        let mut end = 0;
+        for (place, count) in (0..).zip(&mut s.counts).filter(|(_, count)| **count > 0) {
+            part.words.push([place, end]);
+            end += std::mem::replace(count, end);
+        }
+        part.words.push([0, end]);
+        part.word_uses.resize(end as usize, [0; 2]);
+        for &(place, word_use) in &s.uses {
+            part.word_uses[s.counts[place as usize] as usize] = word_use;
+            s.counts[place as usize] += 1;
+        }
+    }
+}
+
+/// Gives each partial sum of the weight gradients an even share of the part's `sentences`.
+fn split_gradients(
+    program: &Program,
+    splits: usize,
+    sentences: Range<usize>,
+    s: &Scratch,
+    part: &mut Part,
+) {
+    let mut start = 0;
+    for left in (1..=splits).rev() {
+        let end = start + even_share(&s.nodes[sentences.start + start..=sentences.end], left);
+        let lists = program.gradients.iter().map(|gradient| &s.lists[gradient.list as usize]);
+        part.gradients.extend(lists.map(|starts| [starts[start], starts[end]]));
+        start = end;
+    }
+}
+
+/// How many sentences come closest to one of `shares` equal shares of the nodes. `nodes` counts
+/// the nodes before each sentence and after the last.
+fn even_share(nodes: &[usize], shares: usize) -> usize {
+    let goal = nodes[0] + (nodes[nodes.len() - 1] - nodes[0]) / shares;
+    let over = nodes.partition_point(|&end| end < goal);
+    if over > 0 && goal - nodes[over - 1] < nodes[over] - goal { over - 1 } else { over }
+}
+
+/// Replaces counts by where each run starts, and returns where the last ends.
+fn into_starts(counts: &mut [u32], first: u32) -> u32 {
+    counts.iter_mut().fold(first, |start, count| start + std::mem::replace(count, start))
+}
+
+fn whole(starts: &[u32]) -> Range<usize> {
+    starts[0] as usize..starts[starts.len() - 1] as usize
+}
+
+/// Cuts the phases of one shard into tiles, and deals those to groups and dispatches.
+struct Tiler<'a> {
+    program: &'a Program,
+    executor: Executor,
+    iterations: &'a [usize],
+    tiles: &'a mut Vec<Tile>,
+    groups: &'a mut Vec<(u32, Pair)>,
+    /// The open group's first tile, its dispatch, and its loop iterations so far.
+    first: usize,
+    dispatch: u32,
+    spent: usize,
+}
+
+impl Tiler<'_> {
+    /// Adds ops that may run at the same time, each with its entries.
+    #[inline(always)]
+    fn phase(&mut self, ops: impl Iterator<Item = (usize, Range<u32>)>) {
+        let before = self.groups.len();
+        for (op, Range { start: mut first, end }) in ops.filter(|(_, entries)| !entries.is_empty())
+        {
+            let entries = (end - first) as usize;
+            let most = match self.executor {
+                Executor::Thread { rows } => entries.div_ceil(entries.div_ceil(rows)),
+                Executor::Workgroups { workgroup, .. } if entries <= workgroup.rows => entries,
+                Executor::Workgroups { workgroup, schedule, .. } => {
+                    workgroup.tile_rows(&self.program.ops[op], entries, schedule)
+                }
+            };
+            while first < end {
+                let rows = (end - first).min(most as u32);
+                self.add(Tile { first, op: op as u16, rows: rows as u16 });
+                first += rows;
+            }
+        }
+        if matches!(self.executor, Executor::Workgroups { schedule: Schedule::Wide, .. }) {
+            self.dispatch += u32::from(self.groups.len() > before);
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, tile: Tile) {
+        self.tiles.push(tile);
+        match self.executor {
+            Executor::Thread { .. } => {}
+            Executor::Workgroups { schedule: Schedule::Wide, .. } => self.close_group(),
+            Executor::Workgroups { schedule: Schedule::Fused, .. } => {
+                self.spent += self.iterations[usize::from(tile.op)];
+                if self.spent >= LOOP_BUDGET {
+                    self.close_group();
+                    (self.dispatch, self.spent) = (self.dispatch + 1, 0);
+                }
+            }
+        }
+    }
+
+    fn close_group(&mut self) {
+        if self.first < self.tiles.len() {
+            self.groups.push((self.dispatch, [self.first as u32, self.tiles.len() as u32]));
+            self.first = self.tiles.len();
+        }
+    }
+}
