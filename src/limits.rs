@@ -10,3 +10,20 @@ pub const DIMENSIONS: usize = 1024;
 pub const CLASSES: usize = 256;
 /// Members in one model.
 pub const MEMBERS: usize = 64;
+
+pub(crate) fn check_tokens(count: usize) -> Result<(), String> {
+    if count > TOKENS {
+        return Err(format!("this text has {count} tokens, and the limit is 10,000"));
+    }
+    Ok(())
+}
+
+/// Each span that crosses another costs a copy of the text.
+pub(crate) fn check_copies(copies: usize, tokens: usize) -> Result<(), String> {
+    if copies * tokens > 10 * TOKENS {
+        return Err(format!(
+            "crossing spans need {copies} copies of this text, and the limit is 100,000 tokens in all"
+        ));
+    }
+    Ok(())
+}

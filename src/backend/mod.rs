@@ -16,7 +16,7 @@ use crate::model::{Batch, Job, Output, Weights};
 use crate::{Error, Result};
 pub use gpu::Adapter;
 use gpu::{Gpu, GpuEngine};
-pub(crate) use profile::Profile;
+pub(crate) use profile::{Profile, Watch};
 pub(crate) use reference::Reference;
 pub use tuning::{Tuning, TuningStore};
 
@@ -35,8 +35,8 @@ pub(crate) trait Engine {
     fn losses(&mut self) -> Result<Vec<f64>>;
     fn reset_losses(&mut self);
     fn weights(&mut self) -> Result<Vec<Weights>>;
-    /// What happened since the last call. `enable` turns on the costly parts until the next.
-    fn take_profile(&mut self, _enable: bool) -> Profile {
+    /// What happened since the last call. `watch` holds until the next.
+    fn take_profile(&mut self, _watch: Watch) -> Profile {
         Profile::default()
     }
 }
@@ -163,13 +163,13 @@ impl Backend {
         self.tunings.remember(&self.info().to_string(), job, tuning)
     }
 
-    /// Starts a job that will pass over its sentences `passes` times, and says where it runs.
+    /// Starts a job that is part of about `flops` of work, and says where it runs.
     pub(crate) fn start<'a>(
         &'a self,
         job: &'a Job,
-        passes: usize,
+        flops: f64,
     ) -> Result<(Box<dyn Engine + Send + 'a>, DeviceInfo)> {
-        let settled = self.settle(job.flops() * passes as f64);
+        let settled = self.settle(flops);
         match self.start_as(settled.kind, job, settled.tuning(job)) {
             Err(Error::TooLarge(_)) if self.kind == BackendKind::Auto => {
                 let cpu = self.settle(0.0);
@@ -179,13 +179,13 @@ impl Backend {
         }
     }
 
-    /// Starts a job on this settled backend.
+    /// Starts a job where [`info`](Self::info) says.
     pub(crate) fn start_tuned<'a>(
         &'a self,
         job: &'a Job,
         tuning: Tuning,
     ) -> Result<Box<dyn Engine + Send + 'a>> {
-        self.start_as(self.kind, job, tuning)
+        self.start_as(self.settle(f64::INFINITY).kind, job, tuning)
     }
 
     fn start_as<'a>(

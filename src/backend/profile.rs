@@ -1,14 +1,24 @@
 //! What an engine did, for `bench`.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::plan::{Executor, Plan, Program, Work};
 
+/// What an engine records beside its counts, at some cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Watch {
+    #[default]
+    Nothing,
+    Work,
+    Time,
+    /// A GPU's commands are planned, uploaded and encoded, but not run.
+    HostOnly,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    /// Whether `work` and `seconds` are kept, which takes time.
-    pub enabled: bool,
+    pub watch: Watch,
     /// By op.
     pub work: BTreeMap<&'static str, Work>,
     /// By op on the CPU, summed over threads; by shader on a GPU.
@@ -16,24 +26,22 @@ pub struct Profile {
     pub dispatches: usize,
     pub uploaded_bytes: usize,
     pub device_bytes: u64,
-    /// The host's time in submitting to the device and waiting for it.
-    pub waited: Duration,
 }
 
 impl Profile {
-    pub fn new(enabled: bool) -> Self {
-        Self { enabled, ..Self::default() }
+    pub fn new(watch: Watch) -> Self {
+        Self { watch, ..Self::default() }
     }
 
     pub fn count(&mut self, plan: &Plan, program: &Program, executor: Executor) {
-        if self.enabled {
+        if self.watch == Watch::Work {
             plan.count(program, executor, &mut self.work);
         }
     }
 
     #[inline(always)]
     pub fn start(&self) -> Option<Instant> {
-        self.enabled.then(Instant::now)
+        (self.watch == Watch::Time).then(Instant::now)
     }
 
     #[inline(always)]

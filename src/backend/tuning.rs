@@ -6,40 +6,60 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Job;
-use crate::plan::Schedule;
+use crate::model::{Job, Shape};
+use crate::plan::{Executor, Schedule, Workgroup};
 use crate::{Error, Result, atomic};
 
 /// How a backend cuts up its work. It changes results only in their rounding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tuning {
     /// On a GPU, how levels are ordered.
     pub schedule: Schedule,
     /// On a GPU, the threads of a workgroup: 64, 128 or 256. Wide vectors raise it.
-    pub threads: usize,
+    pub tile_threads: usize,
     /// On a GPU, the rows that a thread keeps in registers: 4 or 8.
-    pub rows: usize,
+    pub tile_rows: usize,
     /// The trees of a workgroup under the fused schedule; on the CPU, the least of a thread.
     pub trees: usize,
 }
 
 /// Defaults on a GPU, each for up to so many sentences times members in a batch.
 const GPU_DEFAULTS: [(usize, Tuning); 4] = [
-    (64, Tuning { schedule: Schedule::Fused, threads: 256, rows: 4, trees: 1 }),
-    (256, Tuning { schedule: Schedule::Fused, threads: 256, rows: 4, trees: 2 }),
-    (1024, Tuning { schedule: Schedule::Wide, threads: 256, rows: 4, trees: 4 }),
-    (usize::MAX, Tuning { schedule: Schedule::Wide, threads: 256, rows: 8, trees: 8 }),
+    (64, Tuning { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 1 }),
+    (256, Tuning { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 2 }),
+    (1024, Tuning { schedule: Schedule::Wide, tile_threads: 256, tile_rows: 4, trees: 4 }),
+    (usize::MAX, Tuning { schedule: Schedule::Wide, tile_threads: 256, tile_rows: 8, trees: 8 }),
 ];
 
 impl Tuning {
     pub(crate) fn default_for(job: &Job, gpu: bool) -> Self {
         let load = job.batch_size.saturating_mul(job.members.len());
         let (_, tuning) = GPU_DEFAULTS[GPU_DEFAULTS.partition_point(|&(most, _)| most < load)];
-        if gpu { tuning } else { Self { trees: 4, ..tuning } }
+        if gpu { tuning } else { Self { trees: 4, ..GPU_DEFAULTS[0].1 } }
+    }
+
+    /// A workgroup has at least a thread for each quad of the widest row.
+    pub(crate) fn workgroup(self, shape: &Shape) -> Workgroup {
+        let widest = shape.up().max(shape.down).max(shape.classes).div_ceil(4);
+        Workgroup {
+            threads: self.tile_threads.max(widest.next_power_of_two()),
+            rows: self.tile_rows,
+        }
+    }
+
+    pub(crate) fn on_gpu(self, shape: &Shape) -> Executor {
+        Executor::Workgroups {
+            workgroup: self.workgroup(shape),
+            schedule: self.schedule,
+            trees: self.trees,
+        }
     }
 
     pub(crate) fn validate(self) -> Result<Self> {
-        if [64, 128, 256].contains(&self.threads) && [4, 8].contains(&self.rows) && self.trees > 0 {
+        if [64, 128, 256].contains(&self.tile_threads)
+            && [4, 8].contains(&self.tile_rows)
+            && self.trees > 0
+        {
             return Ok(self);
         }
         Err(Error::Setting(

@@ -7,11 +7,16 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::backend::{Backend, BackendKind, DeviceInfo, Reference, Tuning};
-use crate::model::{Batch, Job};
+use crate::data::Example;
+use crate::infer::Questions;
+use crate::model::{Batch, Encoder, Job, Model};
 use crate::plan::Schedule;
 use crate::{Error, Result};
 use cases::Case;
 use trace::{TOLERANCE, Trace};
+
+/// Sentences in a step of [`check_model`].
+const BATCH_SIZE: usize = 30;
 
 /// One tensor of one case, against the reference.
 #[derive(Clone, Debug, Serialize)]
@@ -38,15 +43,49 @@ pub fn check(backend: &Backend) -> impl Iterator<Item = Result<Vec<Comparison>>>
     cases::built_in().into_iter().map(|case| check_case(backend, &case))
 }
 
+/// Checks a model on a few batches of `examples`, with all four dropouts on. Where no example has
+/// a label, every node is given one.
+pub fn check_model(
+    backend: &Backend,
+    model: &Model,
+    examples: &[Example],
+) -> Result<Vec<Comparison>> {
+    let parsed = model
+        .parser
+        .parse_all(examples.iter().filter(|example| example.has_words()).take(3 * BATCH_SIZE))?;
+    let (mut encoder, mut questions) = (Encoder::new(model), Questions::default());
+    let golds = questions.ask_labelled(&mut encoder, &parsed, &model.classes)?;
+    if golds.is_empty() {
+        for (parsed, tree) in
+            parsed.iter().filter_map(|parsed| Some((parsed, parsed.trees.first()?)))
+        {
+            encoder.add(
+                parsed,
+                0,
+                tree.nodes().map(|node| (node, node % model.classes.len())).collect(),
+            );
+        }
+    }
+    let mut targets =
+        encoder.sentences.iter_mut().flat_map(|sentence| &mut sentence.targets).collect_vec();
+    if targets.is_empty() {
+        return Err(Error::Data("there is no text to check the model on".into()));
+    }
+    golds.iter().zip(&questions.rows).for_each(|(gold, &row)| targets[row].1 = gold.class);
+    let (job, _) =
+        encoder.finish((0..model.members.len()).map(cases::regimen).collect(), BATCH_SIZE);
+    compare(backend, "your model", &job, backend.settle(f64::INFINITY).tuning(&job))
+}
+
 pub(crate) fn check_case(backend: &Backend, case: &Case) -> Result<Vec<Comparison>> {
-    let [threads, rows] = case.tile;
-    let tuning = Tuning { schedule: Schedule::Fused, threads, rows, trees: 2 };
+    let [tile_threads, tile_rows] = case.tile;
+    let tuning = Tuning { schedule: Schedule::Fused, tile_threads, tile_rows, trees: 2 };
     compare(&backend.clone().with_binding_limit(case.binding_bytes), case.name, &case.job(), tuning)
 }
 
 /// Compares every tensor of `job` under each schedule that the backend has.
 fn compare(backend: &Backend, name: &str, job: &Job, tuning: Tuning) -> Result<Vec<Comparison>> {
-    let (backend, order) = (backend.settle(f64::INFINITY), (0..job.sentences.len()).collect_vec());
+    let order = (0..job.sentences.len()).collect_vec();
     let (device, batches) = (backend.info(), order.chunks(job.batch_size).collect_vec());
     let reference = Trace::record(&mut Reference::<f64>::new(job), job, &batches, true)?;
     let on_gpu = device.backend == BackendKind::Gpu;

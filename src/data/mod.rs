@@ -1,6 +1,19 @@
-//! Examples and their trees.
+//! Examples, their trees, and the files that they come from.
 
+mod binarize;
+pub(crate) mod brackets;
+mod example;
+mod format;
+mod label;
+mod reader;
+pub(crate) mod source;
 mod tree;
 
+pub(crate) use binarize::binarize;
+pub(crate) use example::Syntax;
+pub use example::{Example, Span};
+pub use format::Format;
+pub use label::{Label, LabelMap};
+pub use reader::{ReadOptions, Reader, read};
 pub(crate) use tree::TreeBuilder;
 pub use tree::{NodeId, Tree};

@@ -29,7 +29,7 @@ pub enum Activation {
 }
 
 /// What all members of a model have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     /// The architecture.
     pub arch: Arch,

@@ -124,6 +124,13 @@ impl<F: Float> Weights<F> {
         }
     }
 
+    /// These layers with other word rows.
+    pub fn with_learned(&self, learned: Array2<F>) -> Self {
+        let [compose, root, decompose, classify] =
+            [&self.compose, &self.root, &self.decompose, &self.classify].map(Layer::clone);
+        Self { learned, compose, root, decompose, classify }
+    }
+
     /// The same numbers in another precision.
     pub fn cast<G: Float>(&self) -> Weights<G> {
         let cast = |x: F| G::from(x).unwrap_or(G::nan());

@@ -16,7 +16,7 @@ mod work;
 use std::ops::Range;
 
 pub use layout::{Block, Floats, Layout, Plane, pad_rows, zeros};
-pub use op::{End, Gradient, Kernel, Op, Operand};
+pub use op::{End, Kernel, Op, Operand};
 pub use planner::{Planner, Scratch};
 pub use program::{Mode, Program};
 pub use tiling::{Executor, LOOP_BUDGET, MOST_GROUPS, Schedule, Tiling, Workgroup};

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::check::cases::{BASE, Case};
@@ -114,7 +113,7 @@ fn on_gpu(schedule: Schedule, trees: usize) -> Tiling {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(200))]
 
     #[test]
     fn plans_have_no_hazards(

@@ -1,6 +1,6 @@
 """Writes the golden files from the float64 PyTorch oracle.
 
-    PYTHONPATH=benches/peers python tests/golden/generate.py
+PYTHONPATH=benches/peers python tests/golden/generate.py
 """
 
 import json

@@ -13,7 +13,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Profile, Tuning};
+use super::{Engine, Profile, Tuning, Watch};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, zeros};
@@ -270,11 +270,11 @@ impl Engine for CpuEngine<'_> {
         Ok(self.members.iter().map(unpack).collect())
     }
 
-    fn take_profile(&mut self, enable: bool) -> Profile {
-        let mut total = std::mem::replace(&mut self.profile, Profile::new(enable));
+    fn take_profile(&mut self, watch: Watch) -> Profile {
+        let mut total = std::mem::replace(&mut self.profile, Profile::new(watch));
         for workspace in &mut self.workspaces.0 {
             let workspace = workspace.get_mut().unwrap_or_else(PoisonError::into_inner);
-            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(enable)));
+            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(watch)));
         }
         total
     }

@@ -10,18 +10,15 @@ mod stream;
 mod tests;
 mod uniforms;
 
-use std::time::Instant;
-
 use bytemuck::Zeroable;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Profile, Tuning};
+use super::{Engine, Profile, Tuning, Watch};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
-    Executor, GRADIENT_THREADS, Layout, MOST_GROUPS, Mode, Part, Plan, Planner, Program, Scratch,
-    Tiling, Workgroup,
+    GRADIENT_THREADS, Layout, MOST_GROUPS, Mode, Part, Plan, Planner, Program, Scratch, Tiling,
 };
 pub use device::{Adapter, Gpu};
 use memory::Memory;
@@ -66,13 +63,7 @@ impl<'a> GpuEngine<'a> {
         let budget = if gpu.adapter.discrete { DISCRETE_BUDGET } else { INTEGRATED_BUDGET };
         // A part's costliest dispatch does at most two thirds of its work.
         let sizes = Sizes::new(job, &layout, binding, budget * 3 / 2)?;
-        let widest = job.shape.up().max(job.shape.down).max(job.shape.classes).div_ceil(4);
-        let workgroup = Workgroup {
-            threads: tuning.threads.max(widest.next_power_of_two()),
-            rows: tuning.rows,
-        };
-        let executor =
-            Executor::Workgroups { workgroup, schedule: tuning.schedule, trees: tuning.trees };
+        let (workgroup, executor) = (tuning.workgroup(&job.shape), tuning.on_gpu(&job.shape));
         let shaders = if job.trains() { &Shader::ALL[..] } else { &[Shader::Levels] };
         let pipelines = shaders.iter().map(|&shader| gpu.pipeline(shader, workgroup)).collect();
         let memory = Memory::new(gpu, job, &layout, &sizes, binding)?;
@@ -188,7 +179,7 @@ impl<'a> GpuEngine<'a> {
             let grid = [groups.min(MOST_GROUPS), groups.div_ceil(MOST_GROUPS)];
             stream.dispatch(Shader::WordUpdate, crew, grid, header, 0)?;
         }
-        self.updates += 1;
+        self.updates += u32::from(stream.profile.watch != Watch::HostOnly);
         Ok(())
     }
 
@@ -200,10 +191,7 @@ impl<'a> GpuEngine<'a> {
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
         self.stream.submit()?;
-        let waiting = Instant::now();
-        let values = self.stream.memory.read(self.gpu, buffer, share, count);
-        self.stream.profile.waited += waiting.elapsed();
-        values
+        self.stream.memory.read(self.gpu, buffer, share, count)
     }
 
     fn clear(&self, buffer: fn(&memory::Crew) -> &wgpu::Buffer) {
@@ -302,8 +290,8 @@ impl Engine for GpuEngine<'_> {
         Ok(members.iter().map(unpack).collect())
     }
 
-    fn take_profile(&mut self, enable: bool) -> Profile {
-        let profile = std::mem::replace(&mut self.stream.profile, Profile::new(enable));
+    fn take_profile(&mut self, watch: Watch) -> Profile {
+        let profile = std::mem::replace(&mut self.stream.profile, Profile::new(watch));
         Profile { device_bytes: self.stream.memory.bytes(), ..profile }
     }
 }

@@ -1,14 +1,13 @@
 //! Gathers the dispatches of many steps, with their plans, and submits them together.
 
 use std::collections::VecDeque;
-use std::time::Instant;
 
 use super::device::Gpu;
 use super::memory::Memory;
 use super::shaders::Shader;
 use super::uniforms::Dispatch;
 use crate::Result;
-use crate::backend::Profile;
+use crate::backend::{Profile, Watch};
 use crate::plan::Pair;
 
 /// WebGPU's default alignment of a dynamic offset.
@@ -128,8 +127,8 @@ impl<'a> Stream<'a> {
         self.profile.uploaded_bytes += fresh.len() + self.headers.len();
         self.profile.dispatches += self.commands.len();
 
-        let timed =
-            self.profile.enabled && gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
+        let timed = self.profile.watch == Watch::Time
+            && gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
         if timed {
             self.submit_timed()?;
         } else {
@@ -138,13 +137,11 @@ impl<'a> Stream<'a> {
                 &mut encoder.begin_compute_pass(&Default::default()),
                 0..self.commands.len(),
             );
-            let commands = encoder.finish();
-            let waiting = Instant::now();
-            self.in_flight.extend(gpu.queue.submit([commands]));
+            let commands = Some(encoder.finish()).filter(|_| self.profile.watch != Watch::HostOnly);
+            self.in_flight.extend(gpu.queue.submit(commands));
             if self.in_flight.len() > IN_FLIGHT {
                 gpu.wait(self.in_flight.pop_front())?;
             }
-            self.profile.waited += waiting.elapsed();
         }
         self.commands.clear();
         self.headers.clear();

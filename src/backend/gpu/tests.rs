@@ -6,7 +6,7 @@ use super::*;
 use crate::backend::{Backend, BackendKind};
 use crate::check::cases::{BASE, Case};
 use crate::check::check_case;
-use crate::plan::Schedule;
+use crate::plan::{Schedule, Workgroup};
 
 const WORKGROUP: Workgroup = Workgroup { threads: 256, rows: 4 };
 
@@ -108,7 +108,7 @@ fn a_fused_step_takes_five_dispatches_and_allocates_nothing() {
     let mut engine = backend.start_tuned(&job, tuning).unwrap();
     let [first, second] = [(); 2].map(|()| {
         engine.train(&[&batch]).unwrap();
-        engine.take_profile(false)
+        engine.take_profile(Watch::Nothing)
     });
     assert_eq!((tuning.schedule, second.dispatches), (Schedule::Fused, 5));
     assert_eq!(first.device_bytes, second.device_bytes);

@@ -1,0 +1,268 @@
+//! Throughput: whole epochs of the code that `train` and `predict` run, after a check against the
+//! reference and a warm-up.
+
+mod generate;
+mod workload;
+
+use std::time::Instant;
+
+use itertools::{Itertools, iproduct};
+use serde::Serialize;
+
+use crate::backend::{Backend, BackendKind, DeviceInfo, Engine, Profile, Tuning, Watch};
+use crate::check::Verifier;
+use crate::plan::Schedule;
+use crate::{Error, Result};
+pub use generate::generate;
+pub use workload::{BenchMode, Setting, Workload};
+
+/// The most sentences that a setting is checked on.
+const VERIFIED_SENTENCES: usize = 64;
+
+/// The speed of one setting.
+#[derive(Clone, Debug, Serialize)]
+pub struct Measurement {
+    /// Where it ran.
+    #[serde(flatten)]
+    pub device: DeviceInfo,
+    /// The version of gbrnn.
+    pub version: &'static str,
+    /// What ran.
+    #[serde(flatten)]
+    pub setting: Setting,
+    /// How it was cut up.
+    #[serde(flatten)]
+    pub tuning: Tuning,
+    /// The host's threads.
+    pub threads: usize,
+    /// Sentences in an epoch.
+    pub sentences: usize,
+    /// The mean time of an epoch.
+    pub seconds: f64,
+    /// The mean over the timed epochs, for each member.
+    pub sentences_per_second: f64,
+    /// Its standard deviation.
+    pub stddev: f64,
+    /// Useful products of all members, in billions of operations a second.
+    pub gflops: f64,
+    /// All products that run, over the useful ones.
+    pub padded_over_useful: f64,
+    /// On a GPU.
+    #[serde(flatten)]
+    pub gpu: Option<GpuFigures>,
+    /// From one more epoch, if it was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub profile: Vec<KernelFigures>,
+}
+
+/// What the GPU path costs apart from its shaders.
+#[derive(Clone, Debug, Serialize)]
+pub struct GpuFigures {
+    /// The mean over an epoch.
+    pub dispatches_per_step: f64,
+    /// The mean over an epoch.
+    pub uploaded_bytes_per_step: f64,
+    /// Planning and encoding alone, on one thread.
+    pub host_sentences_per_second: f64,
+    /// All buffers of the job.
+    pub device_bytes: u64,
+    /// The time of an epoch's dispatches by timestamp queries, in a profile.
+    pub device_seconds: Option<f64>,
+}
+
+/// One kernel's share of an epoch. A GPU runs the ops of all levels in one shader, `levels`.
+#[derive(Clone, Debug, Serialize)]
+pub struct KernelFigures {
+    /// The op or the shader.
+    pub kernel: &'static str,
+    /// On the CPU, summed over threads.
+    pub seconds: Option<f64>,
+    /// Billions of operations that the equations need.
+    pub useful_gflop: f64,
+    /// Those that run, with padding.
+    pub padded_gflop: f64,
+}
+
+impl Workload {
+    /// The tuning that `backend` would take for this job.
+    pub fn tuning(&self, backend: &Backend) -> Tuning {
+        backend.settle(f64::INFINITY).tuning(&self.job)
+    }
+
+    /// Gives a function that runs an epoch, for a benchmark harness to time.
+    pub fn runner<'a>(
+        &'a self,
+        backend: &'a Backend,
+        tuning: Tuning,
+    ) -> Result<impl FnMut() -> Result<()> + 'a> {
+        let (mut engine, mut epoch) = (backend.start_tuned(&self.job, tuning)?, self.epochs());
+        Ok(move || epoch(&mut *engine))
+    }
+
+    /// Gives a function that plans an epoch for a GPU on this thread, and returns its tiles.
+    pub fn planner(&self, tuning: Tuning) -> impl FnMut() -> usize {
+        use crate::plan::{Layout, Mode, Plan, Planner, Program, Scratch, Tiling};
+        let (planner, program) =
+            (Planner::new(&self.job), Program::new(Layout::new(self.job.shape, 4), Mode::Train));
+        let tiling = Tiling {
+            executor: tuning.on_gpu(&self.job.shape),
+            slots: usize::MAX,
+            lanes: 1,
+            splits: 8,
+        };
+        let (order, mut scratch, mut plan) =
+            ((0..self.sentences()).collect_vec(), Scratch::default(), Plan::default());
+        move || {
+            let tiles = |batch| {
+                planner.plan(&program, &tiling, batch, &mut scratch, &mut plan);
+                plan.parts().iter().map(|part| part.tiles.len()).sum::<usize>()
+            };
+            order.chunks(self.job.batch_size).map(tiles).sum()
+        }
+    }
+
+    /// Checks the setting against the reference, warms up for an epoch, and times `epochs` more.
+    pub fn measure(
+        &self,
+        backend: &Backend,
+        tuning: Tuning,
+        epochs: usize,
+        profile: bool,
+    ) -> Result<Measurement> {
+        let batch = self.verified_batch();
+        self.measure_verified(backend, &Verifier::new(&self.job, &batch)?, tuning, epochs, profile)
+    }
+
+    /// Measures every tuning that could be best, and has `backend` remember the one that is.
+    pub fn tune(
+        &self,
+        backend: &mut Backend,
+        epochs: usize,
+        mut observe: impl FnMut(&Measurement),
+    ) -> Result<Measurement> {
+        let (batch, base) = (self.verified_batch(), self.tuning(backend));
+        let verifier = Verifier::new(&self.job, &batch)?;
+        let trees = |counts: &'static [usize]| {
+            counts.iter().copied().filter(|&trees| trees <= self.job.batch_size)
+        };
+        let candidates = if backend.info().backend == BackendKind::Gpu {
+            let schedules = trees(&[1, 2, 4, 8])
+                .map(|trees| (Schedule::Fused, trees))
+                .chain([(Schedule::Wide, base.trees)]);
+            let tuning = |((schedule, trees), tile_threads, tile_rows)| Tuning {
+                schedule,
+                tile_threads,
+                tile_rows,
+                trees,
+            };
+            iproduct!(schedules, [128, 256], [4, 8]).map(tuning).collect_vec()
+        } else {
+            trees(&[1, 2, 4, 8, 15, 30]).map(|trees| Tuning { trees, ..base }).collect()
+        };
+        let mut best = self.measure_verified(backend, &verifier, base, epochs, false)?;
+        observe(&best);
+        for tuning in candidates.into_iter().filter(|&tuning| tuning != base) {
+            let measurement = self.measure_verified(backend, &verifier, tuning, epochs, false)?;
+            observe(&measurement);
+            if measurement.sentences_per_second > best.sentences_per_second {
+                best = measurement;
+            }
+        }
+        backend.remember(&self.job, best.tuning)?;
+        Ok(best)
+    }
+
+    fn verified_batch(&self) -> Vec<usize> {
+        (0..self.sentences().min(self.job.batch_size).min(VERIFIED_SENTENCES)).collect()
+    }
+
+    fn measure_verified(
+        &self,
+        backend: &Backend,
+        verifier: &Verifier,
+        tuning: Tuning,
+        epochs: usize,
+        profile: bool,
+    ) -> Result<Measurement> {
+        let (device, mut engine) = (backend.info(), backend.start_tuned(&self.job, tuning)?);
+        verifier.verify(&mut *engine, &device)?;
+        let mut epoch = self.epochs();
+        let mut watched = |engine: &mut dyn Engine, watch| -> Result<(f64, Profile)> {
+            engine.take_profile(watch);
+            let started = Instant::now();
+            epoch(engine)?;
+            Ok((started.elapsed().as_secs_f64(), engine.take_profile(Watch::Nothing)))
+        };
+        let (_, warm_up) = watched(&mut *engine, Watch::Work)?;
+        let times: Vec<f64> = (0..epochs.max(1))
+            .map(|_| Ok(watched(&mut *engine, Watch::Nothing)?.0))
+            .collect::<Result<_>>()?;
+        let timed = profile
+            .then(|| watched(&mut *engine, Watch::Time))
+            .transpose()?
+            .map(|(_, profile)| profile);
+
+        let (sentences, steps) = (self.sentences() as f64, self.steps() as f64);
+        let mut gpu = None;
+        if device.backend == BackendKind::Gpu {
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(1)
+                .build()
+                .map_err(|error| Error::Setting(error.to_string()))?;
+            let host = pool.install(|| {
+                (0..5)
+                    .map(|_| Ok(watched(&mut *engine, Watch::HostOnly)?.0))
+                    .collect::<Result<Vec<_>>>()
+            })?;
+            gpu = Some(GpuFigures {
+                dispatches_per_step: warm_up.dispatches as f64 / steps,
+                uploaded_bytes_per_step: warm_up.uploaded_bytes as f64 / steps,
+                // The first two find how many steps fit between reports.
+                host_sentences_per_second: sentences / mean(&host[2..]),
+                device_bytes: warm_up.device_bytes,
+                device_seconds: timed
+                    .iter()
+                    .flat_map(|timed| timed.seconds.values().copied())
+                    .sum1(),
+            });
+        }
+        let rates = times.iter().map(|seconds| sentences / seconds).collect_vec();
+        let squares: f64 = rates.iter().map(|rate| (rate - mean(&rates)).powi(2)).sum();
+        let (useful, padded) = warm_up
+            .work
+            .values()
+            .fold((0.0, 0.0), |sum, work| (sum.0 + work.useful, sum.1 + work.padded));
+        let giga = self.job.members.len() as f64 * 1e-9;
+        let kernels = timed.iter().flat_map(|timed| {
+            timed.seconds.keys().chain(warm_up.work.keys()).unique().map(|&kernel| {
+                let work = warm_up.work.get(kernel).copied().unwrap_or_default();
+                let seconds = timed.seconds.get(kernel).copied();
+                KernelFigures {
+                    kernel,
+                    seconds,
+                    useful_gflop: work.useful * giga,
+                    padded_gflop: work.padded * giga,
+                }
+            })
+        });
+        Ok(Measurement {
+            device,
+            version: env!("CARGO_PKG_VERSION"),
+            setting: self.setting,
+            tuning,
+            threads: rayon::current_num_threads(),
+            sentences: self.sentences(),
+            seconds: mean(&times),
+            sentences_per_second: mean(&rates),
+            stddev: (squares / (rates.len() - 1).max(1) as f64).sqrt(),
+            gflops: useful * giga / mean(&times),
+            padded_over_useful: padded / useful,
+            gpu,
+            profile: kernels.collect(),
+        })
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}

@@ -1,0 +1,134 @@
+//! The job that a benchmark times.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use ndarray::Array2;
+use rand::RngExt;
+use serde::Serialize;
+
+use crate::backend::Engine;
+use crate::data::Example;
+use crate::model::{Arch, Encoder, Job, Output, Shape, Weights};
+use crate::text::Parser;
+use crate::train::{Config, Epochs, Stream, corpus};
+use crate::{Error, Result};
+
+/// What is timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum BenchMode {
+    /// Steps of AdaGrad.
+    Train,
+    /// The probabilities of every labelled node.
+    Infer,
+}
+
+/// How a benchmark's model differs from `paper`.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Setting {
+    /// Training or prediction.
+    pub mode: BenchMode,
+    /// The architecture.
+    pub arch: Arch,
+    /// Sentences in a step.
+    pub batch_size: usize,
+    /// Networks at once.
+    pub members: usize,
+    /// Units of a word vector that are fixed, here at random values.
+    pub fixed_dim: usize,
+    /// Units of a word vector that are trained.
+    pub learned_dim: usize,
+    /// Units of a down vector.
+    pub down_dim: Option<usize>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self {
+            mode: BenchMode::Train,
+            arch: Arch::Gbrnn,
+            batch_size: 30,
+            members: 1,
+            fixed_dim: 100,
+            learned_dim: 30,
+            down_dim: None,
+        }
+    }
+}
+
+/// A model and its data, ready to be timed.
+pub struct Workload {
+    pub(super) setting: Setting,
+    pub(super) job: Job,
+}
+
+impl Workload {
+    /// The data is `examples`, `repeat` times over.
+    pub fn new(examples: &[Example], repeat: usize, setting: Setting) -> Result<Self> {
+        let Setting { arch, batch_size, members, down_dim, .. } = setting;
+        let config = Config {
+            arch,
+            batch_size,
+            members,
+            down_dim,
+            ..Config::preset("paper", Path::new(""))?
+        };
+        config.validate()?;
+        if repeat == 0 {
+            return Err(Error::Setting("--repeat must be at least 1".into()));
+        }
+        let (parser, examples) = (Parser::default(), examples.iter().collect_vec());
+        let (classes, examples) =
+            (corpus::count_classes(&examples)?.into_keys().collect(), corpus::merge(&examples));
+        let parsed = parser.parse_all(examples.iter().map(|example| &**example))?;
+        let (mut model, _) = corpus::untrained(&config, parser, classes, &parsed)?;
+
+        let (rng, words) = (&mut Stream::Generated.rng(0, 2), model.vocabulary.words.len());
+        model.shape = Shape::new(
+            arch,
+            config.activation,
+            [setting.fixed_dim, setting.learned_dim],
+            down_dim,
+            model.classes.len(),
+        )?;
+        model.vocabulary.fixed = Array2::from_shape_simple_fn((words, setting.fixed_dim), || {
+            rng.random_range(-0.7..0.7)
+        });
+        model.members.fill_with(|| Weights::start(&model.shape, words, config.start, rng));
+        let mut encoder = Encoder::new(&model);
+        (0..repeat).for_each(|_| corpus::encode(&mut encoder, &parsed, &model.classes));
+        let regimens =
+            if setting.mode == BenchMode::Train { config.regimens()? } else { Vec::new() };
+        Ok(Self { setting, job: encoder.finish(regimens, batch_size).0 })
+    }
+
+    /// Sentences in an epoch.
+    pub fn sentences(&self) -> usize {
+        self.job.sentences.len()
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.sentences().div_ceil(self.job.batch_size)
+    }
+
+    /// Gives a function that runs one more epoch, as `train` or `predict` would.
+    pub(super) fn epochs(&self) -> impl FnMut(&mut dyn Engine) -> Result<()> {
+        let (mut epochs, mut epoch) = (Epochs::new(&self.job, self.sentences(), 0), 0);
+        move |engine| {
+            epoch += 1;
+            if !self.job.trains() {
+                let order = (0..self.sentences()).collect_vec();
+                return engine
+                    .infer(&order.chunks(self.job.batch_size).collect_vec(), Output::Probabilities)
+                    .map(drop);
+            }
+            let finite = epochs.run(engine, epoch, |_, _| {})?.iter().all(|loss| loss.is_finite());
+            if finite {
+                Ok(())
+            } else {
+                Err(Error::Diverged("the benchmark's model diverged".into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use gbrnn::{Evaluation, Model, Predictor, Scores};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::options::{self, BackendFlags, ReadFlags};
+use super::output::{self, note};
+use super::{Failure, Result};
+
+/// Scores a model on labelled files
+#[derive(Args)]
+#[command(after_help = "Example:\n  gbrnn eval model.safetensors test.csv")]
+pub struct Eval {
+    /// The model file
+    model: PathBuf,
+    /// Labelled files, each scored apart
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Also scores each member alone
+    #[arg(long)]
+    per_member: bool,
+    /// Prints a JSON object for each file
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadFlags,
+    #[command(flatten)]
+    backend: BackendFlags,
+}
+
+impl Eval {
+    pub fn run(self) -> Result {
+        let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
+        for path in &self.files {
+            let (predictor, mut reader) =
+                (Predictor::new(&model, &backend), options::open(path, &self.read.options())?);
+            let evaluation = predictor.evaluate(&mut reader)?;
+            options::note_skipped(&reader);
+            predictor.device().into_iter().for_each(|device| note(format!("backend: {device}")));
+            report(&path.display().to_string(), evaluation, self.per_member, self.json)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    file: &'a str,
+    #[serde(flatten)]
+    scores: Scores,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    members: Vec<Scores>,
+}
+
+pub fn report(file: &str, evaluation: Evaluation, per_member: bool, json: bool) -> Result {
+    let Evaluation { ensemble: scores, members, empty } = evaluation;
+    if empty > 0 {
+        note(format!("{file}: skipped {empty} labelled texts without words"));
+    }
+    if scores.examples == 0 {
+        return Err(Failure::Other(format!("{file}: holds no labels to score")));
+    }
+    let members = if per_member { members } else { Vec::new() };
+    if json {
+        return Ok(output::json(&Report { file, scores, members })?);
+    }
+    output::line("")?;
+    output::line(format!("{file}: {} labels, {}", scores.examples, headline(&scores)))?;
+    for (member, scores) in members.iter().enumerate() {
+        output::line(format!("  member {member}: {}", headline(scores)))?;
+    }
+    output::line("")?;
+    let classes = || scores.per_class.iter().map(|(label, _)| &**label);
+    let header = ["class", "precision", "recall", "F1", "labels", "confusion: predicted"]
+        .into_iter()
+        .chain(classes());
+    let rows = scores.per_class.iter().zip(&scores.confusion).map(|((label, class), confusion)| {
+        let figures =
+            [class.precision, class.recall, class.f1].map(|figure| format!("{figure:.2}"));
+        let counts = confusion.iter().map(usize::to_string);
+        [label.to_string()]
+            .into_iter()
+            .chain(figures)
+            .chain([class.support.to_string(), String::new()])
+            .chain(counts)
+            .collect()
+    });
+    Ok(output::table(&header.collect_vec(), 1, rows)?)
+}
+
+fn headline(scores: &Scores) -> String {
+    let figures = [
+        ("accuracy", Some(scores.accuracy)),
+        ("macro F1", Some(scores.macro_f1)),
+        ("root accuracy", scores.root_accuracy),
+        ("SemEval F1", scores.semeval_f1),
+    ];
+    figures
+        .into_iter()
+        .filter_map(|(name, figure)| Some(format!("{name} {:.2}", figure?)))
+        .join(", ")
+}

@@ -1,0 +1,64 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use gbrnn::Model;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{Result, output};
+
+/// Describes a model
+#[derive(Args)]
+#[command(after_help = "Example:\n  gbrnn info model.safetensors")]
+pub struct Info {
+    /// The model file
+    model: PathBuf,
+    /// Prints one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(self) -> Result {
+        let model = Model::load(&self.model)?;
+        let shape = model.shape();
+        let facts = json!({
+            "arch": shape.arch,
+            "activation": shape.activation,
+            "fixed_dim": shape.fixed,
+            "learned_dim": shape.learned,
+            "down_dim": shape.down,
+            "classes": model.classes(),
+            "labels_texts": model.labels_texts(),
+            "members": model.members(),
+            "words": model.words().len(),
+            "tokenizer": gbrnn::TOKENIZER,
+            "parser": model.parser().name(),
+            "config": model.config(),
+        });
+        if self.json {
+            return Ok(output::json(&facts)?);
+        }
+        let rows = |object: &Value, prefix: &str| {
+            let entries =
+                object.as_object().into_iter().flatten().filter(|(key, _)| *key != "config");
+            entries
+                .map(|(key, value)| vec![format!("{prefix}{key}"), show(value)])
+                .filter(|row| !row[1].is_empty())
+                .collect_vec()
+        };
+        Ok(output::table(&[], 2, [rows(&facts, ""), rows(model.config(), "config.")].concat())?)
+    }
+}
+
+fn show(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(show).join(", "),
+        Value::Object(entries) => {
+            entries.iter().map(|(key, value)| format!("{key}={}", show(value))).join(" ")
+        }
+        other => other.to_string(),
+    }
+}

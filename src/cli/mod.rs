@@ -1,0 +1,91 @@
+//! One file for each command. They use only the library's public surface, and only they print.
+
+mod bench;
+mod check;
+mod devices;
+mod eval;
+mod info;
+mod options;
+mod output;
+mod parse;
+mod predict;
+mod progress;
+mod results;
+mod sheet;
+mod stream;
+mod train;
+mod train_parser;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use output::note;
+
+/// Labels words and phrases in their context, with Global Belief Recursive Neural Networks.
+#[derive(Parser)]
+#[command(version, after_help = "Start with the demo:\n  gbrnn train")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Train(Box<train::Train>),
+    Predict(predict::Predict),
+    Eval(eval::Eval),
+    Parse(parse::Parse),
+    TrainParser(train_parser::TrainParser),
+    Info(info::Info),
+    Devices(devices::Devices),
+    Check(check::Check),
+    Bench(bench::Bench),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Library(#[from] gbrnn::Error),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+    #[error("{0}")]
+    Other(String),
+}
+
+type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+pub fn run() -> ExitCode {
+    let Cli { command, threads } = Cli::parse();
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global();
+    let result =
+        pool.map_err(|error| Failure::Other(error.to_string())).and_then(|()| match command {
+            Command::Train(command) => command.run(),
+            Command::Predict(command) => command.run(),
+            Command::Eval(command) => command.run(),
+            Command::Parse(command) => command.run(),
+            Command::TrainParser(command) => command.run(),
+            Command::Info(command) => command.run(),
+            Command::Devices(command) => command.run(),
+            Command::Check(command) => command.run(),
+            Command::Bench(command) => command.run(),
+        });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
+            ExitCode::SUCCESS
+        }
+        Err(failure) => {
+            note(format!("error: {failure}"));
+            ExitCode::from(if matches!(failure, Failure::Library(gbrnn::Error::Setting(_))) {
+                2
+            } else {
+                1
+            })
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Printing. Text that came from a user never reaches a terminal with its control characters.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+
+/// Turns line breaks and tabs into spaces, and hides what else could steer a terminal.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let replace = |c: char| match c {
+        _ if !steers(c) => c,
+        _ if c.is_whitespace() => ' ',
+        _ => char::REPLACEMENT_CHARACTER,
+    };
+    if text.contains(steers) { text.chars().map(replace).collect() } else { text.into() }
+}
+
+/// A line on stderr. If that is closed, the work goes on.
+pub fn note(message: impl Display) {
+    _ = writeln!(io::stderr(), "{}", harmless(&message.to_string()));
+}
+
+pub fn line(message: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", harmless(&message.to_string()))
+}
+
+pub fn json(value: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", json_text(value)?)
+}
+
+/// JSON leaves the control characters above U+007E unescaped, and terminals obey some of them.
+pub fn json_text(value: &impl Serialize) -> io::Result<String> {
+    let text = serde_json::to_string(value)?;
+    let escape =
+        |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    Ok(if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text })
+}
+
+/// Prints a table whose first `text_columns` are aligned left and the others right.
+pub fn table(
+    header: &[&str],
+    text_columns: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    if !header.is_empty() {
+        table.set_header(header.iter().map(|cell| harmless(cell)));
+    }
+    for row in rows {
+        table.add_row(row.iter().map(|cell| harmless(cell)));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if index < text_columns {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+/// The name that a value has in JSON.
+pub fn name(value: impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().into()
+}

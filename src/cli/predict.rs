@@ -1,0 +1,137 @@
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use gbrnn::{Example, Model, Predictor, Targets};
+
+use super::Result;
+use super::options::{self, BackendFlags, ReadFlags};
+use super::output::note;
+use super::results::{Answer, Printer, Style};
+use super::stream::{self, Record};
+
+/// Labels texts and their marked phrases
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  gbrnn predict model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
+    gbrnn predict model.safetensors tweets.txt --targets brands.txt --out results.csv"
+)]
+pub struct Predict {
+    /// The model file
+    model: PathBuf,
+    /// The texts to label, or - for stdin
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// A text to label, with phrases between [[ and ]]; may be repeated
+    #[arg(long, conflicts_with = "file", allow_hyphen_values = true)]
+    text: Vec<String>,
+    /// A file with a name on each line, to find and label in unmarked texts
+    #[arg(long, value_name = "FILE")]
+    targets: Option<PathBuf>,
+    /// Labels every node of the tree
+    #[arg(long)]
+    all_nodes: bool,
+    /// Writes the results to a .csv, .tsv or .jsonl file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Prints a JSON object for each record
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadFlags,
+    #[command(flatten)]
+    backend: BackendFlags,
+}
+
+impl Predict {
+    pub fn run(self) -> Result {
+        let inputs = [&self.model, &self.file].into_iter().chain(&self.targets);
+        let mut file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
+        let style = self.style()?;
+        let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
+        let targets = self.targets.as_deref().map(Targets::read).transpose()?;
+        let predictor = Predictor::new(&model, &backend).all_nodes(self.all_nodes);
+        let mut stdout = io::stdout();
+        let out = file.as_mut().map_or(&mut stdout as &mut dyn Write, |file| file);
+        let mut printer = Printer::new(out, style, model.classes());
+
+        let mut device = None;
+        let mut advise = !model.labels_texts() && targets.is_none() && !self.all_nodes;
+        let mut handle = |records: Vec<Record>| {
+            let answers = answer(&predictor, targets.as_ref(), records)?;
+            if device != predictor.device() {
+                device = predictor.device();
+                device.iter().for_each(|device| note(format!("backend: {device}")));
+            }
+            if advise
+                && answers
+                    .iter()
+                    .any(|(example, _)| example.has_words() && example.spans.is_empty())
+            {
+                note(
+                    "this model labels phrases, not whole texts: mark spans [[like this]], or pass --targets",
+                );
+                advise = false;
+            }
+            printer.print(&answers)?;
+            Ok(answers
+                .iter()
+                .filter_map(|(_, result)| result.as_ref().err())
+                .map(|error| note(format!("error: {error}")))
+                .count())
+        };
+        let options = self.read.options();
+        let bad = if self.text.is_empty() {
+            stream::for_each_chunk(options::open(&self.file, &options)?, handle)?
+        } else {
+            let example = |text: &String| {
+                Ok(if options.no_marks { Example::new(text) } else { Example::marked(text) })
+            };
+            handle(self.text.iter().map(example).collect())?
+        };
+        printer.print(&[])?;
+        file.map(|file| file.commit()).transpose()?;
+        stream::outcome(bad)
+    }
+
+    fn style(&self) -> Result<Style> {
+        let extension = self
+            .out
+            .as_deref()
+            .map(|path| Path::extension(path).unwrap_or_default().to_string_lossy().to_lowercase());
+        Ok(match extension.as_deref() {
+            _ if self.json => Style::Json,
+            Some("json" | "jsonl" | "ndjson") => Style::Json,
+            Some("csv") => Style::Csv,
+            Some("xls" | "xlsx" | "ods" | "gz") => {
+                return Err(
+                    gbrnn::Error::Setting("--out writes .csv, .tsv or .jsonl".into()).into()
+                );
+            }
+            None if io::stdout().is_terminal() => Style::Terminal,
+            _ => Style::Tsv,
+        })
+    }
+}
+
+/// One answer for each record. A record that could not be read gets an empty example.
+fn answer(
+    predictor: &Predictor,
+    targets: Option<&Targets>,
+    records: Vec<Record>,
+) -> Result<Vec<Answer>> {
+    use rayon::prelude::*;
+    let split = |record: Record| {
+        record.map_or_else(|error| (Example::default(), Some(error)), |example| (example, None))
+    };
+    let (mut examples, errors): (Vec<_>, Vec<_>) = records.into_iter().map(split).unzip();
+    if let Some(targets) = targets {
+        examples.par_iter_mut().for_each(|example| targets.mark(example));
+    }
+    let results = predictor
+        .predict(&examples)?
+        .into_iter()
+        .zip(errors)
+        .map(|(result, error)| error.map_or(result, Err));
+    Ok(examples.into_iter().zip(results).collect())
+}

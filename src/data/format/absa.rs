@@ -1,0 +1,122 @@
+//! The XML of SemEval-2014 task 4 and of MAMS. No entity but XML's own is ever expanded.
+
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::locate::Pointer;
+use super::{Context, Records};
+use crate::Result;
+use crate::data::source::{NOT_UTF8, Source, too_long};
+use crate::data::{Example, Span};
+use crate::limits::RECORD_BYTES;
+
+#[derive(Default)]
+pub struct Absa {
+    /// Open elements.
+    depth: usize,
+    sentences: usize,
+}
+
+#[derive(Default)]
+struct Sentence {
+    line: usize,
+    id: String,
+    text: String,
+    /// The line, `from`, `to` and `polarity` of each aspect term.
+    terms: Vec<(usize, [String; 3])>,
+}
+
+fn attribute(element: &BytesStart, name: &str) -> quick_xml::Result<String> {
+    let value = element
+        .try_get_attribute(name)?
+        .map(|found| found.normalized_value(XmlVersion::Implicit1_0).map(String::from));
+    Ok(value.transpose()?.unwrap_or_default())
+}
+
+impl Absa {
+    fn sentence(
+        &mut self,
+        source: &mut Source,
+    ) -> Result<Option<Sentence>, Box<dyn std::error::Error>> {
+        source.start_record();
+        let mut xml = Reader::from_reader(source);
+        // Each sentence gets a new reader, which has not seen the elements around it open.
+        xml.config_mut().allow_unmatched_ends = true;
+        xml.config_mut().expand_empty_elements = true;
+        let (mut sentence, mut in_text, mut buffer) = (Sentence::default(), false, Vec::new());
+        loop {
+            buffer.clear();
+            match xml.read_event_into(&mut buffer)? {
+                Event::Start(element) => {
+                    let line = xml.get_ref().line;
+                    self.depth += 1;
+                    match element.name().as_ref() {
+                        "sentence" => {
+                            sentence = Sentence {
+                                line,
+                                id: attribute(&element, "id")?,
+                                ..Default::default()
+                            }
+                        }
+                        "text" => in_text = true,
+                        "aspectTerm" => {
+                            let [from, to, polarity] =
+                                ["from", "to", "polarity"].map(|name| attribute(&element, name));
+                            sentence.terms.push((line, [from?, to?, polarity?]));
+                        }
+                        _ => {}
+                    }
+                }
+                Event::End(element) => {
+                    (self.depth, in_text) = (
+                        self.depth.checked_sub(1).ok_or("an element ends that never began")?,
+                        false,
+                    );
+                    if element.name().as_ref() == "sentence" {
+                        self.sentences += 1;
+                        return Ok(Some(sentence));
+                    }
+                }
+                Event::Text(text) if in_text => sentence.text += &text.xml10_content(),
+                Event::CData(text) if in_text => sentence.text += &text.xml10_content(),
+                Event::GeneralRef(name) if in_text => {
+                    sentence.text += &quick_xml::escape::unescape(&format!("&{};", &*name))?
+                }
+                Event::Eof if self.depth > 0 => {
+                    return Err("the file ends inside an element".into());
+                }
+                Event::Eof if self.sentences == 0 => {
+                    return Err("there is no <sentence> element".into());
+                }
+                Event::Eof => return Ok(None),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Records for Absa {
+    fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
+        let source = &mut context.source;
+        let sentence = self.sentence(source).map_err(|error| match error.downcast_ref() {
+            Some(quick_xml::Error::Encoding(_)) => source.fatal(source.line, NOT_UTF8),
+            _ => source.fatal(source.line, format!("invalid XML: {error}")),
+        });
+        let Some(Sentence { line, id, text, terms }) = sentence? else { return Ok(None) };
+        if source.record_bytes > RECORD_BYTES {
+            return Err(source.error(line, too_long()));
+        }
+        let mut example = Example::new(text);
+        example.id = (!id.is_empty()).then(|| id.into());
+        for (line, [start, end, polarity]) in &terms {
+            if polarity.trim().eq_ignore_ascii_case("conflict") {
+                context.skip("`conflict` aspects");
+                continue;
+            }
+            let range = Pointer { start, end, ..Default::default() }.locate(&example.text);
+            let range = range.map_err(|cause| context.source.error(*line, cause))?;
+            example.spans.push(Span { range, label: context.labeller.label(polarity) });
+        }
+        context.place(line, Ok(example))
+    }
+}

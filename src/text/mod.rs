@@ -1,0 +1,12 @@
+//! From an example's text to tokens and trees in which each of its spans is a node.
+
+mod parsed;
+mod parser;
+pub(crate) mod spelling;
+mod targets;
+mod tokenizer;
+
+pub use parsed::Parsed;
+pub use parser::{BracketScore, Parser};
+pub use targets::Targets;
+pub use tokenizer::TOKENIZER;

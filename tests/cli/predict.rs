@@ -1,0 +1,177 @@
+use std::io::{BufRead, BufReader, Write};
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Folder, number};
+
+#[test]
+fn every_record_gets_one_answer_in_order() {
+    let folder = Folder::with_model();
+    let outcome = folder.feed(
+        "predict model --json",
+        &format!("é [[fine]] film\n\n{}\ndull\n", "a ".repeat(10_001)),
+    );
+    let lines = outcome.json();
+    assert_eq!((outcome.status, lines.len()), (1, 4));
+    let span = &lines[0]["spans"][0];
+    assert_eq!(
+        json!([lines[0]["text"], span["start"], span["end"], span["text"], span["label"]]),
+        json!(["é fine film", 2, 6, "fine", "good"])
+    );
+    assert!(
+        (number(&span["probabilities"]["good"]) + number(&span["probabilities"]["bad"]) - 1.0)
+            .abs()
+            < 1e-6
+    );
+    assert_eq!(lines[1], json!({"text": "", "label": null, "probabilities": null, "spans": []}));
+    assert!(lines[2]["error"].as_str().unwrap().starts_with("stdin:3: this text has 10001 tokens"));
+    assert!(lines[3]["label"].is_string());
+}
+
+#[test]
+fn predict_and_eval_agree_on_every_backend() {
+    let folder = Folder::with_model();
+    let spans = "[{\"start\":0,\"end\":8,\"label\":\"bad\"},{\"start\":4,\"end\":13,\"label\":\"good\"},{\"start\":4,\"end\":13,\"label\":\"bad\"}]";
+    folder.write(
+        "crossing.jsonl",
+        format!("{{\"id\":7,\"text\":\"not fine film\",\"spans\":{spans}}}\n"),
+    );
+    for backend in ["cpu", "gpu", "reference"] {
+        let record = folder
+            .ok(&format!("predict model crossing.jsonl --json --backend {backend}"))
+            .json()
+            .remove(0);
+        let labels = record["spans"].as_array().unwrap().iter().map(|span| &span["label"]);
+        let right =
+            labels.zip_eq(["bad", "good", "bad"]).filter(|(found, gold)| found == gold).count();
+        let scores = folder
+            .ok(&format!("eval model crossing.jsonl train.trees --json --backend {backend}"))
+            .json();
+        assert_eq!(
+            json!([record["id"], scores[0]["examples"], scores[0]["accuracy"]]),
+            json!([7, 3, 100.0 * right as f64 / 3.0])
+        );
+        assert_eq!(
+            json!([scores[1]["root_accuracy"], scores[1]["confusion"]]),
+            json!([100.0, [[4, 0], [0, 5]]])
+        );
+    }
+}
+
+#[test]
+fn an_unknown_class_names_the_remedy() {
+    let folder = Folder::with_model();
+    folder.write("test.csv", "text,label\nfine,Great\n");
+    folder.fails("eval model test.csv", 1, "--label-map great=");
+    assert!(
+        folder.ok("eval model test.csv --label-map great=good").stdout.contains("accuracy 100.00")
+    );
+}
+
+#[test]
+fn a_model_of_spans_does_not_guess_at_whole_texts() {
+    let folder = Folder::new();
+    folder.write(
+        "spans.csv",
+        "text,span,label\ntea beats coffee,tea,good\ntea beats coffee,coffee,bad\n",
+    );
+    assert!(
+        folder
+            .ok("train --train spans.csv --epochs 1 --out m")
+            .stderr
+            .contains("1 training sentences")
+    );
+    let outcome = folder.feed("predict m --json", "I like #Tea\n");
+    assert!(outcome.json()[0]["label"].is_null() && outcome.stderr.contains("--targets"));
+    folder.write("names.txt", "tea\n");
+    assert_eq!(
+        folder.feed("predict m --json --targets names.txt", "I like #Tea\n").json()[0]["spans"][0]
+            ["text"],
+        "#Tea"
+    );
+}
+
+#[test]
+fn a_csv_keeps_the_input_and_runs_no_formula() {
+    let folder = Folder::with_model();
+    folder.write(
+        "in.csv",
+        "id;text;label;=Note\n1;\"=cmd(\"\"x\"\")\n fine\";bad;-2.5\n2;@ann dull;;+x\n",
+    );
+    folder.write("names.txt", "fine\ncmd\n");
+    folder.ok("predict model in.csv --targets names.txt --out out.csv");
+    let bytes = folder.read("out.csv");
+    let mut reader = csv::Reader::from_reader(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap());
+    assert_eq!(
+        reader.headers().unwrap().iter().join(" "),
+        "record id text span start end label p_bad p_good error input_label '=Note"
+    );
+    let rows = reader
+        .records()
+        .map(|row| [1, 2, 3, 10, 11].map(|cell| row.as_ref().unwrap()[cell].to_owned()))
+        .collect_vec();
+    let text = "'=cmd(\"x\")\n fine";
+    assert_eq!(
+        rows,
+        [
+            ["1", text, "cmd", "bad", "-2.5"],
+            ["1", text, "fine", "bad", "-2.5"],
+            ["2", "'@ann dull", "", "", "'+x"]
+        ]
+    );
+    folder.fails("predict model in.csv --out in.csv", 1, "overwrite an input");
+}
+
+#[test]
+fn a_pipe_gets_a_line_for_each_row_and_no_control_characters() {
+    let outcome = Folder::with_model().feed("predict model", "[[fine]]\t\x1b[2J [[dull]]\n");
+    assert_eq!(outcome.stdout.lines().map(|line| line.split('\t').count()).collect_vec(), [9; 3]);
+    assert!(!outcome.stdout.contains('\x1b'));
+}
+
+#[test]
+fn each_line_is_answered_before_the_next_and_a_closed_pipe_is_quiet() {
+    let folder = Folder::with_model();
+    let mut child = folder.command("predict model --json").spawn().unwrap();
+    let (mut stdin, mut stdout) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    for text in ["fine", "dull"] {
+        writeln!(stdin, "{text}").unwrap();
+        assert!(stdout.next().unwrap().unwrap().contains(text));
+    }
+    drop(stdout);
+    writeln!(stdin, "more").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("error"));
+}
+
+#[test]
+fn the_deepest_tree_runs_on_every_backend() {
+    let folder = Folder::with_model();
+    folder.write(
+        "deep.trees",
+        format!("{}(good fine){}", "(_ (_ a) ".repeat(9_999), ")".repeat(9_999)),
+    );
+    let [reference, others @ ..] = ["reference", "cpu", "gpu"].map(|backend| {
+        let lines =
+            folder.ok(&format!("predict model deep.trees --json --backend {backend}")).json();
+        number(&lines[0]["spans"][0]["probabilities"]["good"])
+    });
+    assert!(
+        others.iter().all(|other| (other - reference).abs() < 1e-4),
+        "{others:?} against {reference}"
+    );
+}
+
+#[test]
+fn parse_keeps_labels_tokens_and_blank_lines() {
+    let folder = Folder::new();
+    let parsed = folder.feed("parse", "__label__good isn't :)\n\n").stdout;
+    assert_eq!(parsed.replace("(_ ", "").replace(')', ""), "(good is n't :-RRB-\n\n");
+    assert_eq!(
+        folder.feed("parse --pretokenized", "isn't a\u{a0}b\n").stdout,
+        "(_ (_ isn't) (_ a\u{a0}b))\n"
+    );
+    assert_eq!(folder.ok("parse train.trees").stdout, super::TREES);
+}
