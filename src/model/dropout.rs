@@ -1,5 +1,5 @@
 //! Dropout masks as a pure function, so that every backend draws the same ones.
-//! `shaders/dropout.wgsl` is this file in WGSL.
+//! `shaders/dropout.wgsl` and `backend/cpu/simd.rs` draw them several units at a time.
 
 use crate::data::NodeId;
 
@@ -17,13 +17,14 @@ pub enum Site {
 }
 
 /// The golden ratio in 32 bits, which spreads consecutive units over the hash's domain.
-const UNIT_STRIDE: u32 = 0x9e37_79b9;
+pub const UNIT_STRIDE: u32 = 0x9e37_79b9;
+pub const MIX_FACTORS: [u32; 2] = [0x7feb_352d, 0x846c_a68b];
 
 /// Wellons's `lowbias32` integer hash.
 #[inline(always)]
 fn mix(mut x: u32) -> u32 {
-    x = (x ^ (x >> 16)).wrapping_mul(0x7feb_352d);
-    x = (x ^ (x >> 15)).wrapping_mul(0x846c_a68b);
+    x = (x ^ (x >> 16)).wrapping_mul(MIX_FACTORS[0]);
+    x = (x ^ (x >> 15)).wrapping_mul(MIX_FACTORS[1]);
     x ^ (x >> 16)
 }
 
@@ -57,10 +58,16 @@ impl Dropout {
         }
     }
 
+    /// What is hashed for unit 0.
+    #[inline(always)]
+    pub fn base(self, step: u32, node_key: u32) -> u32 {
+        mix(mix(self.stream.wrapping_add(step)) ^ node_key)
+    }
+
     /// What each unit of the node's vector is multiplied by in this step.
     #[inline(always)]
     pub fn mask(self, step: u32, node_key: u32) -> impl Fn(usize) -> f32 {
-        let base = mix(mix(self.stream.wrapping_add(step)) ^ node_key);
+        let base = self.base(step, node_key);
         move |unit| {
             let draw = mix(base.wrapping_add((unit as u32).wrapping_mul(UNIT_STRIDE)));
             if draw >= self.threshold { self.scale } else { 0.0 }

@@ -19,12 +19,8 @@ pub struct Operand {
 
 impl Operand {
     #[inline(always)]
-    pub fn slot(self, [node, left]: super::Pair) -> usize {
-        match self.end {
-            End::Node => node as usize,
-            End::Left => left as usize,
-            End::Right => left as usize + 1,
-        }
+    pub fn slot(self, entry: super::Pair) -> usize {
+        entry[usize::from(self.end != End::Node)] as usize + usize::from(self.end == End::Right)
     }
 }
 

@@ -1,67 +1,51 @@
-//! The activations and their slopes, without branches or calls, so that loops over them vectorize.
+//! The activations and their slopes.
 
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{LN_2, LOG2_E};
 
-/// An activation.
-pub trait Curve {
-    fn activate(x: f32) -> f32;
-    /// The derivative where the activation gave `y`.
-    fn slope(y: f32) -> f32;
-}
+use pulp::Simd;
 
-pub struct Sigmoid;
-pub struct Tanh;
-pub struct Relu;
+use super::simd::Lanes;
+use crate::model::Activation;
 
-impl Curve for Sigmoid {
-    #[inline(always)]
-    fn activate(x: f32) -> f32 {
-        1.0 / (2.0 + exp_minus_one(-x))
-    }
-
-    #[inline(always)]
-    fn slope(y: f32) -> f32 {
-        y * (1.0 - y)
-    }
-}
-
-impl Curve for Tanh {
-    #[inline(always)]
-    fn activate(x: f32) -> f32 {
-        let power = exp_minus_one(2.0 * x);
-        power / (power + 2.0)
-    }
-
-    #[inline(always)]
-    fn slope(y: f32) -> f32 {
-        1.0 - y * y
-    }
-}
-
-impl Curve for Relu {
-    #[inline(always)]
-    fn activate(x: f32) -> f32 {
-        if x < 0.0 { 0.0 } else { x }
-    }
-
-    #[inline(always)]
-    fn slope(y: f32) -> f32 {
-        if y > 0.0 { 1.0 } else { 0.0 }
-    }
-}
-
-/// `exp(x) - 1`, as `2^k (1 + p) - 1` with `p` from a series; `x` is bounded to keep it finite.
 #[inline(always)]
-fn exp_minus_one(x: f32) -> f32 {
-    /// Adding this rounds to a whole number, which is then in the low bits.
-    const ROUND: f32 = 12_582_912.0;
-    let x = x.clamp(-60.0, 60.0);
-    let shifted = x * LOG2_E + ROUND;
-    let r = x - (shifted - ROUND) * std::f32::consts::LN_2;
-    let tail = 1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0)));
-    let p = r + r * r * (0.5 + r * tail);
-    let power = f32::from_bits((shifted.to_bits() << 23).wrapping_add(1f32.to_bits()));
-    power * p + (power - 1.0)
+pub fn activate<S: Simd>(activation: Activation, x: Lanes<S>) -> Lanes<S> {
+    match activation {
+        Activation::Sigmoid => x.all(1.0) / exp_plus(x * -1.0, 1.0),
+        Activation::Tanh => {
+            let power = exp_plus(x + x, -1.0);
+            power / (power + 2.0)
+        }
+        Activation::Relu => x.below(0.0, 0.0, x),
+    }
+}
+
+/// The derivative of the activation where it gave `y`.
+#[inline(always)]
+pub fn slope<S: Simd>(activation: Activation, y: Lanes<S>) -> Lanes<S> {
+    match activation {
+        Activation::Sigmoid => y * (y.all(1.0) - y),
+        Activation::Tanh => y.all(1.0) - y * y,
+        Activation::Relu => (y * -1.0).below(0.0, 1.0, y.all(0.0)),
+    }
+}
+
+/// `exp(x) + addend`, as `2^k p + (2^k + addend)` with `p` from a series, so that adding -1 keeps
+/// the digits of a small `x`. `x` is bounded to keep the result finite.
+#[inline(always)]
+pub fn exp_plus<S: Simd>(x: Lanes<S>, addend: f32) -> Lanes<S> {
+    /// Adding this rounds to a whole number, and leaves that plus a float's bias in the low bits.
+    const ROUND: f32 = 12_582_912.0 + 127.0;
+    let (simd, x) = (x.0, x.below(-60.0, -60.0, (x * -1.0).below(-60.0, 60.0, x)));
+    let shifted = x.mul_add(x.all(LOG2_E), x.all(ROUND));
+    let r = (shifted - ROUND).mul_add(x.all(-LN_2), x);
+    let mut series = x.all(1.0 / 720.0);
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0] {
+        series = series.mul_add(r, x.all(coefficient));
+    }
+    let exponent =
+        simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(shifted.1), simd.splat_u32s(23));
+    let power = Lanes(simd, simd.transmute_f32s_u32s(exponent));
+    (power * r).mul_add(series, power + addend)
 }
 
 #[cfg(test)]
@@ -70,16 +54,20 @@ mod tests {
 
     #[test]
     fn curves_match_the_standard_library_and_keep_nan() {
+        use Activation::*;
+        let at = |activation, x| activate(activation, Lanes(pulp::Scalar::new(), x)).1;
         let small = (1..30).map(|power| 0.5f32.powi(power));
         for x in (-4000..4000).map(|i| i as f32 * 0.0137).chain(small) {
-            let exact = [1.0 / (1.0 + (-f64::from(x)).exp()), f64::from(x).tanh()];
-            for (ours, exact) in [Sigmoid::activate(x), Tanh::activate(x)].into_iter().zip(exact) {
-                assert!((f64::from(ours) - exact).abs() <= 4e-6 * exact.abs(), "at {x}: {ours}");
+            let wide = f64::from(x);
+            for (activation, exact) in [(Sigmoid, 1.0 / (1.0 + (-wide).exp())), (Tanh, wide.tanh())]
+            {
+                assert!(
+                    (f64::from(at(activation, x)) - exact).abs() <= 4e-6 * exact.abs(),
+                    "at {x}"
+                );
             }
         }
-        assert_eq!([Tanh::activate(1e30), Sigmoid::activate(f32::INFINITY)], [1.0, 1.0]);
-        for activate in [Sigmoid::activate, Tanh::activate, Relu::activate] {
-            assert!(activate(f32::NAN).is_nan());
-        }
+        assert_eq!([at(Tanh, -1e30), at(Sigmoid, f32::INFINITY)], [-1.0, 1.0]);
+        assert!([Sigmoid, Tanh, Relu].iter().all(|&activation| at(activation, f32::NAN).is_nan()));
     }
 }

@@ -1,7 +1,10 @@
 //! The gradients of the layers and of the word rows, from the state that a part leaves.
 
-use super::levels::add_scaled;
-use super::workspace::{Workspace, multiply};
+use pulp::Simd;
+
+use super::product::{Rows, outer_products};
+use super::simd::add_scaled;
+use super::workspace::Workspace;
 use crate::plan::{Floats, Layout, Part, Plane, Program, range, zeros};
 
 /// Rows in one product; the two gathered matrices stay in the cache.
@@ -11,59 +14,104 @@ pub const GRADIENT_ROWS: usize = 128;
 pub struct Partial {
     pub layers: Floats,
     /// In the order of the plan's word rows.
-    pub words: Vec<f32>,
+    pub words: Floats,
     pub loss: f64,
 }
 
 impl Partial {
     pub fn new(layout: &Layout) -> Self {
-        Self { layers: zeros(layout.size), words: Vec::new(), loss: 0.0 }
+        Self { layers: zeros(layout.size), words: zeros(0), loss: 0.0 }
     }
 
-    /// Adds the part's gradients of the layers, or unless `accumulate` replaces the old by them.
-    #[inline(always)]
-    pub fn gradient(
+    /// Adds the part's gradients. Unless `accumulate`, those of the layers replace the old ones.
+    pub fn add(
         &mut self,
         program: &Program,
         part: &Part,
         workspace: &mut Workspace,
         accumulate: bool,
     ) {
-        let Workspace { state, scratch: [inputs, deltas], .. } = workspace;
-        let blocks = program.layout.blocks.iter().zip(&program.gradients);
-        for ((block, gradient), &entries) in blocks.zip(&part.gradients) {
-            let entries = &part.entries[range(entries)];
-            let sum = &mut self.layers[block.offset..][..block.inputs.len() * block.columns];
-            if !accumulate && (entries.is_empty() || gradient.input.is_none()) {
+        let timer = workspace.profile.start();
+        pulp::Arch::new().dispatch(Task { partial: self, program, part, workspace, accumulate });
+        workspace.profile.stop("gradient", timer);
+    }
+}
+
+struct Task<'a> {
+    partial: &'a mut Partial,
+    program: &'a Program,
+    part: &'a Part,
+    workspace: &'a mut Workspace,
+    accumulate: bool,
+}
+
+impl pulp::WithSimd for Task<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        self.gradient(simd);
+        self.word_gradient(simd);
+    }
+}
+
+impl Task<'_> {
+    #[inline(always)]
+    fn gradient<S: Simd>(&mut self, simd: S) {
+        let Workspace { state, planes, scratch, starts: [input_starts, delta_starts], .. } =
+            self.workspace;
+        let blocks = self.program.layout.blocks.iter().zip(&self.program.gradients);
+        for ((block, gradient), &entries) in blocks.zip(&self.part.gradients) {
+            let entries = &self.part.entries[range(entries)];
+            let sum =
+                &mut self.partial.layers[block.offset..][..block.inputs.len() * block.columns];
+            if !self.accumulate && (entries.is_empty() || gradient.input.is_none()) {
                 sum.fill(0.0);
             }
             let Some(input) = gradient.input else {
+                let (sum, state) = (S::as_mut_simd_f32s(sum).0, S::as_simd_f32s(state).0);
                 for &entry in entries {
                     add_scaled(
+                        simd,
                         sum,
                         1.0,
-                        &state.floats[state.row(gradient.delta.plane, gradient.delta.slot(entry))],
+                        &state[planes.row::<S>(gradient.delta.plane, gradient.delta.slot(entry))],
                     );
                 }
                 continue;
             };
             let rows = entries.len().div_ceil(entries.len().div_ceil(GRADIENT_ROWS).max(1)).max(1);
             for (index, entries) in entries.chunks(rows).enumerate() {
-                let deltas = state.gather(gradient.delta, entries, block.columns, deltas);
-                let inputs = state.gather(input, entries, block.inputs.len(), inputs);
-                multiply(sum, accumulate || index > 0, deltas, inputs.transpose());
+                let inputs = Rows {
+                    floats: state,
+                    starts: planes.starts(input, entries, input_starts),
+                    width: block.inputs.len(),
+                };
+                let deltas = Rows {
+                    floats: state,
+                    starts: planes.starts(gradient.delta, entries, delta_starts),
+                    width: block.columns,
+                };
+                outer_products(simd, inputs, deltas, sum, self.accumulate || index > 0, scratch);
             }
         }
     }
 
     #[inline(always)]
-    pub fn word_gradient(&mut self, layout: &Layout, part: &Part, workspace: &Workspace) {
-        let (state, columns) = (&workspace.state, layout.learned_columns());
+    fn word_gradient<S: Simd>(&mut self, simd: S) {
+        let (layout, part, state) =
+            (&self.program.layout, self.part, S::as_simd_f32s(&self.workspace.state).0);
+        let columns = layout.learned_columns();
         for (&[place, first], &[_, end]) in part.words.iter().zip(&part.words[1..]) {
-            let sum = &mut self.words[place as usize * columns.len()..][..columns.len()];
+            let sum = &mut self.partial.words[place as usize * columns.len()..][..columns.len()];
             for &[slot, weight] in &part.word_uses[range([first, end])] {
-                let delta = &state.floats[state.row(Plane::UpDelta, slot as usize)];
-                add_scaled(sum, f32::from_bits(weight), &delta[columns.clone()]);
+                let delta = &state[self.workspace.planes.row::<S>(Plane::UpDelta, slot as usize)];
+                add_scaled(
+                    simd,
+                    S::as_mut_simd_f32s(sum).0,
+                    f32::from_bits(weight),
+                    &delta[columns.start / S::F32_LANES..],
+                );
             }
             sum[..layout.shape.fixed - columns.start].fill(0.0);
         }

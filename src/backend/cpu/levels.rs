@@ -1,254 +1,317 @@
 //! The forward pass, the loss and the backward pass of one part, tile by tile.
-//! [`Kernel`] describes each kernel.
+//! [`Kernel`] describes each kernel. All of it is inlined into one function, which pulp compiles
+//! once for each instruction set.
 
-use std::marker::PhantomData;
+use pulp::Simd;
 
-use super::activation::{Curve, Relu, Sigmoid, Tanh};
-use super::workspace::{State, Workspace, columns, multiply};
-use crate::model::dropout::Site;
-use crate::model::{Activation, Job, Regimen};
+use super::activation::{activate, exp_plus, slope};
+use super::product::{Rows, multiply};
+use super::simd::{Lanes, Mask, add_scaled};
+use super::workspace::{Planes, Workspace};
+use crate::model::dropout::{Dropout, Site};
+use crate::model::{Job, Regimen};
 use crate::plan::{Kernel, Mode, Op, Pair, Part, Plane, Program};
 
 /// Deltas below this are dropped before they become subnormal, which some processors are slow at.
 const NEGLIGIBLE: f32 = 1e-30;
 
 /// One member's pass over one part.
+#[derive(Clone, Copy)]
 pub struct Levels<'a> {
     pub job: &'a Job,
     pub program: &'a Program,
     pub part: &'a Part,
     pub parameters: &'a [f32],
-    /// In training, the regimen, the step, and 1 over the batch's targets.
-    pub training: Option<(&'a Regimen, u32, f32)>,
+    /// The job's fixed vectors, padded.
+    pub fixed: &'a [f32],
+    pub training: Option<Training<'a>>,
 }
 
-/// What pulp compiles once for each instruction set.
-struct Task<'a, F> {
-    levels: &'a Levels<'a>,
-    workspace: &'a mut Workspace,
-    output: &'a mut [f32],
-    curve: PhantomData<F>,
-}
-
-impl<F: Curve> pulp::WithSimd for Task<'_, F> {
-    type Output = f64;
-
-    #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) -> f64 {
-        let (Self { levels, workspace, output, .. }, mut loss) = (self, 0.0);
-        for tile in &levels.part.tiles {
-            let timer = workspace.profile.start();
-            let (op, entries) =
-                (&levels.program.ops[usize::from(tile.op)], &levels.part.entries[tile.entries()]);
-            let state = &mut workspace.state;
-            match op.kernel {
-                Kernel::Leaf => levels.leaf(state, entries),
-                Kernel::Drop => levels.drop(state, op, entries),
-                Kernel::Softmax => loss += levels.softmax(state, entries),
-                Kernel::Export => levels.export(state, op, entries, output),
-                _ => levels.product::<F>(workspace, op, entries),
-            }
-            workspace.profile.stop(op.name, timer);
-        }
-        loss
-    }
+#[derive(Clone, Copy)]
+pub struct Training<'a> {
+    pub regimen: &'a Regimen,
+    pub step: u32,
+    /// 1 over the batch's targets.
+    pub loss_scale: f32,
 }
 
 impl Levels<'_> {
     /// Returns the summed cross-entropy. In prediction, `output` takes a row for each target.
-    pub fn run(&self, workspace: &mut Workspace, output: &mut [f32]) -> f64 {
+    pub fn run(self, workspace: &mut Workspace, output: &mut [f32]) -> f64 {
         workspace.arrange(&self.program.layout, self.part.keys.len(), self.training.is_some());
-        match self.job.shape.activation {
-            Activation::Sigmoid => self.dispatch::<Sigmoid>(workspace, output),
-            Activation::Tanh => self.dispatch::<Tanh>(workspace, output),
-            Activation::Relu => self.dispatch::<Relu>(workspace, output),
-        }
+        pulp::Arch::new().dispatch(Task(self, workspace, output))
     }
+}
 
-    fn dispatch<F: Curve>(&self, workspace: &mut Workspace, output: &mut [f32]) -> f64 {
-        pulp::Arch::new().dispatch(Task {
-            levels: self,
-            workspace,
-            output,
-            curve: PhantomData::<F>,
-        })
-    }
+struct Task<'a>(Levels<'a>, &'a mut Workspace, &'a mut [f32]);
+
+impl pulp::WithSimd for Task<'_> {
+    type Output = f64;
 
     #[inline(always)]
-    fn leaf(&self, state: &mut State, entries: &[Pair]) {
-        let (job, layout) = (self.job, &self.program.layout);
-        let learned = layout.learned_columns();
-        let table = &self.parameters[layout.learned_start(job.trains())..];
-        let fixed = job.fixed.as_slice().unwrap_or_default();
-        for &[slot, word] in entries {
-            let (slot, row) = (slot as usize, state.row(Plane::Up, slot as usize));
-            let y = &mut state.floats[row];
-            y.fill(0.0);
+    fn with_simd<S: Simd>(self, simd: S) -> f64 {
+        let Self(
+            levels,
+            Workspace { state, planes, scratch: [inputs, products], starts: [starts, _], profile },
+            output,
+        ) = self;
+        let mut loss = 0.0;
+        for tile in &levels.part.tiles {
+            let timer = profile.start();
+            let (op, entries) =
+                (&levels.program.ops[usize::from(tile.op)], &levels.part.entries[tile.entries()]);
+            if op.kernel.is_product() {
+                let rows = Rows {
+                    floats: state,
+                    starts: planes.starts(op.from, entries, starts),
+                    width: op.depth,
+                };
+                let shape = [op.columns, levels.program.layout.stride(op.to.plane)];
+                multiply(
+                    simd,
+                    rows,
+                    &levels.parameters[op.matrix + op.first_column..],
+                    shape,
+                    products,
+                    inputs,
+                );
+            }
+            let products = S::as_simd_f32s(products).0;
+            let mut tile =
+                Tile { simd, levels, op, entries, planes, state: S::as_mut_simd_f32s(state).0 };
+            match op.kernel {
+                Kernel::Leaf => tile.leaf(),
+                Kernel::Activate | Kernel::AddActivate | Kernel::Store | Kernel::Add => {
+                    tile.forward(products)
+                }
+                Kernel::Backward | Kernel::BackwardSeen => tile.backward(products),
+                Kernel::Drop => tile.drop(),
+                Kernel::Softmax => loss += tile.softmax(),
+                Kernel::Export => tile.export(output),
+            }
+            profile.stop(op.name, timer);
+        }
+        loss
+    }
+}
+
+struct Tile<'a, S: Simd> {
+    simd: S,
+    levels: Levels<'a>,
+    op: &'a Op,
+    entries: &'a [Pair],
+    planes: &'a Planes,
+    state: &'a mut [S::f32s],
+}
+
+impl<S: Simd> Tile<'_, S> {
+    #[inline(always)]
+    fn leaf(&mut self) {
+        let (simd, Levels { job, program: Program { layout, .. }, .. }) = (self.simd, self.levels);
+        let (fixed, fixed_stride) =
+            (S::as_simd_f32s(self.levels.fixed).0, layout.pad(job.shape.fixed) / S::F32_LANES);
+        let learned =
+            S::as_simd_f32s(&self.levels.parameters[layout.learned_start(job.trains())..]).0;
+        let (first, dropout) =
+            (layout.learned_columns().start / S::F32_LANES, self.dropout(Site::Leaf));
+        for &[slot, word] in self.entries {
+            let slot = slot as usize;
+            let (mut mask, kept) = (self.mask(dropout, slot, 0), self.word_mask(slot));
+            let y = &mut self.state[self.planes.row::<S>(Plane::Up, slot)];
+            let learned_stride = y.len() - first;
+            y.fill(simd.splat_f32s(0.0));
             for term in job.fixed_bags.of(word) {
                 add_scaled(
-                    &mut y[..job.shape.fixed],
+                    simd,
+                    y,
                     term.weight,
-                    &fixed[term.row as usize * job.shape.fixed..],
+                    &fixed[term.row as usize * fixed_stride..][..fixed_stride],
                 );
             }
-            let kept = self.word_mask(slot);
             for term in job.learned_bags.of(word) {
                 add_scaled(
-                    &mut y[learned.clone()],
+                    simd,
+                    &mut y[first..],
                     kept * term.weight,
-                    &table[term.row as usize * learned.len()..],
+                    &learned[term.row as usize * learned_stride..],
                 );
             }
-            self.apply_mask(Site::Leaf, slot, 0, y);
-            self.clear_delta(state, Plane::UpDelta, slot);
+            if dropout.is_some() {
+                for y in y {
+                    *y = mask.apply(Lanes(simd, *y)).1;
+                }
+            }
+            self.clear_delta(slot);
         }
     }
 
     #[inline(always)]
-    fn product<F: Curve>(&self, workspace: &mut Workspace, op: &Op, entries: &[Pair]) {
-        let Workspace { state, scratch: [inputs, products], .. } = workspace;
-        let layout = &self.program.layout;
-        let matrix = &self.parameters[op.matrix + op.first_column..];
-        let matrix = columns(matrix, op.columns, op.depth, layout.stride(op.to.plane));
-        multiply(products, false, matrix, state.gather(op.from, entries, op.depth, inputs));
-
-        let [value, delta] = op.vector();
-        let [inner, seen] = sites(value);
-        for (&entry, p) in entries.iter().zip(products.chunks_exact_mut(op.columns)) {
+    fn forward(&mut self, products: &[S::f32s]) {
+        let (simd, op, activation) = (self.simd, self.op, self.levels.job.shape.activation);
+        let (registers, dropout) = (op.columns / S::F32_LANES, self.dropout(self.sites()[0]));
+        let bias = S::as_simd_f32s(
+            op.bias.map_or(&[], |bias| &self.levels.parameters[bias..][..op.columns]),
+        )
+        .0;
+        let adds = matches!(op.kernel, Kernel::Add | Kernel::AddActivate);
+        let units = self.levels.program.layout.units(op.to.plane);
+        for (&entry, products) in self.entries.iter().zip(products.chunks_exact(registers)) {
             let slot = op.to.slot(entry);
-            if let Some(bias) = op.bias {
-                add_scaled(p, 1.0, &self.parameters[bias..]);
+            let mut mask = self.mask(dropout, slot, 0);
+            let y = &mut self.state[self.planes.row::<S>(op.to.plane, slot)];
+            for (register, (y, &product)) in y.iter_mut().zip(products).enumerate() {
+                let sum = if adds { simd.add_f32s(product, *y) } else { product };
+                *y = if let Some(&bias) = bias.get(register) {
+                    simd.add_f32s(sum, bias)
+                } else {
+                    sum
+                };
             }
-            let row = state.row(op.to.plane, slot);
-            let y = &mut state.floats[row];
-            match op.kernel {
-                Kernel::Store => y.copy_from_slice(p),
-                Kernel::Add => add_scaled(y, 1.0, p),
-                Kernel::Activate | Kernel::AddActivate => {
-                    if op.kernel == Kernel::AddActivate {
-                        add_scaled(p, 1.0, y);
-                    }
-                    let units = layout.units(value) as i32;
-                    for (unit, (y, &p)) in y.iter_mut().zip(&*p).enumerate() {
-                        *y = if (unit as i32) < units { F::activate(p) } else { 0.0 };
-                    }
-                    self.apply_mask(inner, slot, 0, y);
-                    self.clear_delta(state, delta, slot);
-                }
-                _ => {
-                    let (x, y) = state.rows(value, delta, slot);
-                    let (mut x, mut y, mut p, mut first) =
-                        (&x[op.first_column..], &mut y[op.first_column..], p, op.first_column);
-                    let is_leaf = value == Plane::Up && self.part.keys[slot][1] == 1;
-                    if is_leaf {
-                        let skipped = layout.learned_columns().start - first;
-                        (x, y, p, first) =
-                            (&x[skipped..], &mut y[skipped..], &mut p[skipped..], first + skipped);
-                    }
-                    if op.kernel == Kernel::BackwardSeen {
-                        self.apply_mask(seen, slot, first, p);
-                    }
-                    self.apply_mask(if is_leaf { Site::Leaf } else { inner }, slot, first, p);
-                    if is_leaf {
-                        add_scaled(y, self.word_mask(slot), p);
-                        continue;
-                    }
-                    let keep =
-                        self.training.map_or(1.0, |(regimen, ..)| regimen.dropout(inner).keep);
-                    for (y, (&x, &p)) in y.iter_mut().zip(x.iter().zip(&*p)) {
-                        let change = p * F::slope(x * keep);
-                        *y += if change.abs() < NEGLIGIBLE { 0.0 } else { change };
-                    }
-                }
+            if matches!(op.kernel, Kernel::Store | Kernel::Add) {
+                continue;
+            }
+            for y in y.iter_mut() {
+                *y = mask.apply(activate(activation, Lanes(simd, *y))).1;
+            }
+            for (register, y) in y.iter_mut().enumerate().skip(units / S::F32_LANES) {
+                *y = Lanes(simd, *y).first(units, register).1;
+            }
+            self.clear_delta(slot);
+        }
+    }
+
+    #[inline(always)]
+    fn backward(&mut self, products: &[S::f32s]) {
+        let (simd, op, activation) = (self.simd, self.op, self.levels.job.shape.activation);
+        let ([value, delta], [inner, seen]) = (op.vector(), self.sites());
+        let seen = self.dropout(seen).filter(|_| op.kernel == Kernel::BackwardSeen);
+        let (inner, leaf) = (self.dropout(inner), self.dropout(Site::Leaf));
+        let keep = inner.map_or(1.0, |dropout| dropout.keep);
+        let learned = self.levels.program.layout.learned_columns().start / S::F32_LANES;
+        for (&entry, products) in
+            self.entries.iter().zip(products.chunks_exact(op.columns / S::F32_LANES))
+        {
+            let slot = op.to.slot(entry);
+            let is_leaf = value == Plane::Up && self.levels.part.keys[slot][1] == 1;
+            // Only the learned columns of a leaf need a gradient.
+            let first = if is_leaf { learned } else { 0 };
+            let mut masks = [
+                self.mask(seen, slot, first),
+                self.mask(if is_leaf { leaf } else { inner }, slot, first),
+            ];
+            let kept = if is_leaf { self.word_mask(slot) } else { 1.0 };
+            let (x, y) = self.rows(value, delta, slot);
+            let products = &products[first - op.first_column / S::F32_LANES..];
+            for ((y, &x), &product) in y[first..].iter_mut().zip(&x[first..]).zip(products) {
+                let product = masks[0].apply(Lanes(simd, product));
+                let product = masks[1].apply(product);
+                let change = if is_leaf {
+                    product * kept
+                } else {
+                    product * slope(activation, Lanes(simd, x) * keep)
+                };
+                *y = simd.add_f32s(
+                    *y,
+                    Lanes(simd, simd.abs_f32s(change.1)).below(NEGLIGIBLE, 0.0, change).1,
+                );
             }
         }
     }
 
     #[inline(always)]
-    fn drop(&self, state: &mut State, op: &Op, entries: &[Pair]) {
-        let [_, seen] = sites(op.from.plane);
-        for &[slot, _] in entries {
-            let (x, y) = state.rows(op.from.plane, op.to.plane, slot as usize);
-            y.copy_from_slice(x);
-            self.apply_mask(seen, slot as usize, 0, y);
+    fn drop(&mut self) {
+        let (simd, op, dropout) = (self.simd, self.op, self.dropout(self.sites()[1]));
+        for &[slot, _] in self.entries {
+            let mut mask = self.mask(dropout, slot as usize, 0);
+            let (x, y) = self.rows(op.from.plane, op.to.plane, slot as usize);
+            for (y, &x) in y.iter_mut().zip(x) {
+                *y = mask.apply(Lanes(simd, x)).1;
+            }
         }
     }
 
     #[inline(always)]
-    fn softmax(&self, state: &mut State, entries: &[Pair]) -> f64 {
-        let mut loss = 0.0;
-        for &[slot, class] in entries {
-            let row = state.row(Plane::Scores, slot as usize);
-            let y = &mut state.floats[row][..self.job.shape.classes];
-            let top = y.iter().fold(f32::NEG_INFINITY, |top, &score| top.max(score));
-            let right = self.training.map_or(0.0, |_| y[class as usize] - top);
-            y.iter_mut().for_each(|score| *score = (*score - top).exp());
-            let total: f32 = y.iter().sum();
-            y.iter_mut().for_each(|power| *power /= total);
-            if let Some((_, _, scale)) = self.training {
+    fn softmax(&mut self) -> f64 {
+        let (simd, training, mut loss) = (self.simd, self.levels.training, 0.0);
+        let classes = self.levels.job.shape.classes;
+        for &[slot, class] in self.entries {
+            let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot as usize)];
+            let scores = &bytemuck::cast_slice::<_, f32>(y)[..classes];
+            let top =
+                scores.iter().fold(scores[0], |top, &score| if score > top { score } else { top });
+            let (right, mut total) = (training.map_or(0.0, |_| scores[class as usize] - top), 0.0);
+            for (register, y) in y.iter_mut().enumerate() {
+                *y = exp_plus(Lanes(simd, *y) - top, 0.0).first(classes, register).1;
+                total += simd.reduce_sum_f32s(*y);
+            }
+            let scale = training.map_or(1.0, |training| training.loss_scale);
+            for y in y.iter_mut() {
+                *y = (Lanes(simd, *y) / total * scale).1;
+            }
+            if training.is_some() {
                 loss += f64::from(total.ln() - right);
-                y[class as usize] -= 1.0;
-                y.iter_mut().for_each(|gradient| *gradient *= scale);
+                bytemuck::cast_slice_mut::<_, f32>(y)[class as usize] -= scale;
             }
         }
         loss
     }
 
     #[inline(always)]
-    fn export(&self, state: &State, op: &Op, entries: &[Pair], output: &mut [f32]) {
-        let Mode::Infer(kind) = self.program.mode else { return };
-        let (width, units) =
-            (kind.width(&self.job.shape), self.program.layout.units(op.from.plane));
-        for &[slot, row] in entries {
-            let at = (row as usize - self.part.targets.start) * width + op.first_column;
-            output[at..at + units]
-                .copy_from_slice(&state.floats[state.row(op.from.plane, slot as usize)][..units]);
+    fn export(&self, output: &mut [f32]) {
+        let Levels { program, part, job, .. } = self.levels;
+        let Mode::Infer(kind) = program.mode else { return };
+        let (width, units) = (kind.width(&job.shape), program.layout.units(self.op.from.plane));
+        for &[slot, row] in self.entries {
+            let at = (row as usize - part.targets.start) * width + self.op.first_column;
+            let x = &self.state[self.planes.row::<S>(self.op.from.plane, slot as usize)];
+            output[at..at + units].copy_from_slice(&bytemuck::cast_slice(x)[..units]);
         }
     }
 
-    /// Multiplies `units`, of which the first is unit `first`, by the node's mask.
+    /// A row to read, and a row of a later plane to write.
     #[inline(always)]
-    fn apply_mask(&self, site: Site, slot: usize, first: usize, units: &mut [f32]) {
-        if let Some((regimen, step, _)) = self.training
-            && regimen.dropout(site).threshold > 0
-        {
-            let mask = regimen.dropout(site).mask(step, self.part.keys[slot][0]);
-            for (unit, value) in units.iter_mut().enumerate() {
-                *value *= mask(first + unit);
-            }
+    fn rows(&mut self, from: Plane, to: Plane, slot: usize) -> (&[S::f32s], &mut [S::f32s]) {
+        let (from, to) = (self.planes.row::<S>(from, slot), self.planes.row::<S>(to, slot));
+        let (low, high) = self.state.split_at_mut(to.start);
+        (&low[from], &mut high[..to.len()])
+    }
+
+    #[inline(always)]
+    fn clear_delta(&mut self, slot: usize) {
+        if self.levels.training.is_some() {
+            self.state[self.planes.row::<S>(self.op.vector()[1], slot)]
+                .fill(self.simd.splat_f32s(0.0));
         }
+    }
+
+    /// The sites of inner dropout and of the classifier's, for the op's vector.
+    #[inline(always)]
+    fn sites(&self) -> [Site; 2] {
+        match self.op.vector() {
+            [Plane::Up, _] => [Site::InnerUp, Site::SeenUp],
+            _ => [Site::InnerDown, Site::SeenDown],
+        }
+    }
+
+    /// `None` where nothing is dropped.
+    #[inline(always)]
+    fn dropout(&self, site: Site) -> Option<Dropout> {
+        Some(self.levels.training?.regimen.dropout(site)).filter(|dropout| dropout.threshold > 0)
+    }
+
+    #[inline(always)]
+    fn mask(&self, dropout: Option<Dropout>, slot: usize, first: usize) -> Mask<S> {
+        Mask::new(self.simd, dropout, self.step(), self.levels.part.keys[slot][0], first)
     }
 
     #[inline(always)]
     fn word_mask(&self, slot: usize) -> f32 {
-        let mut factor = [1.0];
-        self.apply_mask(Site::Word, slot, 0, &mut factor);
-        factor[0]
+        self.dropout(Site::Word)
+            .map_or(1.0, |dropout| dropout.mask(self.step(), self.levels.part.keys[slot][0])(0))
     }
 
     #[inline(always)]
-    fn clear_delta(&self, state: &mut State, plane: Plane, slot: usize) {
-        if self.training.is_some() {
-            let row = state.row(plane, slot);
-            state.floats[row].fill(0.0);
-        }
-    }
-}
-
-/// The sites of inner dropout and of the classifier's, for the vectors in `plane`.
-#[inline(always)]
-fn sites(plane: Plane) -> [Site; 2] {
-    if plane == Plane::Up {
-        [Site::InnerUp, Site::SeenUp]
-    } else {
-        [Site::InnerDown, Site::SeenDown]
-    }
-}
-
-/// `y += scale * x`, over the length of `y`.
-#[inline(always)]
-pub fn add_scaled(y: &mut [f32], scale: f32, x: &[f32]) {
-    for (y, x) in y.iter_mut().zip(x) {
-        *y += scale * x;
+    fn step(&self) -> u32 {
+        self.levels.training.map_or(0, |training| training.step)
     }
 }

@@ -5,6 +5,8 @@
 mod activation;
 mod gradient;
 mod levels;
+mod product;
+mod simd;
 mod update;
 mod workspace;
 
@@ -16,9 +18,11 @@ use rayon::prelude::*;
 use super::{Engine, Profile, Tuning, Watch};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
-use crate::plan::{Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, zeros};
+use crate::plan::{
+    Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, pad_rows, zeros,
+};
 use gradient::{GRADIENT_ROWS, Partial};
-use levels::Levels;
+use levels::{Levels, Training};
 use workspace::Workspace;
 
 /// The most rows in a tile.
@@ -39,6 +43,7 @@ struct Member {
 pub struct CpuEngine<'a> {
     job: &'a Job,
     layout: Layout,
+    fixed: Floats,
     tiling: Tiling,
     planner: Planner<'a>,
     scratch: Scratch,
@@ -76,8 +81,11 @@ impl<'a> CpuEngine<'a> {
             }
         };
         let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS.max(GRADIENT_ROWS)));
+        let mut fixed = zeros(job.fixed.nrows() * layout.pad(job.shape.fixed));
+        pad_rows(job.fixed.view(), &mut fixed, layout.pad(job.shape.fixed), 0);
         Self {
             job,
+            fixed,
             tiling: Tiling {
                 executor: Executor::Thread { rows: TILE_ROWS },
                 slots: PART_SLOTS,
@@ -98,11 +106,13 @@ impl<'a> CpuEngine<'a> {
     /// Leaves the gradient of the first plan in the members' partials.
     fn differentiate(&mut self, program: &Program) {
         let (job, plan, lanes) = (self.job, &self.plans[0], self.tiling.lanes);
-        let (workspaces, step) = (&self.workspaces, self.step);
+        let (workspaces, fixed, step) = (&self.workspaces, &*self.fixed, self.step);
         self.profile.count(plan, program, self.tiling.executor);
         self.members.par_iter_mut().zip(&job.regimens).for_each(|(member, regimen)| {
-            let (parameters, training) =
-                (&*member.parameters, Some((regimen, step, 1.0 / plan.targets as f32)));
+            let (parameters, training) = (
+                &*member.parameters,
+                Some(Training { regimen, step, loss_scale: 1.0 / plan.targets as f32 }),
+            );
             member.partials.par_iter_mut().enumerate().for_each(|(lane, partial)| {
                 let workspace = &mut *workspaces.own();
                 partial.words.clear();
@@ -113,17 +123,9 @@ impl<'a> CpuEngine<'a> {
                     partial.layers.fill(0.0);
                 }
                 for (index, part) in plan.parts().iter().skip(lane).step_by(lanes).enumerate() {
-                    partial.loss +=
-                        Levels { job, program, part, parameters, training }.run(workspace, &mut []);
-                    let timer = workspace.profile.start();
-                    pulp::Arch::new().dispatch(
-                        #[inline(always)]
-                        || {
-                            partial.gradient(program, part, workspace, index > 0);
-                            partial.word_gradient(&program.layout, part, workspace);
-                        },
-                    );
-                    workspace.profile.stop("gradient", timer);
+                    partial.loss += Levels { job, program, part, parameters, fixed, training }
+                        .run(workspace, &mut []);
+                    partial.add(program, part, workspace, index > 0);
                 }
             });
         });
@@ -238,6 +240,7 @@ impl Engine for CpuEngine<'_> {
                             program,
                             part,
                             parameters: &member.parameters,
+                            fixed: &self.fixed,
                             training: None,
                         };
                         levels.run(&mut self.workspaces.own(), output);

@@ -1,13 +1,12 @@
 //! L2 and AdaGrad on one member.
 
+use pulp::Simd;
 use rayon::prelude::*;
 
 use super::gradient::Partial;
+use super::simd::Lanes;
 use crate::model::{ADAGRAD_EPSILON, Regimen, Tensor};
 use crate::plan::{Block, Layout};
-
-/// Floats whose partial gradients are added up at a time.
-const RUN: usize = 256;
 
 /// Updates the layers and the learned `rows`. `squares` is laid out like `parameters`.
 pub fn update(
@@ -22,94 +21,108 @@ pub fn update(
     let ((layers, words), (mut layer_squares, word_squares)) =
         (parameters.split_at_mut(start), squares.split_at_mut(start));
     let (mut forward, mut backward) = layers.split_at_mut(layout.size);
-    let blocks = layout.blocks.iter().filter_map(|block| {
+    let stride = layout.learned_columns().len();
+    let mut tasks = vec![Task {
+        regimen,
+        partials,
+        weights: words,
+        squares: word_squares,
+        piece: Piece::Words { rows, stride },
+    }];
+    tasks.extend(layout.blocks.iter().filter_map(|block| {
         let size = ..block.range().len();
-        Some((
-            block,
-            [
-                forward.split_off_mut(size)?,
-                backward.split_off_mut(size)?,
-                layer_squares.split_off_mut(size)?,
-            ],
-        ))
-    });
-    let blocks: Vec<_> = blocks.collect();
-    let layers = || {
-        blocks.into_par_iter().for_each(|(block, [weights, transposed, squares])| {
-            pulp::Arch::new().dispatch(
-                #[inline(always)]
-                || update_block(block, regimen, partials, weights, transposed, squares),
-            );
-        });
-    };
-    let words = || {
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                let stride = layout.learned_columns().len();
-                for (place, &row) in rows.iter().enumerate() {
-                    let at = row as usize * stride..(row as usize + 1) * stride;
-                    let gradients = partials.iter().map(|partial| &partial.words[place * stride..]);
-                    adagrad(
-                        &mut words[at.clone()],
-                        &mut word_squares[at],
-                        gradients,
-                        regimen.rate,
-                        regimen.word_l2,
-                    );
-                }
-            },
-        );
-    };
-    rayon::join(words, layers);
+        let piece = Piece::Block { block, transposed: backward.split_off_mut(size)? };
+        Some(Task {
+            regimen,
+            partials,
+            weights: forward.split_off_mut(size)?,
+            squares: layer_squares.split_off_mut(size)?,
+            piece,
+        })
+    }));
+    let least = if layout.size < WORTH_THREADS { tasks.len() } else { 1 };
+    tasks.into_par_iter().with_min_len(least).for_each(|task| pulp::Arch::new().dispatch(task));
 }
 
-#[inline(always)]
-fn update_block(
-    block: &Block,
-    regimen: &Regimen,
-    partials: &[Partial],
-    weights: &mut [f32],
-    transposed: &mut [f32],
-    squares: &mut [f32],
-) {
-    let gradients = partials.iter().map(|partial| &partial.layers[block.offset..]);
-    let used = block.inputs.len() * block.columns;
-    adagrad(
-        &mut weights[..used],
-        &mut squares[..used],
-        gradients,
-        regimen.rate,
-        regimen.l2(block.tensor),
-    );
-    if let Tensor::Weight(_) = block.tensor {
-        transpose::transpose(weights, transposed, block.columns, block.rows);
+/// Fewer parameters than this are updated sooner than another thread could be told to.
+const WORTH_THREADS: usize = 1 << 15;
+
+enum Piece<'a> {
+    Block { block: &'a Block, transposed: &'a mut [f32] },
+    Words { rows: &'a [u32], stride: usize },
+}
+
+struct Task<'a> {
+    regimen: &'a Regimen,
+    partials: &'a [Partial],
+    weights: &'a mut [f32],
+    squares: &'a mut [f32],
+    piece: Piece<'a>,
+}
+
+impl pulp::WithSimd for Task<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { regimen, partials, weights, squares, piece } = self;
+        let (w, s) = (S::as_mut_simd_f32s(weights).0, S::as_mut_simd_f32s(squares).0);
+        let gradients = |of: fn(&Partial) -> &[f32]| {
+            partials.iter().map(|partial| S::as_simd_f32s(of(partial)).0).collect::<Vec<_>>()
+        };
+        match piece {
+            Piece::Block { block, transposed } => {
+                let (used, first) = (
+                    block.inputs.len() * block.columns / S::F32_LANES,
+                    block.offset / S::F32_LANES,
+                );
+                adagrad(
+                    simd,
+                    &mut w[..used],
+                    s,
+                    &gradients(|partial| &partial.layers),
+                    first,
+                    [regimen.rate, regimen.l2(block.tensor)],
+                );
+                if let Tensor::Weight(_) = block.tensor {
+                    transpose::transpose(weights, transposed, block.columns, block.rows);
+                }
+            }
+            Piece::Words { rows, stride } => {
+                let (gradients, stride) =
+                    (gradients(|partial| &partial.words), stride / S::F32_LANES);
+                for (place, &row) in rows.iter().enumerate() {
+                    let at = row as usize * stride;
+                    adagrad(
+                        simd,
+                        &mut w[at..at + stride],
+                        &mut s[at..],
+                        &gradients,
+                        place * stride,
+                        [regimen.rate, regimen.word_l2],
+                    );
+                }
+            }
+        }
     }
 }
 
-/// The gradient is the sum of `gradients`, in their order.
+/// The gradient is the sum of `gradients` from register `first`, in their order.
 #[inline(always)]
-fn adagrad<'a>(
-    weights: &mut [f32],
-    squares: &mut [f32],
-    gradients: impl Iterator<Item = &'a [f32]> + Clone,
-    rate: f32,
-    l2: f32,
+fn adagrad<S: Simd>(
+    simd: S,
+    weights: &mut [S::f32s],
+    squares: &mut [S::f32s],
+    gradients: &[&[S::f32s]],
+    first: usize,
+    [rate, l2]: [f32; 2],
 ) {
-    let mut sum = [0.0; RUN];
-    for (run, (weights, squares)) in
-        weights.chunks_mut(RUN).zip(squares.chunks_mut(RUN)).enumerate()
-    {
-        let sum = &mut sum[..weights.len()];
-        for (g, w) in sum.iter_mut().zip(&*weights) {
-            *g = l2 * w;
+    for (at, (w, s)) in weights.iter_mut().zip(squares).enumerate() {
+        let mut g = Lanes(simd, *w) * l2;
+        for gradient in gradients {
+            g = g + Lanes(simd, gradient[first + at]);
         }
-        for gradient in gradients.clone() {
-            super::levels::add_scaled(sum, 1.0, &gradient[run * RUN..]);
-        }
-        for ((w, s), g) in weights.iter_mut().zip(squares).zip(sum) {
-            *s += *g * *g;
-            *w -= rate * *g / (s.sqrt() + ADAGRAD_EPSILON);
-        }
+        *s = g.mul_add(g, Lanes(simd, *s)).1;
+        *w = (Lanes(simd, *w) - g * rate / (Lanes(simd, simd.sqrt_f32s(*s)) + ADAGRAD_EPSILON)).1;
     }
 }

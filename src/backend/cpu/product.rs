@@ -1,0 +1,201 @@
+//! Products on rows that lie scattered through the state. A wide one copies its rows together for
+//! faer. In a narrow one that copy and the call would cost more than the arithmetic, so it reads
+//! the rows where they are.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use pulp::Simd;
+
+use crate::plan::Floats;
+
+/// A matrix with a side of up to so many floats is narrow.
+const NARROW: usize = 48;
+
+/// The first `width` floats from each of `starts` in `floats`.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub floats: &'a [f32],
+    pub starts: &'a [usize],
+    pub width: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows of ours are columns to faer, which is fastest with the outputs contiguous.
+    #[inline(always)]
+    fn gather<S: Simd>(self, scratch: &'a mut Floats) -> MatRef<'a, f32> {
+        let (from, registers) = (S::as_simd_f32s(self.floats).0, self.width.div_ceil(S::F32_LANES));
+        for (&start, row) in
+            self.starts.iter().zip(S::as_mut_simd_f32s(scratch).0.chunks_exact_mut(registers))
+        {
+            row.copy_from_slice(&from[start / S::F32_LANES..][..registers]);
+        }
+        MatRef::from_column_major_slice_with_stride(
+            scratch,
+            self.width,
+            self.starts.len(),
+            registers * S::F32_LANES,
+        )
+    }
+}
+
+/// `out[row] = rows[row] * matrix`, for the first `columns` of a matrix whose rows are `stride` apart.
+#[inline(always)]
+pub fn multiply<S: Simd>(
+    simd: S,
+    rows: Rows,
+    matrix: &[f32],
+    [columns, stride]: [usize; 2],
+    out: &mut [f32],
+    scratch: &mut Floats,
+) {
+    let count = rows.starts.len();
+    if columns.min(rows.width) > NARROW {
+        let matrix =
+            MatRef::from_column_major_slice_with_stride(matrix, columns, rows.width, stride);
+        let out = MatMut::from_column_major_slice_mut(&mut out[..columns * count], columns, count);
+        return matmul(out, Accum::Replace, matrix, rows.gather::<S>(scratch), 1.0, Par::Seq);
+    }
+    let terms =
+        Multiply::<S> { rows, matrix: S::as_simd_f32s(matrix).0, stride: stride / S::F32_LANES };
+    in_blocks(simd, terms, [count, columns], out, false);
+}
+
+/// `out = inputsᵀ * deltas`, or with `accumulate`, `out +=` that.
+#[inline(always)]
+pub fn outer_products<S: Simd>(
+    simd: S,
+    inputs: Rows,
+    deltas: Rows,
+    out: &mut [f32],
+    accumulate: bool,
+    scratch: &mut [Floats; 2],
+) {
+    if inputs.width.min(deltas.width) > NARROW {
+        let out = MatMut::from_column_major_slice_mut(
+            &mut out[..deltas.width * inputs.width],
+            deltas.width,
+            inputs.width,
+        );
+        let ([left, right], mode) = (scratch, if accumulate { Accum::Add } else { Accum::Replace });
+        return matmul(
+            out,
+            mode,
+            deltas.gather::<S>(left),
+            inputs.gather::<S>(right).transpose(),
+            1.0,
+            Par::Seq,
+        );
+    }
+    in_blocks(simd, Outer { inputs, deltas }, [inputs.width, deltas.width], out, accumulate);
+}
+
+/// A product that can be taken in blocks of `R` rows by `V` registers. Rows past the last may
+/// come out as anything.
+trait Blocks<S: Simd>: Copy {
+    fn block<const R: usize, const V: usize>(
+        self,
+        simd: S,
+        row: usize,
+        register: usize,
+    ) -> [[S::f32s; V]; R];
+}
+
+#[derive(Clone, Copy)]
+struct Multiply<'a, S: Simd> {
+    rows: Rows<'a>,
+    matrix: &'a [S::f32s],
+    stride: usize,
+}
+
+impl<S: Simd> Blocks<S> for Multiply<'_, S> {
+    #[inline(always)]
+    fn block<const R: usize, const V: usize>(
+        self,
+        simd: S,
+        row: usize,
+        register: usize,
+    ) -> [[S::f32s; V]; R] {
+        let (Rows { floats, starts, width }, mut sums) =
+            (self.rows, [[simd.splat_f32s(0.0); V]; R]);
+        let mut rows = [floats; R];
+        for (offset, slice) in rows.iter_mut().enumerate() {
+            *slice = &floats[starts[(row + offset).min(starts.len() - 1)]..][..width];
+        }
+        for k in 0..width {
+            let weights = &self.matrix[k * self.stride + register..][..V];
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                super::simd::add_scaled(simd, sums, row[k], weights);
+            }
+        }
+        sums
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Outer<'a> {
+    inputs: Rows<'a>,
+    deltas: Rows<'a>,
+}
+
+impl<S: Simd> Blocks<S> for Outer<'_> {
+    /// Rows are padded to a multiple of 8, so the inputs of a block are there.
+    #[inline(always)]
+    fn block<const R: usize, const V: usize>(
+        self,
+        simd: S,
+        row: usize,
+        register: usize,
+    ) -> [[S::f32s; V]; R] {
+        let (inputs, deltas) =
+            (&self.inputs.floats[row..], &S::as_simd_f32s(self.deltas.floats).0[register..]);
+        let mut sums = [[simd.splat_f32s(0.0); V]; R];
+        for (&input, &delta) in self.inputs.starts.iter().zip(self.deltas.starts) {
+            let delta = &deltas[delta / S::F32_LANES..][..V];
+            for (sums, &x) in sums.iter_mut().zip(&inputs[input..][..R]) {
+                super::simd::add_scaled(simd, sums, x, delta);
+            }
+        }
+        sums
+    }
+}
+
+/// Each block keeps 8 sums in registers, which hides the latency of a multiply-add.
+#[inline(always)]
+fn in_blocks<S: Simd>(
+    simd: S,
+    product: impl Blocks<S>,
+    [rows, columns]: [usize; 2],
+    out: &mut [f32],
+    accumulate: bool,
+) {
+    let registers = columns / S::F32_LANES;
+    let out = &mut S::as_mut_simd_f32s(out).0[..rows * registers];
+    for register in (0..registers / 2).map(|pair| 2 * pair) {
+        strip::<S, 4, 2>(simd, product, out, [rows, registers], register, accumulate);
+    }
+    if registers % 2 == 1 {
+        strip::<S, 8, 1>(simd, product, out, [rows, registers], registers - 1, accumulate);
+    }
+}
+
+#[inline(always)]
+fn strip<S: Simd, const R: usize, const V: usize>(
+    simd: S,
+    product: impl Blocks<S>,
+    out: &mut [S::f32s],
+    [rows, registers]: [usize; 2],
+    register: usize,
+    accumulate: bool,
+) {
+    for first in (0..rows.div_ceil(R)).map(|block| R * block) {
+        for (offset, sums) in product.block::<R, V>(simd, first, register).into_iter().enumerate() {
+            if first + offset < rows {
+                for (out, sum) in
+                    out[(first + offset) * registers + register..][..V].iter_mut().zip(sums)
+                {
+                    *out = if accumulate { simd.add_f32s(*out, sum) } else { sum };
+                }
+            }
+        }
+    }
+}
