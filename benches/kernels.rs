@@ -17,9 +17,9 @@ fn workload(setting: Setting) -> Workload {
 
 #[divan::bench(args = [Schedule::Fused, Schedule::Wide])]
 fn planner(bencher: Bencher, schedule: Schedule) {
-    let workload = workload(Setting::default());
+    let workload = Workload::new(&generate(8544, 18_000), 1, Setting::default()).unwrap();
     let tuning = Tuning { schedule, tile_threads: 256, tile_rows: 4, trees: 1 };
-    bencher.counter(ItemsCount::new(SENTENCES)).bench_local(workload.planner(tuning));
+    bencher.counter(ItemsCount::new(workload.sentences())).bench_local(workload.planner(tuning));
 }
 
 /// Each adds kernels to the one before.

@@ -156,7 +156,7 @@ impl Backend {
     /// The tuning that this settled backend takes for `job`.
     pub(crate) fn tuning(&self, job: &Job) -> Tuning {
         let stored = self.tunings.get(&self.info().to_string(), job);
-        stored.unwrap_or_else(|| Tuning::default_for(job, self.gpu().is_some()))
+        stored.unwrap_or_else(|| Tuning::default_for(job, &self.info()))
     }
 
     pub(crate) fn remember(&mut self, job: &Job, tuning: Tuning) -> Result<()> {

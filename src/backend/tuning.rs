@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{BackendKind, DeviceInfo};
 use crate::model::{Job, Shape};
 use crate::plan::{Executor, Schedule, Workgroup};
 use crate::{Error, Result, atomic};
@@ -31,11 +32,20 @@ const GPU_DEFAULTS: [(usize, Tuning); 4] = [
     (usize::MAX, Tuning { schedule: Schedule::Wide, tile_threads: 256, tile_rows: 8, trees: 8 }),
 ];
 
+/// A software adapter has only a few cores to fill, and pays dearly for every load.
+const SOFTWARE_FUSED: Tuning =
+    Tuning { schedule: Schedule::Fused, tile_threads: 128, tile_rows: 8, trees: 8 };
+const CPU_DEFAULT: Tuning = Tuning { trees: 4, ..GPU_DEFAULTS[0].1 };
+
 impl Tuning {
-    pub(crate) fn default_for(job: &Job, gpu: bool) -> Self {
+    pub(crate) fn default_for(job: &Job, device: &DeviceInfo) -> Self {
         let load = job.batch_size.saturating_mul(job.members.len());
         let (_, tuning) = GPU_DEFAULTS[GPU_DEFAULTS.partition_point(|&(most, _)| most < load)];
-        if gpu { tuning } else { Self { trees: 4, ..GPU_DEFAULTS[0].1 } }
+        match (device.backend, tuning.schedule) {
+            (BackendKind::Gpu, Schedule::Fused) if device.software => SOFTWARE_FUSED,
+            (BackendKind::Gpu, _) => tuning,
+            _ => CPU_DEFAULT,
+        }
     }
 
     /// A workgroup has at least a thread for each quad of the widest row.

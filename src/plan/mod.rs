@@ -10,6 +10,7 @@ mod planner;
 mod program;
 #[cfg(test)]
 mod tests;
+mod tiler;
 mod tiling;
 mod work;
 

@@ -20,10 +20,11 @@ pub enum List {
     Root,
     /// For `birnn`, the nodes that need a down vector.
     Needed,
-    Parents,
     /// Parents whose left child needs a down vector.
     LeftNeeded,
     RightNeeded,
+    /// All of them. This list and the rest serve training only.
+    Parents,
     /// Parents whose left child is a leaf.
     LeftLeaf,
     RightLeaf,
@@ -49,7 +50,8 @@ pub mod bucket {
 }
 
 /// A parent in a bucket.
-#[derive(Clone, Copy)]
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct Bucketed {
     pub bucket: u32,
     pub parent: u16,
@@ -57,11 +59,10 @@ pub struct Bucketed {
 }
 
 pub struct Outline {
-    /// The dropout key of each slot, and whether it is a leaf; then every list.
+    /// The dropout key of each slot, and whether it is a leaf; then every list; then the buckets.
     pairs: Box<[Pair]>,
     /// Where the keys and each list end in `pairs`.
     ends: [u32; LISTS + 1],
-    pub bucketed: Box<[Bucketed]>,
     /// The root's height; a leaf's is 0.
     pub height: usize,
 }
@@ -83,7 +84,7 @@ impl Outline {
             needed[p] |= needed[l] || needed[r];
         }
 
-        let mut pairs = Vec::with_capacity(5 * nodes + 1);
+        let mut pairs = Vec::with_capacity(7 * nodes);
         pairs.resize(nodes, [0; 2]);
         for node in tree.nodes() {
             pairs[slots[node] as usize] = [node_key(index, node), u32::from(heights[node] == 0)];
@@ -102,7 +103,7 @@ impl Outline {
         }
         close(List::Needed, &pairs);
         for list in
-            [List::Parents, List::LeftNeeded, List::RightNeeded, List::LeftLeaf, List::RightLeaf]
+            [List::LeftNeeded, List::RightNeeded, List::Parents, List::LeftLeaf, List::RightLeaf]
         {
             let listed = parents.iter().filter(|&&(_, [l, r])| match list {
                 List::LeftNeeded => needed[l],
@@ -116,18 +117,28 @@ impl Outline {
         }
 
         let sides = |left, right| [[0, 3], [1, 2]][usize::from(left)][usize::from(right)];
-        let mut bucketed = Vec::with_capacity(2 * parents.len());
         for &(p, [l, r]) in &parents {
             let mut add = |bucket: usize| {
                 let bucket = ((heights[p] - 1) * bucket::PER_LEVEL + bucket) as u32;
-                bucketed.push(Bucketed { bucket, parent: slots[p] as u16, left: slots[l] as u16 });
+                let item = Bucketed { bucket, parent: slots[p] as u16, left: slots[l] as u16 };
+                pairs.push(bytemuck::cast(item));
             };
             add(sides(heights[l] > 0, heights[r] > 0));
             if needed[l] || needed[r] {
                 add(bucket::ALL.end - 1 + sides(needed[l], needed[r]));
             }
         }
-        Self { pairs: pairs.into(), ends, bucketed: bucketed.into(), height: heights[tree.root()] }
+        Self { pairs: pairs.into(), ends, height: heights[tree.root()] }
+    }
+
+    /// Reads from each of its cache lines. Shuffled sentences are rarely in the cache, and these
+    /// reads wait for memory all at once, where the planner's would wait in turn.
+    pub fn prefetch(&self) {
+        std::hint::black_box(self.pairs.iter().step_by(8).fold(0, |all, pair| all | pair[0]));
+    }
+
+    pub fn bucketed(&self) -> &[Bucketed] {
+        bytemuck::cast_slice(&self.pairs[self.ends[LISTS] as usize..])
     }
 
     pub fn slots(&self) -> usize {

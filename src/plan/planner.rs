@@ -1,13 +1,18 @@
 //! Planning a batch: counting sorts of prepared outlines into reused buffers.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::outline::{LISTS, List, Outline, bucket};
 use super::program::{Mode, Pass, Program};
-use super::{Executor, LOOP_BUDGET, MOST_GROUPS, Pair, Part, Plan, Schedule, Tile, Tiling};
+use super::tiler::{self, TileCost, Tiler};
+use super::{Executor, MOST_GROUPS, Pair, Part, Plan, Schedule, Tiling};
 use crate::model::{Batch, Job};
+
+/// As many outlines as stay in a core's own cache.
+const PREFETCHED: usize = 64;
 
 /// Plans the batches of one job, from any number of threads.
 pub struct Planner<'a> {
@@ -32,8 +37,7 @@ pub struct Scratch {
     /// The place of each use of a learned row, with the use.
     uses: Vec<(u32, Pair)>,
     counts: Vec<u32>,
-    /// For each op, the loop iterations of a tile.
-    iterations: Vec<usize>,
+    costs: Vec<TileCost>,
 }
 
 impl<'a> Planner<'a> {
@@ -64,11 +68,8 @@ impl<'a> Planner<'a> {
             targets += self.outlines[index].list(List::Targets as usize).len();
             s.nodes.push(nodes);
         }
-        if let Executor::Workgroups { workgroup, .. } = tiling.executor {
-            s.iterations.clear();
-            s.iterations
-                .extend(program.ops.iter().map(|op| workgroup.iterations(op, self.largest_bag)));
-        }
+        s.costs.clear();
+        s.costs.extend(tiler::costs(program, tiling.executor, self.largest_bag));
 
         let mut parts = nodes.div_ceil(tiling.slots).next_multiple_of(tiling.lanes);
         let mut start = 0;
@@ -102,26 +103,30 @@ impl<'a> Planner<'a> {
         part: &mut Part,
     ) {
         part.keys.clear();
-        part.entries.clear();
         part.gradients.clear();
         part.words.clear();
         part.word_uses.clear();
-        batch.iter().for_each(|&index| part.keys.extend_from_slice(self.outlines[index].keys()));
-        let train_only = [List::Parents, List::LeftLeaf, List::RightLeaf].map(|list| list as usize);
-        for (list, starts) in s.lists.iter_mut().enumerate() {
-            if mode != Mode::Train && train_only.contains(&list) {
-                continue;
-            }
+        let outlines = || batch.iter().map(|&index| &self.outlines[index]);
+        let lists = if mode == Mode::Train { LISTS } else { List::Parents as usize };
+        let mut end = 0;
+        for (list, starts) in s.lists[..lists].iter_mut().enumerate() {
             starts.clear();
-            let mut base = 0;
-            for &index in batch {
-                let outline = &self.outlines[index];
-                starts.push(part.entries.len() as u32);
-                let shift = if list >= List::Parents as usize { base } else { 0 };
-                part.entries.extend(outline.list(list).iter().map(|&[a, b]| [a + base, b + shift]));
-                base += outline.slots() as u32;
+            starts.extend(outlines().map(|outline| outline.list(list).len() as u32).chain([0]));
+            end = into_starts(starts, end);
+        }
+        part.entries.resize(end as usize, [0; 2]);
+        outlines().take(PREFETCHED).for_each(Outline::prefetch);
+        for (sentence, outline) in outlines().enumerate() {
+            let base = part.keys.len() as u32;
+            part.keys.extend_from_slice(outline.keys());
+            for (list, starts) in s.lists[..lists].iter().enumerate() {
+                let shift = if list >= List::LeftNeeded as usize { base } else { 0 };
+                for (entry, &[a, b]) in
+                    part.entries[starts[sentence] as usize..].iter_mut().zip(outline.list(list))
+                {
+                    *entry = [a + base, b + shift];
+                }
             }
-            starts.push(part.entries.len() as u32);
         }
         let listed = &mut part.entries[whole(&s.lists[List::Targets as usize])];
         if mode != Mode::Train {
@@ -157,16 +162,8 @@ impl<'a> Planner<'a> {
             let end = start + if alone { 1 } else { even_share(rest, shards).max(1) };
             let levels =
                 self.sort(&batch[start..end], rest[0] - s.nodes[skipped], &mut s.buckets, part);
-            let mut tiler = Tiler {
-                program,
-                executor: tiling.executor,
-                iterations: &s.iterations,
-                first: part.tiles.len(),
-                tiles: &mut part.tiles,
-                groups: &mut s.groups,
-                dispatch: 0,
-                spent: 0,
-            };
+            let mut tiler =
+                Tiler::new(program, tiling.executor, &s.costs, &mut part.tiles, &mut s.groups);
             for pass in &program.passes {
                 let mut level = |level: usize, ops: &[(usize, Range<usize>)]| {
                     let starts = &s.buckets[level * bucket::PER_LEVEL..];
@@ -210,13 +207,13 @@ impl<'a> Planner<'a> {
         buckets.clear();
         buckets.resize(levels * bucket::PER_LEVEL + 1, 0);
         for outline in outlines() {
-            outline.bucketed.iter().for_each(|item| buckets[item.bucket as usize + 1] += 1);
+            outline.bucketed().iter().for_each(|item| buckets[item.bucket as usize + 1] += 1);
         }
         buckets[0] = part.entries.len() as u32;
         let end = into_starts(&mut buckets[1..], part.entries.len() as u32);
         part.entries.resize(end as usize, [0; 2]);
         for outline in outlines() {
-            for item in &outline.bucketed {
+            for item in outline.bucketed() {
                 let next = &mut buckets[item.bucket as usize + 1];
                 part.entries[*next as usize] =
                     [item.parent, item.left].map(|slot| u32::from(slot) + base as u32);
@@ -233,16 +230,22 @@ impl<'a> Planner<'a> {
         s.places.resize(self.job.learned_rows(), 0);
         if self.job.shape.learned > 0 {
             for &[slot, word] in &part.entries[whole(&s.lists[List::Leaves as usize])] {
-                for term in self.job.learned_bags.of(word) {
-                    let place = &mut s.places[term.row as usize];
-                    if *place == 0 {
-                        word_rows.push(term.row);
-                        *place = word_rows.len() as u32;
-                    }
-                    s.uses.push((*place - 1, [slot, term.weight.to_bits()]));
-                }
+                let terms = self.job.learned_bags.of(word).iter();
+                terms.for_each(|term| s.uses.push((term.row, [slot, term.weight.to_bits()])));
             }
         }
+        // Rows become places without a branch, since about half of them are new.
+        let mut known = word_rows.len();
+        word_rows.resize(known + s.uses.len(), 0);
+        let (rows, places) = (&mut word_rows[..], &mut s.places[..]);
+        for (row, _) in &mut s.uses {
+            let place = &mut places[*row as usize];
+            rows[known] = *row;
+            known += usize::from(*place == 0);
+            *place = select_unpredictable(*place == 0, known as u32, *place);
+            *row = *place - 1;
+        }
+        word_rows.truncate(known);
         s.counts.clear();
         s.counts.resize(word_rows.len(), 0);
         s.uses.iter().for_each(|&(place, _)| s.counts[place as usize] += 1);
@@ -292,67 +295,4 @@ fn into_starts(counts: &mut [u32], first: u32) -> u32 {
 
 fn whole(starts: &[u32]) -> Range<usize> {
     starts[0] as usize..starts[starts.len() - 1] as usize
-}
-
-/// Cuts the phases of one shard into tiles, and deals those to groups and dispatches.
-struct Tiler<'a> {
-    program: &'a Program,
-    executor: Executor,
-    iterations: &'a [usize],
-    tiles: &'a mut Vec<Tile>,
-    groups: &'a mut Vec<(u32, Pair)>,
-    /// The open group's first tile, its dispatch, and its loop iterations so far.
-    first: usize,
-    dispatch: u32,
-    spent: usize,
-}
-
-impl Tiler<'_> {
-    /// Adds ops that may run at the same time, each with its entries.
-    #[inline(always)]
-    fn phase(&mut self, ops: impl Iterator<Item = (usize, Range<u32>)>) {
-        let before = self.groups.len();
-        for (op, Range { start: mut first, end }) in ops.filter(|(_, entries)| !entries.is_empty())
-        {
-            let entries = (end - first) as usize;
-            let most = match self.executor {
-                Executor::Thread { rows } => entries.div_ceil(entries.div_ceil(rows)),
-                Executor::Workgroups { workgroup, .. } if entries <= workgroup.rows => entries,
-                Executor::Workgroups { workgroup, schedule, .. } => {
-                    workgroup.tile_rows(&self.program.ops[op], entries, schedule)
-                }
-            };
-            while first < end {
-                let rows = (end - first).min(most as u32);
-                self.add(Tile { first, op: op as u16, rows: rows as u16 });
-                first += rows;
-            }
-        }
-        if matches!(self.executor, Executor::Workgroups { schedule: Schedule::Wide, .. }) {
-            self.dispatch += u32::from(self.groups.len() > before);
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, tile: Tile) {
-        self.tiles.push(tile);
-        match self.executor {
-            Executor::Thread { .. } => {}
-            Executor::Workgroups { schedule: Schedule::Wide, .. } => self.close_group(),
-            Executor::Workgroups { schedule: Schedule::Fused, .. } => {
-                self.spent += self.iterations[usize::from(tile.op)];
-                if self.spent >= LOOP_BUDGET {
-                    self.close_group();
-                    (self.dispatch, self.spent) = (self.dispatch + 1, 0);
-                }
-            }
-        }
-    }
-
-    fn close_group(&mut self) {
-        if self.first < self.tiles.len() {
-            self.groups.push((self.dispatch, [self.first as u32, self.tiles.len() as u32]));
-            self.first = self.tiles.len();
-        }
-    }
 }

@@ -55,13 +55,29 @@ fn placeholder(word: &str) -> Option<&'static str> {
     })
 }
 
+/// The word that a clitic stands for. Vectors of text that was split otherwise have only that.
+fn expanded(word: &str) -> Option<&'static str> {
+    Some(match word {
+        "n't" => "not",
+        "'m" => "am",
+        "'re" => "are",
+        "'ve" => "have",
+        "'ll" => "will",
+        "'d" => "would",
+        _ => return None,
+    })
+}
+
 /// The spellings of `token`, the most faithful first.
 pub fn spellings(token: &str) -> impl Iterator<Item = String> {
     let word = plain(token);
     let others = [word.clone()].into_iter().flat_map(|word| {
         let untagged = word.strip_prefix('#').filter(|tag| !tag.is_empty()).map(String::from);
         let short = [2, 1].map(|most| shortened(&word, most));
-        short.into_iter().chain(untagged).chain(placeholder(&word).map(String::from))
+        short
+            .into_iter()
+            .chain(untagged)
+            .chain(placeholder(&word).or(expanded(&word)).map(String::from))
     });
     [word].into_iter().chain(others)
 }
@@ -87,7 +103,7 @@ mod tests {
             ("@Ann", "@ann <user>", "<user>"),
             ("#Win", "#win win", "#win"),
             ("1000", "1000 <number>", "1000"),
-            ("n’t", "n't", "n't"),
+            ("n’t", "n't not", "n't"),
             ("and\\/or", "and/or", "and/or"),
         ] {
             assert_eq!(
