@@ -183,6 +183,19 @@ fn a_broken_file_is_never_plain_text() {
     for (name, text, cause) in [
         ("a.csv", "review,stars\ngood,5\n", "--column text=NAME"),
         ("a.tsv", "hello there\n", "--column text=NAME"),
+        (
+            "a.tsv",
+            "Review\tMood\tStars\nfine\tpositive\t5\nbad\tnegative\t1\n",
+            "--column text=NAME",
+        ),
+        ("a.csv", "Message,Type\ngood,photo\nbad,text\n", "--column text=NAME"),
+        ("a.csv", "id,text,label\n1,fine\n", "2 field(s)"),
+        ("a.csv", "text,span,ordinal\nGood and good,good,1\n", "only 1 time"),
+        (
+            "a.xml",
+            "<sentence><text>a b</text><aspectTerm term='b' from='0' to='1'/></sentence>",
+            "the span says",
+        ),
         ("a.csv", "text,Text\na,b\n", "more than one"),
         ("a.json", "[{\"text\": \"a\"},", "invalid JSON"),
         ("a.xml", "<sentences><sentence><text>a</text>", "ends inside"),
@@ -198,6 +211,36 @@ fn a_broken_file_is_never_plain_text() {
             read(name, text)
         );
     }
+}
+
+#[test]
+fn look_alikes_are_not_misread() {
+    for (name, text, expected) in [
+        (
+            "a.tsv",
+            "text\tlabel\n\"big\tx\nbad\ty\n5\"\tz\n",
+            &["\"big <x>", "bad <y>", "5\" <z>"][..],
+        ),
+        ("a.txt", "text;stars\nfine;5\n", &["fine"]),
+        ("a.txt", "( (S\n (NP (PRP I))\n (VP (VBP am))))\n(X (Y a) (Z b))\n", &["I am", "a b"]),
+        (
+            "a.trees",
+            "(NEG (NEG (NEG a)) (_ b))\n(POS (POS (POS a)))\n",
+            &["a b <neg> | a 0:neg | a 0:neg", "a <pos> | a 0:pos | a 0:pos"],
+        ),
+        ("a.jsonl", r#"{"text": "a b", "span": "b", "label": "x"}"#, &["a b | b 2:x"]),
+        (
+            "a.json",
+            r#"[{"data": {"text": "😀 a b c"}, "annotations": [{"result":
+                [{"value": {"start": 5, "end": 6, "text": "b", "labels": ["x"]}}]}]}]"#,
+            &["😀 a b c | b 7:x"],
+        ),
+    ] {
+        assert_eq!(read(name, text), expected);
+    }
+    let records =
+        read_with("a.csv", b"text,label\n\"a\n\xe9\nb, c\",x\nok,y\n", &ReadOptions::default()).1;
+    assert!(records[0].starts_with("error :3:") && records[1..] == ["ok <y>"]);
 }
 
 #[test]

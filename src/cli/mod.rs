@@ -43,7 +43,7 @@ enum Command {
     Info(info::Info),
     Devices(devices::Devices),
     Check(check::Check),
-    Bench(bench::Bench),
+    Bench(Box<bench::Bench>),
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -110,9 +110,10 @@ pub fn create(
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<AtomicFile> {
     let target = path.canonicalize().ok();
-    if target.is_some()
-        && inputs.into_iter().any(|input| input.as_ref().canonicalize().ok() == target)
-    {
+    let resolve = |input: &Path| {
+        if input == "-" { Path::new("/dev/stdin") } else { input }.canonicalize().ok()
+    };
+    if path.is_file() && inputs.into_iter().any(|input| resolve(input.as_ref()) == target) {
         return Err(Failure::Other(format!("{}: --out would overwrite an input", path.display())));
     }
     Ok(AtomicFile::create(path)?)

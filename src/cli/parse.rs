@@ -47,8 +47,8 @@ impl Parse {
                 score.phrases
             ))?);
         }
-        let parse = |record: Record| {
-            let mut example = record?;
+        let parse = |(mut example, error): Record| {
+            error.map_or(Ok(()), Err)?;
             if self.pretokenized {
                 example.pretokenize();
             }

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gbrnn::{Example, Model, Predictor, Targets};
+use rayon::prelude::*;
 
 use super::Result;
 use super::options::{self, BackendFlags, ReadFlags};
@@ -44,16 +45,22 @@ pub struct Predict {
 }
 
 impl Predict {
-    pub fn run(self) -> Result {
+    pub fn run(mut self) -> Result {
+        self.out.take_if(|path| *path == Path::new("-"));
         let inputs = [&self.model, &self.file].into_iter().chain(&self.targets);
         let mut file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
         let style = self.style()?;
         let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
-        let targets = self.targets.as_deref().map(Targets::read).transpose()?;
+        let options = self.read.options();
+        let targets = self
+            .targets
+            .as_deref()
+            .map(|path| Targets::read(path, options.encoding.as_deref()))
+            .transpose()?;
         let predictor = Predictor::new(&model, &backend).all_nodes(self.all_nodes);
         let mut stdout = io::stdout();
         let out = file.as_mut().map_or(&mut stdout as &mut dyn Write, |file| file);
-        let mut printer = Printer::new(out, style, model.classes());
+        let mut printer = Printer::new(out, style, &model);
 
         let mut device = None;
         let mut advise = !model.labels_texts() && targets.is_none() && !self.all_nodes;
@@ -80,12 +87,11 @@ impl Predict {
                 .map(|error| note(format!("error: {error}")))
                 .count())
         };
-        let options = self.read.options();
         let bad = if self.text.is_empty() {
             stream::for_each_chunk(options::open(&self.file, &options)?, handle)?
         } else {
             let example = |text: &String| {
-                Ok(if options.no_marks { Example::new(text) } else { Example::marked(text) })
+                (if options.no_marks { Example::new(text) } else { Example::marked(text) }, None)
             };
             handle(self.text.iter().map(example).collect())?
         };
@@ -103,7 +109,7 @@ impl Predict {
             _ if self.json => Style::Json,
             Some("json" | "jsonl" | "ndjson") => Style::Json,
             Some("csv") => Style::Csv,
-            Some("xls" | "xlsx" | "ods" | "gz") => {
+            Some("xls" | "xlsx" | "ods" | "gz" | "safetensors") => {
                 return Err(
                     gbrnn::Error::Setting("--out writes .csv, .tsv or .jsonl".into()).into()
                 );
@@ -114,17 +120,12 @@ impl Predict {
     }
 }
 
-/// One answer for each record. A record that could not be read gets an empty example.
 fn answer(
     predictor: &Predictor,
     targets: Option<&Targets>,
     records: Vec<Record>,
 ) -> Result<Vec<Answer>> {
-    use rayon::prelude::*;
-    let split = |record: Record| {
-        record.map_or_else(|error| (Example::default(), Some(error)), |example| (example, None))
-    };
-    let (mut examples, errors): (Vec<_>, Vec<_>) = records.into_iter().map(split).unzip();
+    let (mut examples, errors): (Vec<_>, Vec<_>) = records.into_iter().unzip();
     if let Some(targets) = targets {
         examples.par_iter_mut().for_each(|example| targets.mark(example));
     }

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use console::{Color, style};
-use gbrnn::{Example, Label, Prediction, Verdict};
+use gbrnn::{Example, Label, Model, Prediction, Verdict};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use super::output::{harmless, json_text};
+use super::output::{harmless, json_text, note};
 use super::sheet::Sheet;
 
 pub type Answer = (Example, gbrnn::Result<Prediction>);
@@ -24,25 +24,29 @@ pub enum Style {
 pub struct Printer<'a> {
     out: &'a mut dyn Write,
     style: Style,
-    classes: &'a [Label],
+    model: &'a Model,
     /// Made from the first records, which name its columns.
     sheet: Option<Sheet<'a>>,
     records: usize,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(out: &'a mut dyn Write, style: Style, classes: &'a [Label]) -> Self {
-        Self { out, style, classes, sheet: None, records: 0 }
+    pub fn new(out: &'a mut dyn Write, style: Style, model: &'a Model) -> Self {
+        Self { out, style, model, sheet: None, records: 0 }
     }
 
     /// Prints the answers at once, after the header if that is still due.
     pub fn print(&mut self, answers: &[Answer]) -> io::Result<()> {
         if matches!(self.style, Style::Tsv | Style::Csv) && self.sheet.is_none() {
             let sheet =
-                self.sheet.insert(Sheet::new(self.style == Style::Csv, self.classes, answers));
+                self.sheet.insert(Sheet::new(self.style == Style::Csv, self.model, answers));
             self.out.write_all(&sheet.header()?)?;
         }
-        let (sheet, style, classes, before) = (&self.sheet, self.style, self.classes, self.records);
+        for name in self.sheet.iter_mut().flat_map(|sheet| sheet.late_columns(answers)) {
+            note(format!("`{name}` first appears after the header was written, so it is left out"));
+        }
+        let (sheet, style, classes, before) =
+            (&self.sheet, self.style, self.model.classes(), self.records);
         let render = |(index, answers): (usize, &[Answer])| match sheet {
             Some(sheet) => sheet.rows(before + index * 256, answers),
             None => answers.iter().try_fold(Vec::new(), |mut bytes, (example, result)| {

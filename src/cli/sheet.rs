@@ -1,10 +1,11 @@
 //! Predictions as a table: a row for each verdict, and at least one for each record.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
-use gbrnn::{Label, Verdict};
+use gbrnn::{Label, Model, Verdict};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -18,12 +19,15 @@ pub struct Sheet<'a> {
     csv: bool,
     classes: &'a [Label],
     has_id: bool,
+    labels_texts: bool,
+    /// Columns that came too late for the header.
+    late: HashSet<Arc<str>>,
     /// The input's other columns, each with how many before it have its name.
     kept: Vec<(Arc<str>, usize)>,
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(csv: bool, classes: &'a [Label], first: &[Answer]) -> Self {
+    pub fn new(csv: bool, model: &'a Model, first: &[Answer]) -> Self {
         let names = first.iter().flat_map(|(example, _)| {
             let names = example.columns.iter().map(|(name, _)| name);
             names.clone().enumerate().map(move |(place, name)| {
@@ -32,16 +36,35 @@ impl<'a> Sheet<'a> {
         });
         Self {
             csv,
-            classes,
+            classes: model.classes(),
+            labels_texts: model.labels_texts(),
+            late: HashSet::new(),
             has_id: first.iter().any(|(example, _)| example.id.is_some()),
             kept: names.unique().collect(),
         }
     }
 
+    /// The columns of these answers that the header lacks, each only once in a run.
+    pub fn late_columns(&mut self, answers: &[Answer]) -> Vec<Arc<str>> {
+        let id = answers
+            .iter()
+            .any(|(example, _)| example.id.is_some() && !self.has_id)
+            .then(|| "id".into());
+        let names = answers.iter().flat_map(|(example, _)| &example.columns).map(|(name, _)| name);
+        let missing = names.filter(|&name| self.kept.iter().all(|(kept, _)| kept != name)).cloned();
+        missing
+            .chain(id)
+            .filter(|name| self.late.len() < 100 && self.late.insert(name.clone()))
+            .collect()
+    }
+
     /// Excel reads a file as UTF-8 only if it starts with the byte-order mark.
     pub fn header(&self) -> io::Result<Vec<u8>> {
         let mut names = OURS.map(String::from).to_vec();
-        names.extend(self.classes.iter().map(|class| format!("p_{class}")).chain(["error".into()]));
+        names.extend(self.classes.iter().map(|class| format!("p_{class}")));
+        names.extend(
+            self.labels_texts.then(|| "text_label".into()).into_iter().chain(["error".into()]),
+        );
         names.splice(1..1, self.has_id.then(|| "id".into()));
         for (name, _) in &self.kept {
             let mut name = name.to_string();
@@ -92,6 +115,9 @@ impl<'a> Sheet<'a> {
                             .map(|verdict: &Verdict| format!("{:.6}", verdict.probabilities[class]))
                             .unwrap_or_default(),
                     )?;
+                }
+                if self.labels_texts {
+                    write(whole.map_or("", |whole| &whole.label))?;
                 }
                 write(&error)?;
                 for (name, repeat) in &self.kept {

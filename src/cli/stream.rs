@@ -15,7 +15,8 @@ const TEXT_BYTES: usize = 1 << 19;
 /// When stdin pauses for this long, someone may be waiting for the answers so far.
 const PAUSE: Duration = Duration::from_millis(20);
 
-pub type Record = gbrnn::Result<Example>;
+/// An example; with an error, what could be read of it.
+pub type Record = (Example, Option<gbrnn::Error>);
 
 /// Gives `handle` every record in order, and sums the bad ones that it counts.
 pub fn for_each_chunk(
@@ -25,22 +26,30 @@ pub fn for_each_chunk(
     let patience = if reader.path() == Path::new("stdin") { PAUSE } else { Duration::MAX };
     let (sender, records) = mpsc::sync_channel(RECORDS / 16);
     let reading = std::thread::spawn(move || {
-        _ = reader.by_ref().try_for_each(|record| sender.send(record));
+        while let Some(record) = reader.next() {
+            let record = record.map_or_else(
+                |error| (reader.take_rejected(), Some(error)),
+                |example| (example, None),
+            );
+            if sender.send(record).is_err() {
+                break;
+            }
+        }
         reader
     });
     let (mut chunk, mut bytes, mut bad) = (Vec::new(), 0, 0);
     loop {
         let next = records.recv_timeout(if chunk.is_empty() { Duration::MAX } else { patience });
         let end = match next {
-            Ok(record @ (Ok(_) | Err(gbrnn::Error::Line { .. }))) => {
-                bytes += record.iter().map(size).sum::<usize>();
+            Ok(record @ (_, None | Some(gbrnn::Error::Line { .. }))) => {
+                bytes += size(&record.0);
                 chunk.push(record);
                 if chunk.len() < RECORDS && bytes < TEXT_BYTES {
                     continue;
                 }
                 None
             }
-            Ok(Err(fatal)) => Some(Err(fatal)),
+            Ok((_, Some(fatal))) => Some(Err(fatal)),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Ok(())),
         };

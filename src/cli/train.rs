@@ -101,8 +101,9 @@ impl Train {
                 .for_each(|path| *path = std::path::absolute(&path).unwrap_or(path.clone()));
             return config.to_toml()?.lines().try_for_each(|line| Ok(output::line(line)?));
         }
-        let is_demo =
-            config.train.is_empty() && self.config.as_deref().is_none_or(|name| name == "demo");
+        let is_demo = config.train.is_empty()
+            && config.dev.is_none()
+            && self.config.as_deref().is_none_or(|name| name == "demo");
         if config.train.is_empty() && !is_demo {
             return Err(gbrnn::Error::Setting(
                 "there is nothing to train on; pass --train FILE".into(),
@@ -144,6 +145,12 @@ impl Train {
             tests.insert(0, ("held-out generated sentences".into(), held_out));
         }
 
+        if let Some((name, _)) = tests
+            .iter()
+            .find(|(_, examples)| examples.iter().flat_map(Example::labels).next().is_none())
+        {
+            return Err(super::Failure::Other(format!("{name}: holds no labels to score")));
+        }
         gbrnn::check_classes(&examples, tests.iter().flat_map(|(_, examples)| examples))?;
 
         let mut progress = Progress::new(&config, self.json);

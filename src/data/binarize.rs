@@ -5,9 +5,10 @@ use super::brackets::{Brackets, Node, category};
 use super::{NodeId, Tree, TreeBuilder};
 use crate::limits;
 
-/// The binary tree, and each of its nodes that was in the original, with that node's tag.
-/// A unary chain gives its node several tags.
-pub fn binarize<'a>(brackets: &Brackets<'a>) -> Result<(Tree, Vec<(NodeId, &'a str)>), String> {
+/// Each node that was in the original tree, with its tag. A unary chain gives a node several.
+pub type Tags<'a> = Vec<(NodeId, &'a str)>;
+
+pub fn binarize<'a>(brackets: &Brackets<'a>) -> Result<(Tree, Tags<'a>), String> {
     limits::check_tokens(brackets.leaves().count())?;
     // In post-order a right sibling joins what precedes it as soon as it is complete.
     let mut joins_at_once = vec![false; brackets.nodes.len()];

@@ -8,11 +8,21 @@ use crate::limits::RECORD_BYTES;
 
 const ESCAPES: [(&str, &str); 3] = [("(", "-LRB-"), (")", "-RRB-"), (" ", "-SPC-")];
 
-/// Categories above the word in the Penn Treebank and its relatives.
-const PHRASES: [&str; 22] = [
+/// Categories of the Penn Treebank and its relatives that nobody would name a class.
+const CATEGORIES: [&str; 30] = [
     "ROOT", "TOP", "S1", "S", "SBAR", "SBARQ", "SINV", "SQ", "NP", "VP", "PP", "ADJP", "ADVP",
-    "FRAG", "INTJ", "PRN", "QP", "UCP", "WHNP", "NML", "IP", "SENT",
+    "FRAG", "INTJ", "PRN", "QP", "UCP", "WHNP", "WHADVP", "NML", "IP", "SENT", "NN", "NNS", "NNP",
+    "DT", "JJ", "PRP", "UH",
 ];
+
+/// Whether any tag in this bracketed text is a known syntactic category.
+pub fn has_category(text: &str) -> bool {
+    let mut tags =
+        text.split('(').skip(1).filter(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()));
+    tags.any(|rest| {
+        CATEGORIES.contains(&category(rest.split_ascii_whitespace().next().unwrap_or(rest)))
+    })
+}
 
 pub fn escape(token: &str) -> Cow<'_, str> {
     if !token.contains(|c: char| c == '(' || c == ')' || c.is_ascii_whitespace()) {
@@ -44,7 +54,7 @@ pub fn depth(text: &str) -> isize {
 
 /// The line and the text of the next tree, which may take several lines or share one.
 pub fn next_tree(source: &mut Source) -> Result<Option<(usize, String)>> {
-    let Some(Line { number, raw: mut text }) = source.next_filled()? else { return Ok(None) };
+    let Some(Line { number, raw: mut text, .. }) = source.next_filled()? else { return Ok(None) };
     let (mut open, mut more) = (depth(&text), Vec::new());
     while open > 0 && text.len() <= RECORD_BYTES {
         let Some(line) = source.next_filled()? else { break };
@@ -75,7 +85,7 @@ pub fn next_tree(source: &mut Source) -> Result<Option<(usize, String)>> {
         open == 0 && depth(&text) == 0 && text[end + 1..].trim_ascii_start().starts_with('(')
     }) {
         let number = more.last().map_or(number, |line| line.number);
-        source.put_back([Line { number, raw: text.split_off(end + 1) }].into_iter());
+        source.put_back([Line { number, raw: text.split_off(end + 1), fault: None }].into_iter());
     }
     Ok(Some((number, text)))
 }
@@ -149,17 +159,10 @@ impl<'a> Brackets<'a> {
         self.nodes.iter().filter(|node| node.children.is_empty())
     }
 
-    /// Whether the tags are a parser's categories and not labels: one is a known category, or the
-    /// tree is not binary and its tags are in capitals.
-    pub fn is_syntactic(&self) -> bool {
-        let capitals = |node: &Node| {
-            !node.tag.starts_with(|c: char| c.is_lowercase() || c.is_ascii_digit() || c == '_')
-        };
-        let mut phrases =
-            self.nodes.iter().filter(|node| !node.children.is_empty() && capitals(node));
-        phrases.any(|node| PHRASES.contains(&category(node.tag)))
-            || (self.nodes.iter().all(capitals)
-                && self.nodes.iter().any(|node| !matches!(node.children.len(), 0 | 2)))
+    /// Whether no tag looks like a label: a number, `_`, or a word in lower case.
+    pub fn is_in_capitals(&self) -> bool {
+        let label = |c: char| c.is_lowercase() || c.is_ascii_digit() || c == '_';
+        !self.nodes.iter().any(|node| node.tag.trim_start_matches('-').starts_with(label))
     }
 }
 

@@ -19,17 +19,21 @@ use crate::{Error, Result, limits};
 pub struct Label(Arc<str>);
 
 impl Label {
-    /// `None` if `name` is empty or `null`.
+    /// `None` if `name` is empty, `null`, or how pandas or Excel writes a missing value.
     pub fn new(name: &str) -> Option<Self> {
         let name = name.trim().to_lowercase();
         let name = number(&name).map_or(name, |number| (number + 0.0).to_string());
-        (!name.is_empty() && name != "null").then(|| Self(name.into()))
+        (!["", "null", "nan", "#n/a"].contains(&&*name)).then(|| Self(name.into()))
     }
 }
 
 /// Longer numbers are identifiers, which rounding could merge.
 fn number(name: &str) -> Option<f64> {
-    name.replace(',', ".").parse().ok().filter(|number: &f64| number.abs() < 1e15)
+    let decimal_comma = name.split_once(',').is_some_and(|(_, digits)| digits.len() != 3);
+    name.replacen(',', ".", usize::from(decimal_comma))
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.abs() < 1e15)
 }
 
 impl Deref for Label {

@@ -7,6 +7,7 @@ mod format;
 mod label;
 mod reader;
 pub(crate) mod source;
+mod stdin;
 mod tree;
 
 pub(crate) use binarize::binarize;

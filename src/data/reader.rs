@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use encoding_rs::Encoding;
-
 use super::format::{Context, Format, Records};
 use super::label::Labeller;
 use super::source::Source;
@@ -37,20 +35,14 @@ pub struct Reader {
 impl Reader {
     /// Opens a file, or stdin for `-`.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
-        let encoding = |name: &str| {
-            Encoding::for_label(name.as_bytes())
-                .ok_or_else(|| Error::Setting(format!("there is no encoding `{name}`")))
-        };
-        let encoding = options.encoding.as_deref().map(encoding).transpose()?;
-        Self::new(Source::open(path.as_ref(), encoding)?, options)
+        Self::new(Source::open(path.as_ref(), options.encoding.as_deref())?, options)
     }
 
     /// Reads `text` as if it were a file of this `name`.
     pub fn from_text(name: &str, text: impl Into<String>, options: &ReadOptions) -> Result<Self> {
-        Self::new(
-            Source::new(Path::new(name), Box::new(std::io::Cursor::new(text.into())), None)?,
-            options,
-        )
+        let (path, bytes) = (Path::new(name), text.into().into_bytes());
+        let source = Source::new(path, bytes, std::io::empty(), None);
+        Self::new(source.map_err(|error| Error::file(path, error))?, options)
     }
 
     fn new(mut source: Source, options: &ReadOptions) -> Result<Self> {
@@ -60,7 +52,12 @@ impl Reader {
         Ok(Self {
             format,
             records,
-            context: Context { source, labeller, skipped: BTreeMap::new() },
+            context: Context {
+                source,
+                labeller,
+                skipped: BTreeMap::new(),
+                rejected: Example::default(),
+            },
         })
     }
 
@@ -72,6 +69,11 @@ impl Reader {
     /// The file's format.
     pub fn file_format(&self) -> Format {
         self.format
+    }
+
+    /// After an error, as much of the record's id, text and other columns as could be read.
+    pub fn take_rejected(&mut self) -> Example {
+        std::mem::take(&mut self.context.rejected)
     }
 
     /// What has been left out so far, with counts.

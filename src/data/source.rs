@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,13 +10,14 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+use super::stdin::Stdin;
 use crate::limits::RECORD_BYTES;
 use crate::{Error, Result};
 
 /// How much of a file is looked at to tell its format.
 const HEAD_BYTES: usize = 1 << 16;
 /// How far past the limit a record may go for reading to continue after it.
-const OVERRUN: usize = 8 * RECORD_BYTES;
+pub const OVERRUN: usize = 8 * RECORD_BYTES;
 
 pub const NOT_UTF8: &str = "this is not UTF-8; try --encoding windows-1252";
 
@@ -26,15 +27,6 @@ pub fn too_long() -> String {
 
 pub fn is_gzip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
-}
-
-/// The bytes of a file, or of stdin for `-`, unzipped if its name says so.
-pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(io::stdin()));
-    }
-    let file = File::open(path).map_err(|error| Error::file(path, error))?;
-    Ok(if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
 }
 
 /// A stream of UTF-8 that knows its line, and fails if a record runs far past the limit.
@@ -56,6 +48,7 @@ pub struct Line {
     pub number: usize,
     /// With its line ending.
     pub raw: String,
+    pub fault: Option<String>,
 }
 
 impl Line {
@@ -65,44 +58,67 @@ impl Line {
 }
 
 impl Source {
-    pub fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Self> {
-        Self::new(path, open(path)?, encoding)
+    /// Opens a file, unzipping it if its name says so, or stdin for `-`.
+    pub fn open(path: &Path, encoding: Option<&str>) -> Result<Self> {
+        let find = |name: &str| {
+            Encoding::for_label(name.as_bytes())
+                .ok_or_else(|| Error::Setting(format!("there is no encoding `{name}`")))
+        };
+        let encoding = encoding.map(find).transpose()?;
+        let name = if path == Path::new("-") { Path::new("stdin") } else { path };
+        let open = || {
+            if name != path {
+                let (head, rest) = Stdin::start(HEAD_BYTES)?;
+                return Self::new(name, head, rest, encoding);
+            }
+            let (file, mut head) = (File::open(path)?, Vec::new());
+            let mut rest: Box<dyn Read + Send> =
+                if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+            rest.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+            Self::new(name, head, rest, encoding)
+        };
+        open().map_err(|error| Error::file(name, error))
     }
 
-    /// Only the first line of stdin is read ahead, since the second may wait for an answer to it;
-    /// of a terminal, nothing is.
+    /// The bytes are `first`, then `rest`.
     pub fn new(
         path: &Path,
-        bytes: Box<dyn Read + Send>,
+        first: Vec<u8>,
+        rest: impl Read + Send + 'static,
         encoding: Option<&'static Encoding>,
-    ) -> Result<Self> {
-        let stdin = path == Path::new("-");
-        let mut decoder = DecodeReaderBytesBuilder::new();
+    ) -> io::Result<Self> {
+        if first.starts_with(b"\x1f\x8b") {
+            return Err(io::Error::other(
+                "this is gzip data; unzip it, or give a file whose name ends in .gz",
+            ));
+        }
+        let (mut decoder, mut head) = (DecodeReaderBytesBuilder::new(), Vec::new());
         decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
-        let mut head = Vec::new();
-        let rest: Box<dyn Read + Send> = if stdin && io::stdin().is_terminal() {
-            Box::new(decoder.bom_sniffing(false).build(bytes))
-        } else {
-            let mut text = BufReader::new(decoder.build(bytes));
-            let mut first = text.by_ref().take(HEAD_BYTES as u64);
-            let read = if stdin {
-                first.read_until(b'\n', &mut head)
-            } else {
-                first.read_to_end(&mut head)
-            };
-            read.map_err(|error| Error::file(path, error))?;
-            Box::new(text)
+        decoder.build(&*first).read_to_end(&mut head)?;
+        let bytes: Box<dyn Read + Send> = match first.len() {
+            // The decoder would wait for a third byte, to look for a mark.
+            0..3 if first.is_ascii() && encoding.is_none() => {
+                Box::new(Cursor::new(first).chain(rest))
+            }
+            _ => Box::new(decoder.build(Cursor::new(first).chain(rest))),
         };
         Ok(Self {
-            path: if stdin { Path::new("stdin").into() } else { path.into() },
-            head: String::from_utf8_lossy(&head).into(),
+            path: path.into(),
+            head: String::from_utf8_lossy(&head[..head.len().min(HEAD_BYTES)]).into(),
             // Excel for Mac ends lines with a carriage return alone.
             newline: if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' },
-            bytes: BufReader::with_capacity(HEAD_BYTES, Box::new(Cursor::new(head).chain(rest))),
+            bytes: BufReader::with_capacity(HEAD_BYTES, bytes),
             line: 1,
             record_bytes: 0,
             pending: VecDeque::new(),
         })
+    }
+
+    /// The first lines that hold more than white space.
+    pub fn first_lines(&self) -> Vec<&str> {
+        let lines =
+            self.head.split(char::from(self.newline)).map(|line| line.trim_end_matches('\r'));
+        lines.filter(|line| !line.trim().is_empty()).take(20).collect()
     }
 
     pub fn start_record(&mut self) {
@@ -110,23 +126,30 @@ impl Source {
     }
 
     pub fn next_line(&mut self) -> Result<Option<Line>> {
+        match self.next_unchecked()? {
+            Some(Line { number, fault: Some(fault), .. }) => Err(self.error(number, fault)),
+            line => Ok(line),
+        }
+    }
+
+    /// The next line even if it has a fault, for a record that must be read to its end.
+    pub fn next_unchecked(&mut self) -> Result<Option<Line>> {
         if let Some(line) = self.pending.pop_front() {
             return Ok(Some(line));
         }
         self.start_record();
         let (number, mut bytes) = (self.line, Vec::new());
         self.read_until(self.newline, &mut bytes).map_err(|error| self.fatal(number, error))?;
-        if bytes.trim_ascii_end().len() > RECORD_BYTES {
-            return Err(self.error(number, too_long()));
+        if number == 1 && bytes.contains(&0) {
+            let cause = "this is not text, or is UTF-16 without its mark; try --encoding utf-16le";
+            return Err(self.fatal(number, cause));
         }
-        let raw = String::from_utf8(bytes).map_err(|_| self.error(number, NOT_UTF8))?;
-        if raw.contains('\0') && number == 1 {
-            return Err(self.fatal(
-                number,
-                "this is not text, or is UTF-16 without its mark; try --encoding utf-16le",
-            ));
-        }
-        Ok((!raw.is_empty()).then_some(Line { number, raw }))
+        let mut fault = (bytes.trim_ascii_end().len() > RECORD_BYTES).then(too_long);
+        let raw = String::from_utf8(bytes).unwrap_or_else(|error| {
+            fault.get_or_insert(NOT_UTF8.into());
+            String::from_utf8_lossy(error.as_bytes()).into()
+        });
+        Ok((!raw.is_empty()).then_some(Line { number, raw, fault }))
     }
 
     /// The next line that holds more than white space.

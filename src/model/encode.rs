@@ -23,12 +23,15 @@ struct Selection {
 }
 
 impl Selection {
-    fn term(&mut self, row: usize) -> Term {
-        let place = self.places.entry(row).or_insert_with(|| {
-            self.rows.push(row);
-            self.rows.len() as u32 - 1
-        });
-        Term { row: *place, weight: 1.0 }
+    fn mean_of(&mut self, rows: &[usize]) -> Vec<Term> {
+        let term = |&row: &usize| {
+            let place = self.places.entry(row).or_insert_with(|| {
+                self.rows.push(row);
+                self.rows.len() as u32 - 1
+            });
+            Term { row: *place, weight: 1.0 / rows.len() as f32 }
+        };
+        rows.iter().map(term).collect()
     }
 }
 
@@ -52,17 +55,12 @@ impl<'a> Encoder<'a> {
     /// Also gives the model's learned row for each of the job's.
     pub fn finish(self, regimens: Vec<Regimen>, batch_size: usize) -> (Job, Vec<usize>) {
         let Model { shape, vocabulary, members, .. } = self.model;
-        let rows: Vec<_> = self.tokens.iter().map(|token| vocabulary.row(token)).collect();
-        let select = |available: usize| {
+        let rows: Vec<_> = self.tokens.iter().map(|token| vocabulary.rows(token)).collect();
+        let [(fixed_bags, fixed_rows), (learned_bags, learned_rows)] = [0, 1].map(|table| {
             let mut selection = Selection::default();
-            let bags: Bags = rows
-                .iter()
-                .map(|row| row.filter(|&row| row < available).map(|row| selection.term(row)))
-                .collect();
+            let bags: Bags = rows.iter().map(|rows| selection.mean_of(&rows[table])).collect();
             (bags, selection.rows)
-        };
-        let (fixed_bags, fixed_rows) = select(vocabulary.words.len());
-        let (learned_bags, learned_rows) = select(vocabulary.trained);
+        });
         let member = |weights: &Weights| {
             weights.with_learned(weights.learned.select(Axis(0), &learned_rows))
         };

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::vectors::Vectors;
 use crate::Result;
-use crate::text::spelling::{canonical, spellings};
+use crate::text::spelling::{canonical, parts, spellings};
 
 #[derive(Clone, Debug)]
 pub struct Vocabulary {
@@ -63,8 +63,18 @@ impl Vocabulary {
         Ok((Self::new(words, counts.len(), fixed), share))
     }
 
-    /// The row of the most faithful spelling of `token` that is known.
-    pub fn row(&self, token: &str) -> Option<usize> {
-        spellings(token).find_map(|word| self.rows.get(&word)).map(|&row| row as usize)
+    /// The fixed and the learned rows whose means stand for `token`. In each table that is the
+    /// row of its most faithful known spelling; a compound that has none takes those of its parts.
+    pub fn rows(&self, token: &str) -> [Vec<usize>; 2] {
+        let row = |word: String| self.rows.get(&word).map(|&row| row as usize);
+        let own = spellings(token).find_map(row);
+        let within = |has: &dyn Fn(&usize) -> bool| match own.filter(has) {
+            Some(own) => vec![own],
+            None => parts(token).into_iter().filter_map(row).filter(has).collect(),
+        };
+        [
+            within(&|&row| self.fixed.row(row).iter().any(|&x| x != 0.0)),
+            within(&|&row| row < self.trained),
+        ]
     }
 }

@@ -1,11 +1,15 @@
 //! The spellings under which a token is looked up.
 
 use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
 
 use super::tokenizer::is_url;
 use crate::data::brackets::unescape;
 
-/// Lower case, with straight quotes and without a treebank's escapes.
+/// A longer compound is no word.
+const MOST_PARTS: usize = 8;
+
+/// Lower case and composed, with straight quotes and without a treebank's escapes.
 pub fn plain(token: &str) -> String {
     if token.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return token.to_ascii_lowercase();
@@ -16,7 +20,7 @@ pub fn plain(token: &str) -> String {
         '\n' | '\u{a0}' => ' ',
         _ => c,
     };
-    let token: String = unescape(token).to_lowercase().chars().map(straight).collect();
+    let token: String = unescape(token).to_lowercase().nfc().map(straight).collect();
     token.replace("''", "\"").replace("\\/", "/").replace("\\*", "*")
 }
 
@@ -80,6 +84,16 @@ pub fn spellings(token: &str) -> impl Iterator<Item = String> {
             .chain(placeholder(&word).or(expanded(&word)).map(String::from))
     });
     [word].into_iter().chain(others)
+}
+
+/// The words of `well-made` or `and/or`; none for a token that is not a compound.
+pub fn parts(token: &str) -> Vec<String> {
+    if is_url(token) || !token.contains(['-', '/']) {
+        return Vec::new();
+    }
+    let word = plain(token);
+    let parts = word.split(['-', '/']).filter(|part| part.starts_with(char::is_alphabetic));
+    parts.unique().take(MOST_PARTS).map(String::from).collect()
 }
 
 /// The spelling under which training keeps a token that has no pretrained vector. It is one of

@@ -37,9 +37,9 @@ impl<S: AsRef<str>> FromIterator<S> for Targets {
 }
 
 impl Targets {
-    /// Reads a name from each line.
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut source = Source::open(path, None)?;
+    /// Reads a name from each line. For `encoding` see [`ReadOptions`](crate::ReadOptions).
+    pub fn read(path: &Path, encoding: Option<&str>) -> Result<Self> {
+        let mut source = Source::open(path, encoding)?;
         let lines = std::iter::from_fn(|| source.next_filled().transpose());
         let targets: Self = lines.map(|line| Ok(line?.raw)).collect::<Result<_>>()?;
         if targets.names.is_empty() {

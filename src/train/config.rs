@@ -206,7 +206,10 @@ impl Config {
         ] {
             check(key, (0.0..1.0).contains(&share), "at least 0 and below 1")?;
         }
-        (0..self.member.len()).try_for_each(|member| self.of_member(member)?.faults())
+        (0..self.member.len()).try_for_each(|member| {
+            let faults = self.of_member(member).and_then(|own| own.faults());
+            faults.map_err(|(_, cause)| ("member".into(), format!("in member {member}, {cause}")))
+        })
     }
 
     /// These settings with one member's own in place.

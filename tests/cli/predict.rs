@@ -60,6 +60,23 @@ fn predict_and_eval_agree_on_every_backend() {
 }
 
 #[test]
+fn a_bad_record_keeps_its_id_and_text() {
+    let record = Folder::with_model()
+        .feed("predict model --json", "Title\nid,text,span\n7,a b,c\n")
+        .json()
+        .remove(0);
+    assert!(record["id"] == "7" && record["text"] == "a b" && record["error"].is_string());
+}
+
+#[test]
+fn an_unknown_compound_is_the_mean_of_its_parts() {
+    let lines =
+        Folder::with_model().feed("predict model --json", "DULL-dull\ndull\nother\n").json();
+    assert_eq!(lines[0]["probabilities"], lines[1]["probabilities"]);
+    assert_ne!(lines[0]["probabilities"], lines[2]["probabilities"]);
+}
+
+#[test]
 fn an_unknown_class_names_the_remedy() {
     let folder = Folder::with_model();
     folder.write("test.csv", "text,label\nfine,Great\n");
@@ -105,11 +122,11 @@ fn a_csv_keeps_the_input_and_runs_no_formula() {
     let mut reader = csv::Reader::from_reader(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap());
     assert_eq!(
         reader.headers().unwrap().iter().join(" "),
-        "record id text span start end label p_bad p_good error input_label '=Note"
+        "record id text span start end label p_bad p_good text_label error input_label '=Note"
     );
     let rows = reader
         .records()
-        .map(|row| [1, 2, 3, 10, 11].map(|cell| row.as_ref().unwrap()[cell].to_owned()))
+        .map(|row| [1, 2, 3, 11, 12].map(|cell| row.as_ref().unwrap()[cell].to_owned()))
         .collect_vec();
     let text = "'=cmd(\"x\")\n fine";
     assert_eq!(
@@ -126,7 +143,7 @@ fn a_csv_keeps_the_input_and_runs_no_formula() {
 #[test]
 fn a_pipe_gets_a_line_for_each_row_and_no_control_characters() {
     let outcome = Folder::with_model().feed("predict model", "[[fine]]\t\x1b[2J [[dull]]\n");
-    assert_eq!(outcome.stdout.lines().map(|line| line.split('\t').count()).collect_vec(), [9; 3]);
+    assert_eq!(outcome.stdout.lines().map(|line| line.split('\t').count()).collect_vec(), [10; 3]);
     assert!(!outcome.stdout.contains('\x1b'));
 }
 
@@ -136,7 +153,7 @@ fn each_line_is_answered_before_the_next_and_a_closed_pipe_is_quiet() {
     let mut child = folder.command("predict model --json").spawn().unwrap();
     let (mut stdin, mut stdout) =
         (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
-    for text in ["fine", "dull"] {
+    for text in ["a", "dull"] {
         writeln!(stdin, "{text}").unwrap();
         assert!(stdout.next().unwrap().unwrap().contains(text));
     }

@@ -185,10 +185,7 @@ fn alignment() -> usize {
 }
 
 /// Cuts each of `tables` into consecutive runs of these lengths, and gives each run of them all.
-fn cut<'a>(
-    mut tables: Vec<&'a mut [f32]>,
-    lengths: impl Iterator<Item = usize>,
-) -> Vec<Vec<&'a mut [f32]>> {
+fn cut(mut tables: Vec<&mut [f32]>, lengths: impl Iterator<Item = usize>) -> Vec<Vec<&mut [f32]>> {
     lengths
         .map(|length| tables.iter_mut().filter_map(|table| table.split_off_mut(..length)).collect())
         .collect()

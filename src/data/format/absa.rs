@@ -22,8 +22,8 @@ struct Sentence {
     line: usize,
     id: String,
     text: String,
-    /// The line, `from`, `to` and `polarity` of each aspect term.
-    terms: Vec<(usize, [String; 3])>,
+    /// The line, `from`, `to`, words and `polarity` of each aspect term.
+    terms: Vec<(usize, [String; 4])>,
 }
 
 fn attribute(element: &BytesStart, name: &str) -> quick_xml::Result<String> {
@@ -59,10 +59,11 @@ impl Absa {
                             }
                         }
                         "text" => in_text = true,
-                        "aspectTerm" => {
-                            let [from, to, polarity] =
-                                ["from", "to", "polarity"].map(|name| attribute(&element, name));
-                            sentence.terms.push((line, [from?, to?, polarity?]));
+                        kind @ ("aspectTerm" | "Opinion") => {
+                            let words = if kind == "Opinion" { "target" } else { "term" };
+                            let [from, to, words, polarity] = ["from", "to", words, "polarity"]
+                                .map(|name| attribute(&element, name));
+                            sentence.terms.push((line, [from?, to?, words?, polarity?]));
                         }
                         _ => {}
                     }
@@ -102,21 +103,26 @@ impl Records for Absa {
             Some(quick_xml::Error::Encoding(_)) => source.fatal(source.line, NOT_UTF8),
             _ => source.fatal(source.line, format!("invalid XML: {error}")),
         });
-        let Some(Sentence { line, id, text, terms }) = sentence? else { return Ok(None) };
+        let Some(Sentence { mut line, id, text, terms }) = sentence? else { return Ok(None) };
         if source.record_bytes > RECORD_BYTES {
             return Err(source.error(line, too_long()));
         }
         let mut example = Example::new(text);
         example.id = (!id.is_empty()).then(|| id.into());
-        for (line, [start, end, polarity]) in &terms {
-            if polarity.trim().eq_ignore_ascii_case("conflict") {
-                context.skip("`conflict` aspects");
-                continue;
+        let example = context.complete(example, |example, context| {
+            for (term_line, [start, end, phrase, polarity]) in &terms {
+                if polarity.trim().eq_ignore_ascii_case("conflict") {
+                    context.skip("`conflict` aspects");
+                } else if phrase == "NULL" {
+                    context.skip("opinions without a target");
+                } else {
+                    let range = Pointer { start, end, phrase, ordinal: "" }.locate(&example.text);
+                    let range = range.inspect_err(|_| line = *term_line)?;
+                    example.spans.push(Span { range, label: context.labeller.label(polarity) });
+                }
             }
-            let range = Pointer { start, end, ..Default::default() }.locate(&example.text);
-            let range = range.map_err(|cause| context.source.error(*line, cause))?;
-            example.spans.push(Span { range, label: context.labeller.label(polarity) });
-        }
-        context.place(line, Ok(example))
+            Ok(())
+        });
+        context.place(line, example)
     }
 }

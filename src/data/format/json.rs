@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::BufRead;
+use std::ops::Range;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,7 +11,6 @@ use super::locate::Pointer;
 use super::table::{column_name, same_name};
 use super::{Context, Records};
 use crate::Result;
-use crate::data::label::Labeller;
 use crate::data::source::{Source, too_long};
 use crate::data::{Example, ReadOptions, Span};
 use crate::limits::RECORD_BYTES;
@@ -39,7 +39,7 @@ fn scalar<'a>(value: &'a Value, key: &str) -> Result<Cow<'a, str>, String> {
         Value::Array(items) if items.len() < 2 => {
             scalar(items.first().unwrap_or(&Value::Null), key)
         }
-        _ => Err(format!("`{key}` holds more than one value")),
+        _ => Err(format!("`{key}` is not a single string or number")),
     }
 }
 
@@ -48,11 +48,9 @@ fn field<'a>(object: &'a Value, key: &str) -> Result<Cow<'a, str>, String> {
 }
 
 /// The text, the id and the other keys of a record whose fields are in `data`.
-fn unlabelled(record: &Value, data: &Value, options: &ReadOptions) -> Result<Example, String> {
+fn unlabelled(record: &Value, data: &Value, options: &ReadOptions) -> Example {
     let [text, id] = ["text", "id"].map(|known| column_name(known, options));
-    let missing =
-        || format!("this record has no `{text}` string; name yours with --column text=NAME");
-    let mut example = Example::new(get(data, text).as_str().ok_or_else(missing)?);
+    let mut example = Example::new(get(data, text).as_str().unwrap_or_default());
     example.id = Some(get(record, id)).filter(|id| !id.is_null()).cloned();
     let others = data.as_object().into_iter().flatten();
     let others =
@@ -61,35 +59,71 @@ fn unlabelled(record: &Value, data: &Value, options: &ReadOptions) -> Result<Exa
         (name.as_str().into(), scalar(value, name).map_or_else(|_| value.to_string(), String::from))
     };
     example.columns = others.map(column).collect();
-    Ok(example)
+    example
 }
 
-fn span(object: &Value, text: &str, label: &str, labeller: &mut Labeller) -> Result<Span, String> {
-    let [start, end, phrase, ordinal] =
-        ["start", "end", "text", "ordinal"].map(|key| field(object, key));
-    let pointer = Pointer { start: &start?, end: &end?, phrase: &phrase?, ordinal: &ordinal? };
-    Ok(Span { range: pointer.locate(text)?, label: labeller.label(&field(object, label)?) })
+/// Calls `then` with the pointer that `object` has under these keys.
+fn pointing<T>(
+    object: &Value,
+    keys: [&str; 4],
+    then: impl FnOnce(Pointer) -> Result<T, String>,
+) -> Result<T, String> {
+    let [start, end, phrase, ordinal] = keys.map(|key| field(object, key));
+    then(Pointer { start: &start?, end: &end?, phrase: &phrase?, ordinal: &ordinal? })
 }
 
+const SPAN_KEYS: [&str; 4] = ["start", "end", "text", "ordinal"];
+
+/// A record without `spans` may be a table's row, with its one span at the top.
 fn plain(
     record: &Value,
     options: &ReadOptions,
-    labeller: &mut Labeller,
-) -> Result<Example, String> {
-    let mut example = unlabelled(record, record, options)?;
-    example.label = labeller.label(&field(record, column_name("label", options))?);
-    for object in list(record, "spans")? {
-        example.spans.push(span(object, &example.text, "label", labeller)?);
+    example: &mut Example,
+    context: &mut Context,
+) -> Result<(), String> {
+    let label_key = column_name("label", options);
+    let label = context.labeller.label(&field(record, label_key)?);
+    if get(record, "spans").is_null() {
+        let keys = ["start", "end", "span", "ordinal"].map(|known| column_name(known, options));
+        return pointing(record, keys, |pointer| pointer.attach(example, label));
     }
-    Ok(example)
+    example.label = label;
+    for object in list(record, "spans")? {
+        let key =
+            [label_key, "label", "labels"].into_iter().find(|key| !get(object, key).is_null());
+        let label = context.labeller.label(&field(object, key.unwrap_or(label_key))?);
+        let range = pointing(object, SPAN_KEYS, |pointer| pointer.locate(&example.text))?;
+        example.spans.push(Span { range, label });
+    }
+    Ok(())
+}
+
+/// A span's words may spell a line break `\n`. Its offsets may count UTF-16 units, as JavaScript
+/// does, which shows when the words do not stand at them.
+fn label_studio_span(pointer: Pointer, text: &str) -> Result<Range<usize>, String> {
+    let unescaped = pointer.phrase.replace("\\n", "\n");
+    let pointer = Pointer {
+        phrase: if text.contains(pointer.phrase) { pointer.phrase } else { &unescaped },
+        ..pointer
+    };
+    let points = |units: &str| {
+        let units = text.encode_utf16().take(units.parse().ok()?);
+        Some(char::decode_utf16(units).count().to_string())
+    };
+    pointer.locate(text).or_else(|error| {
+        let ends = points(pointer.start).zip(points(pointer.end)).filter(|_| !unescaped.is_empty());
+        ends.and_then(|(start, end)| {
+            Pointer { start: &start, end: &end, ..pointer }.locate(text).ok()
+        })
+        .ok_or(error)
+    })
 }
 
 fn label_studio_task(
     task: &Value,
-    options: &ReadOptions,
+    example: &mut Example,
     context: &mut Context,
-) -> Result<Example, String> {
-    let mut example = unlabelled(task, &task["data"], options)?;
+) -> Result<(), String> {
     for annotation in list(task, "annotations")? {
         if annotation["was_cancelled"] == true {
             context.skip("cancelled annotations");
@@ -97,10 +131,12 @@ fn label_studio_task(
         }
         for value in list(annotation, "result")?.iter().map(|result| &result["value"]) {
             if value.get("labels").is_some() {
-                // Label Studio spells a line break in a span's `text` as a backslash and an n.
-                let mut value = value.clone();
-                value["text"].take();
-                example.spans.push(span(&value, &example.text, "labels", &mut context.labeller)?);
+                let range = pointing(value, SPAN_KEYS, |pointer| {
+                    label_studio_span(pointer, &example.text)
+                })?;
+                example
+                    .spans
+                    .push(Span { range, label: context.labeller.label(&field(value, "labels")?) });
             } else if value.get("choices").is_some() && value.get("start").is_none() {
                 let label = context.labeller.label(&field(value, "choices")?);
                 if example.label.is_some() && example.label != label {
@@ -112,7 +148,7 @@ fn label_studio_task(
             }
         }
     }
-    Ok(example)
+    Ok(())
 }
 
 fn example(
@@ -120,11 +156,18 @@ fn example(
     options: &ReadOptions,
     context: &mut Context,
 ) -> Result<Example, String> {
-    if record["data"].is_object() && record.get("text").is_none() {
-        label_studio_task(record, options, context)
-    } else {
-        plain(record, options, &mut context.labeller)
-    }
+    let is_task = record["data"].is_object() && record.get("text").is_none();
+    let data = if is_task { &record["data"] } else { record };
+    context.complete(unlabelled(record, data, options), |example, context| {
+        let text = column_name("text", options);
+        match (get(data, text).is_string(), is_task) {
+            (false, _) => Err(format!(
+                "this record has no `{text}` string; name yours with --column text=NAME"
+            )),
+            (true, true) => label_studio_task(record, example, context),
+            (true, false) => plain(record, options, example, context),
+        }
+    })
 }
 
 /// serde_json's message without its position, which counts from the record's start.

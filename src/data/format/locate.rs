@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use crate::data::{Example, Label, Span};
+
 /// How a record points at a span. Empty fields are absent.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 pub struct Pointer<'a> {
     /// In code points.
     pub start: &'a str,
@@ -16,8 +18,14 @@ pub struct Pointer<'a> {
 }
 
 impl Pointer<'_> {
-    pub fn is_empty(&self) -> bool {
-        [self.start, self.end, self.phrase].iter().all(|field| field.trim().is_empty())
+    /// Gives `label` to the span of a row or, if the row has none, to its whole text.
+    pub fn attach(&self, example: &mut Example, label: Option<Label>) -> Result<(), String> {
+        if [self.start, self.end, self.phrase].iter().all(|field| field.trim().is_empty()) {
+            example.label = label;
+        } else {
+            example.spans.push(Span { range: self.locate(&example.text)?, label });
+        }
+        Ok(())
     }
 
     /// The span's bytes in `text`.
@@ -84,27 +92,22 @@ fn find(text: &str, phrase: &str, ordinal: Option<usize>) -> Result<Range<usize>
         !text[..range.start].ends_with(char::is_alphanumeric)
             && !text[range.end..].starts_with(char::is_alphanumeric)
     };
-    let choose = |matches: Vec<&Range<usize>>| match (ordinal, &*matches) {
-        (None, [_, _, ..]) => Some(Err(format!(
-            "the span {phrase:?} occurs {} times; say which with `ordinal` (from 0), or with `start` and `end`",
-            matches.len()
-        ))),
-        _ => matches.get(ordinal.unwrap_or(0)).map(|&range| Ok(range.clone())),
-    };
-    choose(exact.iter().filter(is_whole).collect()).unwrap_or_else(|| {
+    let mut matches = exact.iter().filter(is_whole).cloned().collect_vec();
+    if matches.is_empty() {
         let loose = loose_matches(text, phrase);
-        let tiers = [
-            loose.iter().filter(is_whole).collect(),
-            exact.iter().collect(),
-            loose.iter().collect(),
-        ];
-        tiers.into_iter().find_map(choose).unwrap_or_else(|| match loose.len() {
-            0 => Err(format!("the span {phrase:?} is not found in the text")),
-            times => Err(format!(
-                "`ordinal` counts from 0, and the span {phrase:?} occurs only {times} time(s)"
-            )),
-        })
-    })
+        let tiers = [loose.iter().filter(is_whole).cloned().collect(), exact, loose];
+        matches = tiers.into_iter().find(|tier| !tier.is_empty()).unwrap_or_default();
+    }
+    match (matches.len(), ordinal) {
+        (0, _) => Err(format!("the span {phrase:?} is not found in the text")),
+        (times @ 2.., None) => Err(format!(
+            "the span {phrase:?} occurs {times} times; say which with `ordinal` (from 0), or with \
+             `start` and `end`"
+        )),
+        (times, ordinal) => matches.get(ordinal.unwrap_or(0)).cloned().ok_or_else(|| {
+            format!("`ordinal` counts from 0, and the span {phrase:?} occurs only {times} time(s)")
+        }),
+    }
 }
 
 fn loose_matches(text: &str, phrase: &str) -> Vec<Range<usize>> {

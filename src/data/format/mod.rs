@@ -55,11 +55,24 @@ pub struct Context {
     pub source: Source,
     pub labeller: Labeller,
     pub skipped: BTreeMap<&'static str, usize>,
+    /// What could be read of the last bad record.
+    pub rejected: Example,
 }
 
 impl Context {
     fn skip(&mut self, what: &'static str) {
         *self.skipped.entry(what).or_default() += 1;
+    }
+
+    /// Completes `example` by `fill`, or keeps it as the rejected record.
+    fn complete(
+        &mut self,
+        mut example: Example,
+        fill: impl FnOnce(&mut Example, &mut Self) -> Result<(), String>,
+    ) -> Result<Example, String> {
+        let Err(cause) = fill(&mut example, self) else { return Ok(example) };
+        self.rejected = Example { spans: Vec::new(), label: None, ..example };
+        Err(cause)
     }
 
     /// Gives a record that starts on `line`, or what is wrong with it, its place.
@@ -79,12 +92,7 @@ impl Format {
         let name =
             if is_gzip(path) { Path::new(path.file_stem().unwrap_or_default()) } else { path };
         let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let lines: Vec<_> = source
-            .head
-            .split(['\n', '\r'])
-            .filter(|line| !line.trim().is_empty())
-            .take(20)
-            .collect();
+        let lines = source.first_lines();
         let first = lines.first().map_or("", |line| line.trim());
         let header = table::find_header(&lines, options);
         let after_bracket = source.head.trim_start().strip_prefix('[').map(str::trim_start);
@@ -112,6 +120,7 @@ impl Format {
             _ => match header.filter(|header| header.is_unmistakable) {
                 Some(header) if header.delimiter == b'\t' => Self::Tsv,
                 Some(_) => Self::Csv,
+                None if !options.columns.is_empty() => Self::Csv,
                 None => Self::Text,
             },
         })
@@ -123,7 +132,7 @@ impl Format {
         options: &ReadOptions,
     ) -> Result<Box<dyn Records + Send>> {
         Ok(match self {
-            Self::Trees => Box::new(trees::Trees),
+            Self::Trees => Box::new(trees::Trees::new(&source.head)),
             Self::Jsonl => Box::new(json::Lines(options.clone())),
             Self::Csv => Box::new(table::Table::new(source, options, b',')?),
             Self::Tsv => Box::new(table::Table::new(source, options, b'\t')?),

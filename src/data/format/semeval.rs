@@ -36,8 +36,12 @@ fn row(line: &str) -> Option<Row<'_>> {
 }
 
 pub fn resembles(lines: &[&str]) -> bool {
-    let fits = |row: Row| is_label(row.label) || (row.words.is_some() && !row.id.contains(' '));
-    2 * lines.iter().filter(|line| row(line).is_some_and(fits)).count() > lines.len()
+    let fits =
+        |line: &&str| row(line).is_some_and(|row| is_label(row.label) || row.words.is_some());
+    let starts = lines
+        .first()
+        .is_some_and(|first| fits(first) && !first.split('\t').next().unwrap_or("").contains(' '));
+    starts && 2 * lines.iter().copied().filter(fits).count() > lines.len()
 }
 
 /// Undoes `\u002c`, `\""`, `\"` and HTML entities.
@@ -67,21 +71,21 @@ fn example(row: &Row, context: &mut Context) -> Result<Example, String> {
     let mut example = Example::new(words.join(" "));
     example.id = Some(row.id.into());
     let label = context.labeller.label(row.label);
-    match row.words {
-        None => example.label = label,
-        Some([first, last]) if first <= last && last < words.len() => {
-            let start =
-                |word: usize| words[..word].iter().map(|word| word.len() + 1).sum::<usize>();
-            example.spans.push(Span { range: start(first)..start(last + 1) - 1, label });
+    context.complete(example, |example, _| {
+        match row.words {
+            None => example.label = label,
+            Some([first, last]) if first <= last && last < words.len() => {
+                let start =
+                    |word: usize| words[..word].iter().map(|word| word.len() + 1).sum::<usize>();
+                example.spans.push(Span { range: start(first)..start(last + 1) - 1, label });
+            }
+            Some([first, last]) => {
+                let count = words.len();
+                return Err(format!("words {first} to {last} are out of range in {count} words"));
+            }
         }
-        Some([first, last]) => {
-            return Err(format!(
-                "words {first} to {last} are out of range in a text of {} words",
-                words.len()
-            ));
-        }
-    }
-    Ok(example)
+        Ok(())
+    })
 }
 
 pub struct SemEval;

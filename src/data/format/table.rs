@@ -6,15 +6,13 @@ use itertools::Itertools;
 
 use super::locate::Pointer;
 use super::{Context, Records};
-use crate::data::source::{Line, Source};
-use crate::data::{Example, ReadOptions, Span};
+use crate::data::source::{Line, OVERRUN, Source, too_long};
+use crate::data::{Example, ReadOptions};
 use crate::limits::RECORD_BYTES;
 use crate::{Error, Result};
 
 const KNOWN: [&str; 7] = ["text", "id", "label", "span", "ordinal", "start", "end"];
 const DELIMITERS: [u8; 4] = *b",;\t|";
-/// The lines that may stand above the header.
-const TITLE_LINES: usize = 20;
 
 /// What the file calls one of our columns.
 pub fn column_name<'a>(known: &'a str, options: &'a ReadOptions) -> &'a str {
@@ -37,23 +35,29 @@ pub struct Header {
 
 /// The line and the delimiter that give a `text` column and the most of our other columns.
 pub fn find_header(lines: &[&str], options: &ReadOptions) -> Option<Header> {
-    let mut splitters = DELIMITERS.map(Splitter::new);
     let mut best: Option<(usize, Header)> = None;
-    for (line, text) in lines.iter().enumerate() {
-        for splitter in &mut splitters {
-            let (names, delimiter) = (splitter.split(text), splitter.delimiter);
+    for delimiter in DELIMITERS {
+        let mut splitter = Splitter::new(delimiter);
+        let rows = lines.iter().map(|line| splitter.split(line)).collect_vec();
+        let filled =
+            |row: &Vec<String>| row.iter().filter(|field| !field.trim().is_empty()).count();
+        for (line, names) in rows.iter().enumerate() {
             let has = |known| names.iter().any(|name| same_name(name, column_name(known, options)));
             let known = KNOWN.into_iter().filter(|known| has(known)).count();
+            // Under a line that is as full as itself, `text` is more likely a value than a name.
+            let under_titles = rows[..line].iter().all(|row| filled(row) < filled(names).max(2));
             let score = 2 * known + usize::from(names.len() > 1);
             if has("text")
-                && best
-                    .as_ref()
-                    .is_none_or(|(top, best)| score > *top && (line == best.line || known > 1))
+                && (under_titles || known > 1)
+                && best.as_ref().is_none_or(|(top, _)| score > *top)
             {
-                let is_unmistakable = known > 1
-                    || !options.columns.is_empty()
-                    || (names.len() > 1 && delimiter == b'\t' && line == 0);
-                best = Some((score, Header { line, delimiter, names, is_unmistakable }));
+                let even = rows.get(line + 1).is_some_and(|next| next.len() == names.len());
+                let is_unmistakable =
+                    known > 1 || !options.columns.is_empty() || (names.len() > 1 && even);
+                best = Some((
+                    score,
+                    Header { line, delimiter, names: names.clone(), is_unmistakable },
+                ));
             }
         }
     }
@@ -121,6 +125,8 @@ pub struct Table {
     names: Vec<Arc<str>>,
     /// The place of each of [`KNOWN`].
     places: [Option<usize>; 7],
+    /// Lines above the header that are yet to be reported.
+    titles: usize,
 }
 
 impl Table {
@@ -132,106 +138,116 @@ impl Table {
                 KNOWN.join(", ")
             )));
         }
-        let mut lines: Vec<Line> = Vec::new();
-        let mut header = None;
-        while lines.len() < TITLE_LINES
-            && !header.as_ref().is_some_and(|header: &Header| header.names.len() > 1)
-        {
+        let header = find_header(&source.first_lines(), options);
+        let (mut number, mut first) = (1, String::new());
+        for _ in 0..=header.as_ref().map_or(0, |header| header.line) {
             let Some(line) = source.next_filled()? else { break };
-            lines.push(line);
-            header = find_header(&lines.iter().map(Line::text).collect_vec(), options);
+            (number, first) = (line.number, line.text().chars().take(100).collect());
         }
-        let Some(Header { line, delimiter, names, .. }) = header else {
-            let (number, first) = lines.first().map_or((1, ""), |line| (line.number, line.text()));
-            let (text, first) =
-                (column_name("text", options), first.chars().take(100).collect::<String>());
-            return Err(source.error(number, format!("no header has a `{text}` column (this line is {first:?}); name yours with --column text=NAME")));
+        let Some(Header { line: titles, delimiter, names, .. }) = header else {
+            let text = column_name("text", options);
+            let cause = format!(
+                "no header has a `{text}` column (this line is {first:?}); name yours with \
+                 --column text=NAME"
+            );
+            return Err(source.error(number, cause));
         };
         let mut places = [None; 7];
         for (known, place) in KNOWN.into_iter().zip(&mut places) {
             let wanted = column_name(known, options);
-            let wrong = |count| {
-                source
-                    .error(lines[line].number, format!("the header has {count} `{wanted}` column"))
-            };
+            let wrong =
+                |count| source.error(number, format!("the header has {count} `{wanted}` column"));
             let found = names.iter().positions(|name| same_name(name, wanted)).at_most_one();
             *place = found.map_err(|_| wrong("more than one"))?;
             if place.is_none() && options.columns.contains_key(known) {
                 return Err(wrong("no"));
             }
         }
-        source.put_back(lines.into_iter().skip(line + 1));
         let splitter = Splitter::new(if names.len() > 1 { delimiter } else { usual });
-        Ok(Self { splitter, names: names.iter().map(|name| name.trim().into()).collect(), places })
+        Ok(Self {
+            splitter,
+            names: names.iter().map(|name| name.trim().into()).collect(),
+            places,
+            titles,
+        })
     }
 
     /// The fields of the record that starts with `first`, which may go on over more lines.
-    fn fields(&mut self, first: &Line, source: &mut Source) -> Result<Vec<String>> {
+    fn fields(&mut self, first: Line, source: &mut Source) -> Result<Vec<String>> {
         let mut state = self.splitter.quoting(Quoting::FieldStart, first.text());
-        if state != Quoting::Open {
-            return Ok(self.splitter.split(first.text()));
+        let (mut bytes, mut lines) = (first.raw.len(), vec![first]);
+        while state == Quoting::Open && bytes <= OVERRUN {
+            let Some(line) = source.next_unchecked()? else { break };
+            (state, bytes) = (self.splitter.quoting(state, line.text()), bytes + line.raw.len());
+            lines.push(line);
         }
-        let (mut record, mut more) = (first.raw.clone(), Vec::new());
-        while state == Quoting::Open && record.len() <= RECORD_BYTES {
-            let Some(line) = source.next_line()? else { break };
-            state = self.splitter.quoting(state, line.text());
-            record.push_str(&line.raw);
-            more.push(line);
+        // Programs write TSV without quoting, so there a quote that does not close is text, and so
+        // are two that would swallow whole rows.
+        let tabs = self.splitter.delimiter == b'\t';
+        let is_row = |line: &Line| line.raw.split('\t').count() == self.names.len().max(2);
+        let unclosed = state == Quoting::Open || (state == Quoting::Broken && lines.len() > 1);
+        if unclosed || (tabs && lines.iter().all(is_row)) {
+            source.put_back(lines.drain(1..));
         }
-        if !matches!(state, Quoting::Open | Quoting::Broken) {
-            return Ok(self.splitter.split(record.trim_end_matches(['\r', '\n'])));
+        if unclosed && !tabs {
+            let cause =
+                "a quote opens here and does not close; in a quoted field, write \"\" for \"";
+            return Err(source.error(lines[0].number, cause));
         }
-        source.put_back(more.into_iter());
-        // Programs write TSV without quoting, so there a lone quote is text.
-        if self.splitter.delimiter == b'\t' {
-            return Ok(self.splitter.split(first.text()));
+        if let Some((line, fault)) =
+            lines.iter().find_map(|line| Some((line, line.fault.as_ref()?)))
+        {
+            return Err(source.error(line.number, fault));
         }
-        Err(source.error(first.number, "a quote opens here and is not closed within the limit of 1 MiB; inside a quoted field, write \"\" for \""))
+        let record = lines.iter().map(|line| &*line.raw).collect::<String>();
+        match record.trim_end_matches(['\r', '\n']) {
+            record if record.len() > RECORD_BYTES => Err(source.error(lines[0].number, too_long())),
+            record => Ok(self.splitter.split(record)),
+        }
     }
 
     fn example(&self, mut fields: Vec<String>, context: &mut Context) -> Result<Example, String> {
         let (found, expected) = (fields.len(), self.names.len());
-        let needed = self.places.iter().flatten().max().map_or(0, |last| last + 1).min(2);
-        if found < needed || fields.iter().skip(expected).any(|field| !field.trim().is_empty()) {
-            let delimiter = char::from(self.splitter.delimiter);
-            return Err(format!(
-                "this row has {found} field(s) and the header has {expected}; a text with {delimiter:?} or a line break in it needs quotes"
-            ));
-        }
+        let short = self.places.iter().flatten().any(|&place| place >= found);
+        let long = fields.iter().skip(expected).any(|field| !field.trim().is_empty());
         fields.resize(expected, String::new());
         let [text, id, label, phrase, ordinal, start, end] =
             self.places.map(|place| place.map_or("", |place| &*fields[place]));
-        let (pointer, label) =
-            (Pointer { start, end, phrase, ordinal }, context.labeller.label(label));
-        let mut example = Example::new(text);
-        example.id = (!id.is_empty()).then(|| id.into());
-        if pointer.is_empty() {
-            example.label = label;
-        } else {
-            example.spans.push(Span { range: pointer.locate(text)?, label });
-        }
-        let others = self.names.iter().cloned().zip(fields).enumerate();
+        let others = self.names.iter().zip(&fields).enumerate();
         let others = others.filter(|(place, _)| !self.places[..2].contains(&Some(*place)));
-        example.columns = others.map(|(_, column)| column).collect();
-        Ok(example)
+        let example = Example {
+            id: (!id.is_empty()).then(|| id.into()),
+            columns: others.map(|(_, (name, field))| (name.clone(), field.clone())).collect(),
+            ..Example::new(text)
+        };
+        context.complete(example, |example, context| {
+            if short || long {
+                return Err(format!(
+                    "this row has {found} field(s) and the header has {expected}; a text with \
+                     {:?} or a line break in it needs quotes",
+                    char::from(self.splitter.delimiter)
+                ));
+            }
+            // After `, ` the quotes of a field are not taken off.
+            let label = context.labeller.label(label.trim().trim_matches('"'));
+            Pointer { start, end, phrase, ordinal }.attach(example, label)
+        })
     }
 }
 
 impl Records for Table {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        while let Some(line) = context.source.next_filled()? {
-            let fields = self.fields(&line, &mut context.source)?;
-            if fields.iter().all(|field| field.trim().is_empty()) {
-                continue;
-            }
-            if self.names.len() > 1
-                && fields.iter().map(|field| field.trim()).eq(self.names.iter().map(|name| &**name))
-            {
+        (0..std::mem::take(&mut self.titles)).for_each(|_| context.skip("lines above the header"));
+        while let Some(line) = context.source.next_unchecked()? {
+            let number = line.number;
+            let fields = self.fields(line, &mut context.source)?;
+            let trimmed = || fields.iter().map(|field| field.trim_start_matches('\u{feff}').trim());
+            if self.names.len() > 1 && trimmed().eq(self.names.iter().map(|name| &**name)) {
                 context.skip("repeats of the header");
-                continue;
+            } else if !trimmed().all(str::is_empty) {
+                let example = self.example(fields, context);
+                return context.place(number, example);
             }
-            let example = self.example(fields, context);
-            return context.place(line.number, example);
         }
         Ok(None)
     }

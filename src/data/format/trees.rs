@@ -3,7 +3,7 @@
 use super::{Context, Records};
 use crate::Result;
 use crate::data::binarize::binarize;
-use crate::data::brackets::{self, Brackets, unescape};
+use crate::data::brackets::{self, Brackets, has_category, unescape};
 use crate::data::{Example, Span, Syntax};
 
 /// Whether these are trees, and not tweets that happen to start with a bracket. The first may be
@@ -22,19 +22,16 @@ pub fn resembles(lines: &[&str]) -> bool {
             nodes => nodes.iter().all(|node| !node.word.contains(' ')),
         })
     };
-    let opens = |line: &&str| {
-        line.trim()
-            .strip_prefix('(')
-            .is_some_and(|tag| tag.chars().all(|c| c.is_alphanumeric() || c == '_'))
-    };
-    4 * bracketed >= 3 * lines.len()
-        && (lines.iter().take(3).any(is_tree)
-            || matches!(lines, [first] if first.trim() == "(ROOT")
-            || (lines.len() > 1 && lines.iter().any(is_tree) && opens(&lines[0])))
+    let joined = lines.join(" ");
+    4 * bracketed >= 3 * lines.len() && lines.iter().chain([&&*joined]).any(is_tree)
 }
 
-fn example(text: &str, context: &mut Context) -> Result<Example, String> {
+/// `parsed` says that the file is a parser's, so that tags in capitals are not labels.
+fn example(text: &str, parsed: &mut bool, context: &mut Context) -> Result<Example, String> {
     let brackets = Brackets::parse(text)?;
+    let branches = || brackets.nodes.iter().any(|node| node.children.len() > 2);
+    let syntactic = has_category(text) || (brackets.is_in_capitals() && (*parsed || branches()));
+    *parsed |= syntactic;
     let (tree, sources) = binarize(&brackets)?;
     let mut example = Example::default();
     let mut tokens = Vec::new();
@@ -44,7 +41,7 @@ fn example(text: &str, context: &mut Context) -> Result<Example, String> {
         example.text += &unescape(leaf.word);
         tokens.push(start..example.text.len());
     }
-    if !brackets.is_syntactic() {
+    if !syntactic {
         for (index, &(node, tag)) in sources.iter().enumerate().filter(|(_, (_, tag))| *tag != "_")
         {
             let (label, under) = (context.labeller.label(&unescape(tag)), tree.tokens(node));
@@ -60,12 +57,20 @@ fn example(text: &str, context: &mut Context) -> Result<Example, String> {
     Ok(example)
 }
 
-pub struct Trees;
+pub struct Trees {
+    parsed: bool,
+}
+
+impl Trees {
+    pub fn new(head: &str) -> Self {
+        Self { parsed: has_category(head) }
+    }
+}
 
 impl Records for Trees {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         let Some((line, text)) = brackets::next_tree(&mut context.source)? else { return Ok(None) };
-        let example = example(&text, context);
+        let example = example(&text, &mut self.parsed, context);
         context.place(line, example)
     }
 }
