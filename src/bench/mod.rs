@@ -210,7 +210,7 @@ impl Workload {
                 .build()
                 .map_err(|error| Error::Setting(error.to_string()))?;
             let host = pool.install(|| {
-                (0..5)
+                (0..2 + epochs.max(5))
                     .map(|_| Ok(watched(&mut *engine, Watch::HostOnly)?.0))
                     .collect::<Result<Vec<_>>>()
             })?;

@@ -165,18 +165,27 @@ impl<'a> Planner<'a> {
             let mut tiler =
                 Tiler::new(program, tiling.executor, &s.costs, &mut part.tiles, &mut s.groups);
             for pass in &program.passes {
-                let mut level = |level: usize, ops: &[(usize, Range<usize>)]| {
-                    let starts = &s.buckets[level * bucket::PER_LEVEL..];
-                    tiler.phase(
-                        ops.iter().map(|(op, run)| (*op, starts[run.start]..starts[run.end])),
-                    );
+                let (ops, upward) = match pass {
+                    Pass::Upward(ops) => (ops, true),
+                    Pass::Downward(ops) => (ops, false),
+                    Pass::Flat(ops) => {
+                        for &(op, list) in ops {
+                            tiler.add(
+                                op,
+                                s.lists[list as usize][start]..s.lists[list as usize][end],
+                            );
+                        }
+                        tiler.end_phase();
+                        continue;
+                    }
                 };
-                match pass {
-                    Pass::Upward(ops) => (0..levels).for_each(|height| level(height, ops)),
-                    Pass::Downward(ops) => (0..levels).rev().for_each(|height| level(height, ops)),
-                    Pass::Flat(ops) => tiler.phase(ops.iter().map(|&(op, list)| {
-                        (op, s.lists[list as usize][start]..s.lists[list as usize][end])
-                    })),
+                for step in 0..levels {
+                    let level = if upward { step } else { levels - 1 - step };
+                    let starts = &s.buckets[level * bucket::PER_LEVEL..];
+                    for (op, run) in ops {
+                        tiler.add(*op, starts[run.start]..starts[run.end]);
+                    }
+                    tiler.end_phase();
                 }
             }
             tiler.close_group();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Executor, LOOP_BUDGET, Pair, Program, Schedule, Tile};
+use super::{Executor, LOOP_BUDGET, Op, Pair, Program, Schedule, Tile};
 
 /// What the tiler needs of an op, worked out once for a batch.
 #[derive(Clone, Copy)]
@@ -25,6 +25,16 @@ pub fn costs(
             iterations: workgroup.iterations(op, largest_bag),
         },
     })
+}
+
+/// The rows in each tile when `op` has too many entries for one.
+fn tile_rows(executor: Executor, op: &Op, entries: usize) -> usize {
+    match executor {
+        Executor::Thread { rows } => entries.div_ceil(entries.div_ceil(rows)),
+        Executor::Workgroups { workgroup, schedule, .. } => {
+            workgroup.tile_rows(op, entries, schedule)
+        }
+    }
 }
 
 pub struct Tiler<'a> {
@@ -51,40 +61,33 @@ impl<'a> Tiler<'a> {
         Self { program, executor, costs, first: tiles.len(), tiles, groups, dispatch: 0, spent: 0 }
     }
 
-    /// Adds ops that may run at the same time, each with its entries.
+    /// The ops of one phase may run at the same time.
     #[inline(always)]
-    pub fn phase(&mut self, ops: impl Iterator<Item = (usize, Range<u32>)>) {
-        for (op, entries) in ops {
-            if entries.end - entries.start <= self.costs[op].rows {
-                self.add(op, entries);
-            } else {
-                self.cut(op, entries);
-            }
+    pub fn add(&mut self, op: usize, entries: Range<u32>) {
+        let count = entries.end - entries.start;
+        if count <= self.costs[op].rows {
+            return self.tile(op, entries);
         }
-        if self.is_wide() && self.first < self.tiles.len() {
-            let tiles = self.first as u32..self.tiles.len() as u32;
-            self.groups.extend(tiles.map(|tile| (self.dispatch, [tile, tile + 1])));
-            (self.first, self.dispatch) = (self.tiles.len(), self.dispatch + 1);
+        let rows = tile_rows(self.executor, &self.program.ops[op], count as usize);
+        for first in entries.clone().step_by(rows) {
+            self.tile(op, first..entries.end.min(first + rows as u32));
         }
     }
 
-    fn cut(&mut self, op: usize, entries: Range<u32>) {
-        let count = entries.len();
-        let rows = match self.executor {
-            Executor::Thread { rows } => count.div_ceil(count.div_ceil(rows)),
-            Executor::Workgroups { workgroup, schedule, .. } => {
-                workgroup.tile_rows(&self.program.ops[op], count, schedule)
-            }
-        };
-        for first in entries.clone().step_by(rows) {
-            self.add(op, first..entries.end.min(first + rows as u32));
+    #[inline(always)]
+    pub fn end_phase(&mut self) {
+        if self.is_wide() && self.first < self.tiles.len() {
+            let tiles = self.first as u32..self.tiles.len() as u32;
+            let dispatch = self.dispatch;
+            self.groups.extend(tiles.map(move |tile| (dispatch, [tile, tile + 1])));
+            (self.first, self.dispatch) = (self.tiles.len(), self.dispatch + 1);
         }
     }
 
     /// In a single tree, whether a level has entries for an op is a coin toss, so an empty tile is
     /// pushed and dropped again, which takes no branch.
     #[inline(always)]
-    fn add(&mut self, op: usize, Range { start, end }: Range<u32>) {
+    fn tile(&mut self, op: usize, Range { start, end }: Range<u32>) {
         let kept = self.tiles.len() + usize::from(end > start);
         self.tiles.push(Tile { first: start, op: op as u16, rows: (end - start) as u16 });
         self.tiles.truncate(kept);
@@ -100,6 +103,7 @@ impl<'a> Tiler<'a> {
     }
 
     /// Any later tiles of this shard go to the next dispatch.
+    #[inline(always)]
     pub fn close_group(&mut self) {
         if self.first < self.tiles.len() {
             self.groups.push((self.dispatch, [self.first as u32, self.tiles.len() as u32]));

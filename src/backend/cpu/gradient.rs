@@ -2,13 +2,11 @@
 
 use pulp::Simd;
 
+use super::TILE_ROWS;
 use super::product::{Rows, outer_products};
 use super::simd::add_scaled;
 use super::workspace::Workspace;
 use crate::plan::{Floats, Layout, Part, Plane, Program, range, zeros};
-
-/// Rows in one product; the two gathered matrices stay in the cache.
-pub const GRADIENT_ROWS: usize = 128;
 
 /// The gradient of the parts that one lane ran, for one member.
 pub struct Partial {
@@ -80,7 +78,7 @@ impl Task<'_> {
                 }
                 continue;
             };
-            let rows = entries.len().div_ceil(entries.len().div_ceil(GRADIENT_ROWS).max(1)).max(1);
+            let rows = entries.len().div_ceil(entries.len().div_ceil(TILE_ROWS).max(1)).max(1);
             for (index, entries) in entries.chunks(rows).enumerate() {
                 let inputs = Rows {
                     floats: state,

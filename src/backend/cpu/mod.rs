@@ -21,12 +21,12 @@ use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
     Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, pad_rows, zeros,
 };
-use gradient::{GRADIENT_ROWS, Partial};
+use gradient::Partial;
 use levels::{Levels, Training};
 use workspace::Workspace;
 
-/// The most rows in a tile.
-const TILE_ROWS: usize = 64;
+/// The most rows in one product; the gathered matrices stay in the cache.
+const TILE_ROWS: usize = 128;
 /// The most nodes in a part: enough for tall levels, few enough for its state to stay in the cache.
 const PART_SLOTS: usize = 1200;
 
@@ -80,7 +80,7 @@ impl<'a> CpuEngine<'a> {
                 partials: (0..lanes).map(|_| Partial::new(&layout)).collect(),
             }
         };
-        let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS.max(GRADIENT_ROWS)));
+        let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS));
         let mut fixed = zeros(job.fixed.nrows() * layout.pad(job.shape.fixed));
         pad_rows(job.fixed.view(), &mut fixed, layout.pad(job.shape.fixed), 0);
         Self {
