@@ -11,15 +11,16 @@ fn add_outer(sum: mat4x4f, x: vec4f, delta: vec4f) -> mat4x4f {
     return mat4x4f(sum[0] + x.x * delta, sum[1] + x.y * delta, sum[2] + x.z * delta, sum[3] + x.w * delta);
 }
 
-fn store(at: u32, stride: u32, sum: mat4x4f) {
+fn store(first: u32, stride: u32, sum: mat4x4f) {
+    let at = first + stride * vec4u(0u, 1u, 2u, 3u);
     var total = sum;
     if dispatch.accumulate == 1u {
-        total += mat4x4f(gradients[at], gradients[at + stride], gradients[at + 2u * stride], gradients[at + 3u * stride]);
+        total += mat4x4f(gradients[at.x], gradients[at.y], gradients[at.z], gradients[at.w]);
     }
-    gradients[at] = total[0];
-    gradients[at + stride] = total[1];
-    gradients[at + 2u * stride] = total[2];
-    gradients[at + 3u * stride] = total[3];
+    gradients[at.x] = total[0];
+    gradients[at.y] = total[1];
+    gradients[at.z] = total[2];
+    gradients[at.w] = total[3];
 }
 
 @compute @workgroup_size(64)

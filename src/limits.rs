@@ -22,7 +22,8 @@ pub(crate) fn check_tokens(count: usize) -> Result<(), String> {
 pub(crate) fn check_copies(copies: usize, tokens: usize) -> Result<(), String> {
     if copies * tokens > 10 * TOKENS {
         return Err(format!(
-            "crossing spans need {copies} copies of this text, and the limit is 100,000 tokens in all"
+            "crossing spans need {copies} copies of this text, and the limit is \
+                 100,000 tokens in all"
         ));
     }
     Ok(())

@@ -53,7 +53,8 @@ const SAMPLES: [(&str, Format, &str, &[&str]); 10] = [
     (
         "a.jsonl",
         Format::Jsonl,
-        "{\"text\": \"é beats b\", \"label\": 1.0, \"spans\": [{\"start\": 2, \"end\": 7}, {\"text\": \"b\", \"label\": \"Bad \"}]}\n",
+        "{\"text\": \"é beats b\", \"label\": 1.0, \"spans\": [{\"start\": 2, \
+             \"end\": 7}, {\"text\": \"b\", \"label\": \"Bad \"}]}\n",
         &["é beats b <1> | beats 3:_ | b 9:bad"],
     ),
     (
@@ -71,19 +72,26 @@ const SAMPLES: [(&str, Format, &str, &[&str]); 10] = [
     (
         "a.json",
         Format::Labelstudio,
-        "[\n{\"id\": 4, \"data\": {\"text\": \"😀 tea\"},\n\"annotations\": [{\"result\": [{\"value\": {\"start\": 2, \"end\": 5, \"labels\": [\"Good\"]}}]}]}\n]\n",
+        "[\n{\"id\": 4, \"data\": {\"text\": \"😀 tea\"},\n\"annotations\": \
+             [{\"result\": [{\"value\": {\"start\": 2, \"end\": 5, \"labels\": \
+             [\"Good\"]}}]}]}\n]\n",
         &["😀 tea | tea 5:good"],
     ),
     (
         "a.tsv",
         Format::Semeval,
-        "1\t2\t2\t3\tpositive\tOh\\u002c  so good &amp; \\\"\"warm\t\n1\t2\t0\t0\tobjective\ta\n3\t4\t0\t0\tnegative\tNot Available\n5\tneutral\ta\tb\n",
+        "1\t2\t2\t3\tpositive\tOh\\u002c  so good &amp; \
+             \\\"\"warm\t\n1\t2\t0\t0\tobjective\ta\n3\t4\t0\t0\tnegative\tNot \
+             Available\n5\tneutral\ta\tb\n",
         &["Oh,  so good & \"warm | so good 5:positive", "a\tb <neutral>"],
     ),
     (
         "a.xml",
         Format::Absa,
-        "<?xml version=\"1.0\"?>\n<sentences>\n<sentence><text>Fish &amp; rice</text>\n<aspectTerms><aspectTerm from=\"7\" to=\"11\" polarity=\"positive\"/>\n<aspectTerm from=\"0\" to=\"4\" polarity=\"conflict\"/></aspectTerms></sentence>\n</sentences>\n",
+        "<?xml version=\"1.0\"?>\n<sentences>\n<sentence><text>Fish &amp; \
+             rice</text>\n<aspectTerms><aspectTerm from=\"7\" to=\"11\" \
+             polarity=\"positive\"/>\n<aspectTerm from=\"0\" to=\"4\" \
+             polarity=\"conflict\"/></aspectTerms></sentence>\n</sentences>\n",
         &["Fish & rice | rice 7:positive"],
     ),
     (

@@ -36,7 +36,12 @@ fn spans_are_trimmed_moved_and_cut_tokens() {
 
 #[test]
 fn trees_of_other_parsers_grow_from_their_heads() {
-    let example = trees("(ROOT (S (NP (DT the) (JJ red) (NN fox)) (VP (VBD put) (NP (PRP it)) (ADVP (RB down))) (. .)))").remove(0).unwrap();
+    let example = trees(
+        "(ROOT (S (NP (DT the) (JJ red) (NN fox)) (VP (VBD put) (NP (PRP it)) \
+         (ADVP (RB down))) (. .)))",
+    )
+    .remove(0)
+    .unwrap();
     assert_eq!(
         brackets(&example),
         "(_ (_ (_ the) (_ (_ red) (_ fox))) (_ (_ (_ (_ put) (_ it)) (_ down)) (_ .)))"
@@ -73,7 +78,12 @@ fn a_parser_learns_another_treebank_and_the_same_bytes_each_time() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn every_span_is_a_node_and_survives_the_trip_through_brackets(
@@ -100,7 +110,9 @@ proptest! {
     }
 
     #[test]
-    fn the_tree_reader_gives_a_valid_tree_or_an_error(text in "(\\(|\\)|\\(1 a\\)|\\(_ |\\(NP |\\(-NONE- x\\)|é| |\n){0,30}") {
+    fn the_tree_reader_gives_a_valid_tree_or_an_error(
+        text in "(\\(|\\)|\\(1 a\\)|\\(_ |\\(NP |\\(-NONE- x\\)|é| |\n){0,30}",
+    ) {
         for example in trees(&text).into_iter().flatten() {
             let parsed = Parser::default().parse(&example).unwrap();
             prop_assert_eq!(parsed.trees[0].nodes().len(), 2 * parsed.tokens.len() - 1);

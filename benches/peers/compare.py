@@ -144,6 +144,7 @@ def main() -> None:
     cli.add_argument("--suite", choices=SUITES, default="cpu")
     cli.add_argument("--python", help="a Python that has PyTorch; by default one is set up")
     cli.add_argument("--device", help="PyTorch's; by default cpu, cuda, or on a Mac mps")
+    cli.add_argument("--only", default="", help="runs the cases that have this in their name")
     cli.add_argument("--rounds", type=int, default=3)
     cli.add_argument("--peer-epochs", type=int, default=1)
     cli.add_argument("--timeout", type=float, help="seconds allowed to each run")
@@ -156,7 +157,7 @@ def main() -> None:
     print("| Sentences a second | gbrnn | GFLOP/s | PyTorch `manual` | PyTorch `tuned` | DyNet |")
     print("|---|--:|--:|--:|--:|--:|")
     results = []
-    for case in SUITES[args.suite]:
+    for case in (case for case in SUITES[args.suite] if args.only in case.name):
         results.append(measure(case, args))
         print(row(results[-1]), flush=True)
         if args.json:

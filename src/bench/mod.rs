@@ -193,7 +193,13 @@ impl Workload {
             epoch(engine)?;
             Ok((started.elapsed().as_secs_f64(), engine.take_profile(Watch::Nothing)))
         };
-        let (_, warm_up) = watched(&mut *engine, Watch::Work)?;
+        let (_, mut warm_up) = watched(&mut *engine, Watch::Work)?;
+        if device.backend == BackendKind::Reference {
+            // It has no plans to count, but the equations need the same work.
+            let cpu = Backend::new(BackendKind::Cpu, None)?;
+            warm_up = watched(&mut *cpu.start_tuned(&self.job, tuning)?, Watch::Work)?.1;
+            warm_up.work.values_mut().for_each(|work| work.padded = work.useful);
+        }
         let times: Vec<f64> = (0..epochs.max(1))
             .map(|_| Ok(watched(&mut *engine, Watch::Nothing)?.0))
             .collect::<Result<_>>()?;

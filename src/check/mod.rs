@@ -134,7 +134,8 @@ impl<'a> Verifier<'a> {
             Trace::record(engine, self.job, &[self.batch], false)?.differences(&self.reference);
         differences.into_iter().find(|difference| !difference.ok()).map_or(Ok(()), |wrong| {
             Err(Error::Mismatch(format!(
-                "{device} disagrees with the reference on {} ({}); run `gbrnn check`, and update the driver or use another --backend",
+                "{device} disagrees with the reference on {} ({}); run `gbrnn \
+                     check`, and update the driver or use another --backend",
                 wrong.tensor, wrong.worst
             )))
         })

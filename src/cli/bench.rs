@@ -11,9 +11,8 @@ use super::output::{self, name, note};
 
 /// Measures throughput; a list with commas sweeps over its values
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  gbrnn bench --mode train,infer --batch-size 30,512\n  gbrnn bench --backend gpu --tune"
-)]
+#[command(after_help = "Examples:\n  gbrnn bench --mode train,infer --batch-size 30,512\n  \
+         gbrnn bench --backend gpu --tune")]
 pub struct Bench {
     /// Labelled data [default: generated trees shaped like SST's]
     #[arg(long, value_name = "FILE")]

@@ -10,9 +10,8 @@ use super::{Failure, Result};
 
 /// Compares the GPU and the CPU backend with the float64 reference
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  gbrnn check\n  gbrnn check --backend gpu --model model.safetensors --data dev.csv"
-)]
+#[command(after_help = "Examples:\n  gbrnn check\n  gbrnn check --backend gpu --model \
+         model.safetensors --data dev.csv")]
 pub struct Check {
     /// Checks this model in place of the built-in cases
     #[arg(long, requires = "data")]

@@ -76,7 +76,8 @@ impl Predict {
                     .any(|(example, _)| example.has_words() && example.spans.is_empty())
             {
                 note(
-                    "this model labels phrases, not whole texts: mark spans [[like this]], or pass --targets",
+                    "this model labels phrases, not whole texts: mark spans \
+                         [[like this]], or pass --targets",
                 );
                 advise = false;
             }

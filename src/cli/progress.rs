@@ -66,11 +66,13 @@ impl<'a> Progress<'a> {
         }
         note(match shape.fixed {
             0 => format!(
-                "no --vectors, so 0 fixed dimensions and {} learned: 100% of tokens have no pretrained vector",
+                "no --vectors, so 0 fixed dimensions and {} learned: 100% of \
+                     tokens have no pretrained vector",
                 shape.learned
             ),
             fixed => format!(
-                "{fixed} fixed dimensions and {} learned: {:.1}% of tokens have no pretrained vector",
+                "{fixed} fixed dimensions and {} learned: {:.1}% of tokens have \
+                     no pretrained vector",
                 shape.learned,
                 100.0 * without_vector
             ),
@@ -94,6 +96,7 @@ fn epoch(report: &EpochReport, json: bool) -> io::Result<()> {
     let EpochReport { epoch, loss, seconds, sentences_per_second, dev, select } = report;
     let dev = dev.map(|dev| format!("  dev {} {dev:.2}", output::name(select))).unwrap_or_default();
     output::line(format!(
-        "epoch {epoch:>2}  loss {loss:.4}  {seconds:.2} s  {sentences_per_second:.0} sentences/s{dev}"
+        "epoch {epoch:>2}  loss {loss:.4}  {seconds:.2} s  \
+             {sentences_per_second:.0} sentences/s{dev}"
     ))
 }

@@ -16,9 +16,8 @@ const DEMO_TEXTS: [&str; 3] = [
 
 /// Trains a model; with no arguments, runs the demo
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  gbrnn train paper --train train.csv --vectors glove.txt --out model.safetensors"
-)]
+#[command(after_help = "Example:\n  gbrnn train paper --train train.csv --vectors glove.txt \
+         --out model.safetensors")]
 pub struct Train {
     /// A preset (paper, demo) or a TOML file [default: the recommended settings]
     #[arg(value_name = "PRESET|CONFIG.toml")]
@@ -138,7 +137,8 @@ impl Train {
             .collect::<Result<Vec<_>>>()?;
         if is_demo {
             note(
-                "This is the demo. Its corpus is generated: comparisons between names, labelled by rule.",
+                "This is the demo. Its corpus is generated: comparisons between \
+                     names, labelled by rule.",
             );
             let (generated, held_out) = gbrnn::demo_corpus();
             examples = generated;
@@ -204,7 +204,11 @@ impl Train {
             };
         }
         macro_rules! take_flags {
-            ($($flag:ident),*) => { $(if let Some(value) = &self.$flag { config.$flag = Clone::clone(value).into(); })* };
+            ($($flag:ident),*) => {$(
+                if let Some(value) = &self.$flag {
+                    config.$flag = Clone::clone(value).into();
+                }
+            )*};
         }
         take_flags!(
             dev,

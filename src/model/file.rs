@@ -105,7 +105,8 @@ impl<'a> Contents<'a> {
             FORMAT_VERSION if contents.text(CHECKSUM)? == contents.checksum() => Ok(contents),
             FORMAT_VERSION => Err("the model is damaged: its checksum does not match".into()),
             version => Err(format!(
-                "the model has format version {version}, and this gbrnn reads version {FORMAT_VERSION}; upgrade gbrnn"
+                "the model has format version {version}, and this gbrnn reads \
+                     version {FORMAT_VERSION}; upgrade gbrnn"
             )),
         }
     }
@@ -193,7 +194,7 @@ impl Model {
         {
             contents.add_floats(tensor_name(member, tensor), weights.tensor(tensor));
         }
-        // The first member has a row for every word, so that other programs can index it by `vocab`.
+        // The first member has a row for every word, so that `vocab` indexes it.
         contents.tensors.entry(Tensor::Learned.name()).and_modify(|learned| {
             learned.shape[0] = vocabulary.words.len();
             learned.bytes.to_mut().resize(4 * vocabulary.words.len() * shape.learned, 0);

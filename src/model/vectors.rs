@@ -45,7 +45,8 @@ impl Vectors {
                     promised.map_or_else(|| fields(line).count() - 1, |(_, dimensions)| dimensions);
                 if !(1..=limits::DIMENSIONS).contains(&vectors.dimensions) {
                     let cause = format!(
-                        "a vector has {} numbers here; it needs from 1 to the limit of {}, separated by spaces",
+                        "a vector has {} numbers here; it needs from 1 to the \
+                             limit of {}, separated by spaces",
                         vectors.dimensions,
                         limits::DIMENSIONS
                     );

@@ -123,9 +123,11 @@ proptest! {
         (sentences, tokens, chains, labelled) in (1..25usize, 1..25usize, any::<bool>(), 0.0..1.0),
         (executor, trees, slots, lanes) in (0..3usize, 1..5usize, 10..400usize, 1..4usize),
     ) {
-        let executors = [on_gpu(Schedule::Fused, trees).executor, on_gpu(Schedule::Wide, trees).executor, Executor::Thread { rows: trees }];
+        let [fused, wide] = [Schedule::Fused, Schedule::Wide].map(|s| on_gpu(s, trees).executor);
+        let executors = [fused, wide, Executor::Thread { rows: trees }];
         let tiling = Tiling { executor: executors[executor], slots, lanes, splits: trees };
-        let (program, plan) = plan(Case { seed, arch, sentences, tokens, chains, labelled, ..BASE }, mode, tiling);
+        let case = Case { seed, arch, sentences, tokens, chains, labelled, ..BASE };
+        let (program, plan) = plan(case, mode, tiling);
         for part in plan.parts() {
             prop_assert!(part.keys.len() <= slots.max(2 * tokens));
             simulate(&program, tiling.executor, part);

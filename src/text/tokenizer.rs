@@ -233,7 +233,8 @@ mod tests {
         #[test]
         fn no_visible_character_is_lost(text in "(\\PC|[ -~]|[ \t\n\u{200d}\u{301}:;()'’.@#nt]|http://|www\\.){0,40}") {
             let tokens = tokenize(&text);
-            prop_assert!(tokens.iter().all(|token| !token.is_empty()) && tokens.windows(2).all(|pair| pair[0].end <= pair[1].start));
+            prop_assert!(tokens.iter().all(|token| !token.is_empty()));
+            prop_assert!(tokens.windows(2).all(|pair| pair[0].end <= pair[1].start));
             let joined: String = tokens.into_iter().map(|token| &text[token]).collect();
             prop_assert_eq!(joined, text.replace(is_gap, ""));
         }

@@ -23,7 +23,11 @@ impl DevSet<'_> {
         let mut tally = Tally::new(self.classes.len());
         tally.add(&self.golds, &vec![0; self.golds.len()], &Array2::zeros((1, self.classes.len())));
         let inapplicable = || {
-            Error::Setting("`select` does not apply: root_accuracy needs labelled whole texts, and semeval_f1 the classes positive and negative".into())
+            Error::Setting(
+                "`select` does not apply: root_accuracy needs labelled whole texts, \
+                 and semeval_f1 the classes positive and negative"
+                    .into(),
+            )
         };
         let (metric, _) = tally.scores(self.classes).get(self.metric).ok_or_else(inapplicable)?;
         Ok(Self { metric, ..self })

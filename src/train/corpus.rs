@@ -54,7 +54,11 @@ pub fn count_classes(examples: &[&Example]) -> Result<BTreeMap<Label, usize>> {
         }
     }
     if counts.is_empty() {
-        return Err(Error::Data("the training data has no labels; a table needs a `label` column, or --column label=NAME".into()));
+        return Err(Error::Data(
+            "the training data has no labels; a table needs a `label` column, or \
+             --column label=NAME"
+                .into(),
+        ));
     }
     Ok(counts.into_iter().map(|(label, count)| (label.clone(), count)).collect())
 }

@@ -52,7 +52,12 @@ fn without_an_adapter_gpu_gives_advice_and_check_says_so() {
 #[test]
 fn bench_sweeps_and_profiles() {
     let flags = "--sentences 12 --fixed-dim 6 --learned-dim 2 --batch-size 4 --epochs 2";
-    let lines = Folder::new().ok(&format!("bench {flags} --backend gpu,cpu --mode train,infer --schedule fused,wide --profile --json")).json();
+    let lines = Folder::new()
+        .ok(&format!(
+            "bench {flags} --backend gpu,cpu --mode train,infer --schedule \
+         fused,wide --profile --json"
+        ))
+        .json();
     assert_eq!(lines.len(), 6);
     for line in &lines {
         assert!(

@@ -31,7 +31,8 @@ impl Folder {
     /// Also holds a trained `model`.
     fn with_model() -> Self {
         let folder = Self::new();
-        folder.ok("train paper --train train.trees --activation tanh --learned-dim 8 --epochs 60 --dropout 0 --out model");
+        folder.ok("train paper --train train.trees --activation tanh --learned-dim 8 \
+             --epochs 60 --dropout 0 --out model");
         folder
     }
 

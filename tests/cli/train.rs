@@ -26,7 +26,10 @@ fn one_seed_gives_the_same_bytes_on_any_number_of_threads() {
     folder.write("many.trees", super::TREES.repeat(20));
     for backend in ["cpu", "gpu", "reference"] {
         let train = |flags: &str, out: &str| {
-            folder.ok(&format!("train --train many.trees --epochs 2 --members 3 --backend {backend} {flags} --out {out}"));
+            folder.ok(&format!(
+                "train --train many.trees --epochs 2 --members 3 --backend {backend} \
+                 {flags} --out {out}"
+            ));
             folder.read(out)
         };
         let first = train("--threads 1", "a");
@@ -53,7 +56,8 @@ fn the_backends_train_the_same_model() {
 fn the_model_file_has_the_documented_tensors() {
     let folder = Folder::new();
     folder.write("vectors.txt", "4 2\nunseen 1 2\nFilm 9 9\nlater 5 6\nfilm 3 4\n");
-    folder.ok("train paper --train train.trees --vectors vectors.txt --learned-dim 3 --down-dim 4 --set max_vectors=2 --out m");
+    folder.ok("train paper --train train.trees --vectors vectors.txt --learned-dim 3 \
+         --down-dim 4 --set max_vectors=2 --out m");
     let file = folder.read("m");
     let tensors = SafeTensors::deserialize(&file).unwrap();
     assert_eq!(tensors.tensor("vocab").unwrap().data(), b"fine\na\ndull\nfilm\nnot\n!\nunseen");
@@ -87,7 +91,10 @@ fn the_best_epoch_is_kept() {
         "dev.trees",
         super::TREES.to_uppercase().replace("GOOD", "bad").replace("BAD", "good"),
     );
-    let lines = folder.ok("train paper --train train.trees --dev dev.trees --test dev.trees --activation tanh --dropout 0 --epochs 80 --json --out m").json();
+    let lines = folder
+        .ok("train paper --train train.trees --dev dev.trees --test dev.trees \
+         --activation tanh --dropout 0 --epochs 80 --json --out m")
+        .json();
     let (test, epochs) = lines.split_last().unwrap();
     let best = epochs.iter().map(|epoch| number(&epoch["dev"])).fold(0.0, f64::max);
     assert!(number(&test["root_accuracy"]) == best && number(&epochs[79]["dev"]) < best);
@@ -116,7 +123,8 @@ fn a_member_that_diverges_is_dropped_and_a_run_that_does_keeps_the_old_model() {
 #[test]
 fn a_printed_config_trains_the_same_model() {
     let folder = Folder::new();
-    let flags = "paper --train train.trees --epochs 2 --set l2_root=0.5 --label-map good=fine --parser balanced";
+    let flags = "paper --train train.trees --epochs 2 --set l2_root=0.5 --label-map \
+         good=fine --parser balanced";
     folder.write("run.toml", folder.ok(&format!("train {flags} --print-config")).stdout);
     folder.ok(&format!("train {flags} --out a"));
     folder.ok("train run.toml --out b");

@@ -38,7 +38,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// `out[row] = rows[row] * matrix`, for the first `columns` of a matrix whose rows are `stride` apart.
+/// `out[row] = rows[row] * matrix`, for the first `columns` of a matrix of this `stride`.
 #[inline(always)]
 pub fn multiply<S: Simd>(
     simd: S,

@@ -45,7 +45,7 @@ impl<S: Simd> Lanes<S> {
         Self(self.0, self.0.mul_add_e_f32s(self.1, factor.1, addend.1))
     }
 
-    /// As register `register` of a row, keeps the row's first `units` floats and zeroes the padding.
+    /// As register `register` of a row, zeroes all but the row's first `units` floats.
     #[inline(always)]
     pub fn first(self, units: usize, register: usize) -> Self {
         let left = self.0.splat_u32s(units.saturating_sub(register * S::F32_LANES) as u32);

@@ -94,7 +94,9 @@ impl Records for SemEval {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         while let Some(line) = context.source.next_filled()? {
             let example = match row(line.text()) {
-                None => Err("expected `id, id, first word, last word, label, text` or `id, label, text`, separated by tabs".into()),
+                None => Err("expected `id, id, first word, last word, label, text` or `id, \
+                     label, text`, separated by tabs"
+                    .into()),
                 Some(row) if row.text.trim() == "Not Available" => {
                     context.skip("tweets that are `Not Available`");
                     continue;
