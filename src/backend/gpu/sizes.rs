@@ -56,7 +56,9 @@ impl Sizes {
 
         let learned = layout.learned_start(training);
         let widest = Output::Vectors.width(&job.shape);
-        let all_targets: usize = job.sentences.iter().map(|s| s.targets.len()).sum();
+        // A job that trains predicts only its dev set, for which a part's room is enough.
+        let predicted = job.sentences.iter().filter(|_| !training);
+        let all_targets: usize = predicted.map(|sentence| sentence.targets.len()).sum();
         let mut sizes = Self {
             slots,
             splits,
