@@ -2,6 +2,8 @@
 
 const SIGMOID = 0u;
 const TANH = 1u;
+// As in src/model/shape.rs.
+const RELU_CEILING = 1e12;
 
 // Inputs are bounded because `exp` and Metal's `tanh` overflow. A comparison, unlike `clamp`,
 // lets a NaN through to the loss, where the host finds it.
@@ -21,7 +23,7 @@ fn activate(x: vec4f) -> vec4f {
             return select(tanh(bounded(x, 10.0)), series, s < vec4f(0.04));
         }
         default: {
-            return select(x, vec4f(0.0), x < vec4f(0.0));
+            return select(bounded(x, RELU_CEILING), vec4f(0.0), x < vec4f(0.0));
         }
     }
 }

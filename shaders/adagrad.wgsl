@@ -11,7 +11,9 @@ fn adagrad(member: u32, offset: u32, gradient: vec4f, l2: f32) -> vec4f {
     let old = parameters[at];
     let g = gradient + l2 * old;
     let s = squares[at] + g * g;
-    let weights = old - model.members[member].rate * g / (sqrt(s) + model.epsilon);
+    // WGSL lets `sqrt` go through `inverseSqrt`, which is undefined at 0.
+    let root = select(sqrt(s), vec4f(0.0), s < vec4f(1e-37));
+    let weights = old - model.members[member].rate * g / (root + model.epsilon);
     squares[at] = s;
     parameters[at] = weights;
     return weights;

@@ -105,6 +105,7 @@ struct Dispatch {
     // What the workgroups or threads index: groups, gradient ranges, words or word rows.
     items: u32,
     word_uses: u32,
+    // The word rows to update; in gradient.wgsl, the workgroups that earlier dispatches ran.
     count: u32,
     slots: u32,
     step: u32,

@@ -26,9 +26,10 @@ fn store(first: u32, stride: u32, sum: mat4x4f) {
 @compute @workgroup_size(64)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     let member = id.z;
-    let index = block_of(id.x);
+    let workgroup = dispatch.count + id.x;
+    let index = block_of(workgroup);
     let block = model.blocks[index];
-    let place = (id.x - block.groups_start) * 64u + thread;
+    let place = (workgroup - block.groups_start) * 64u + thread;
     let column = place % block.columns;
     let input = place / block.columns * 2u;
     if input >= block.rows {

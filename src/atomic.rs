@@ -27,9 +27,13 @@ impl AtomicFile {
             target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let open = |name: &Path| {
             let file = File::create_new(name)?;
+            _ = file.try_lock();
             old.iter().try_for_each(|old| file.set_permissions(old.permissions())).map(|()| file)
         };
-        let file = tempfile::Builder::new().prefix(".gbrnn-").make_in(folder, open);
+        let prefix =
+            format!(".{:.40}.gbrnn-", target.file_name().unwrap_or_default().to_string_lossy());
+        remove_abandoned(folder, &prefix);
+        let file = tempfile::Builder::new().prefix(&prefix).make_in(folder, open);
         let file = file
             .map_err(|error| Error::file(path, format!("cannot be written: {}", error.kind())))?;
         Ok(Self { path: target, file: BufWriter::new(file) })
@@ -44,6 +48,17 @@ impl AtomicFile {
             Ok(())
         };
         commit().map_err(|error| Error::file(&self.path, error))
+    }
+}
+
+/// A writer holds a lock on its file, so one without a lock was left by a process that was killed.
+fn remove_abandoned(folder: &Path, prefix: &str) {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)) {
+        let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
+        if is_file && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+            _ = std::fs::remove_file(entry.path());
+        }
     }
 }
 

@@ -45,11 +45,18 @@ pub enum Error {
     /// Training or prediction produced numbers that are not finite.
     #[error("{0}; lower --learning-rate, or train with --activation tanh")]
     Diverged(String),
+    /// The run was told to stop. If it keeps a checkpoint, that is up to date.
+    #[error("training was stopped")]
+    Interrupted,
 }
 
 impl Error {
     pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
         Self::File { path: path.into(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn unresumable(path: &Path, cause: &str) -> Self {
+        Self::file(path, format!("{cause}; leave out --resume to start afresh"))
     }
 
     pub(crate) fn line(path: &Path, line: usize, cause: impl ToString) -> Self {

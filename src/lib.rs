@@ -18,9 +18,14 @@
 //! [`read`] gives the examples of a file, [`Model::save`] and [`Model::load`] keep a model, and a
 //! [`Predictor`] labels or scores many examples at once.
 
+// The planner keeps its GPU schedules in every build.
+#![cfg_attr(not(feature = "gpu"), allow(dead_code, unused_imports))]
+
 mod atomic;
 mod backend;
+mod baseline;
 pub mod bench;
+pub mod catalog;
 mod check;
 mod data;
 mod error;
@@ -28,19 +33,34 @@ mod infer;
 pub mod limits;
 mod model;
 mod plan;
+#[cfg(feature = "report")]
+pub mod report;
 mod text;
 mod train;
 
 pub use atomic::AtomicFile;
-pub use backend::{Adapter, Backend, BackendKind, DeviceInfo, Tuning, TuningStore};
+#[cfg(feature = "gpu")]
+pub use backend::Adapter;
+pub use backend::{Backend, BackendKind, DeviceInfo, Tuning, TuningStore};
+pub use baseline::{Baseline, BaselineContext, BaselineModel};
 pub use check::{Comparison, check, check_model};
 pub use data::{Example, Format, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read};
 pub use error::{Error, Result};
-pub use infer::{ClassScores, Evaluation, Metric, Prediction, Predictor, Scores, Verdict};
-pub use model::{Activation, Arch, Model, Shape, Start};
+pub use infer::{
+    ClassScores, Evaluation, Features, Metric, Prediction, Predictor, Scores, Verdict,
+};
+pub use model::{Activation, Arch, Download, Model, Shape, Start};
 pub use plan::Schedule;
 pub use text::{BracketScore, Parsed, Parser, TOKENIZER, Targets};
-pub use train::{Config, EpochReport, Event, Summary, check_classes, demo_corpus, train};
+pub use train::{
+    Axis, Config, EpochReport, Event, Extra, ExtraKind, Stage, StageSummary, Summary, Sweep,
+    Trainer, Trial, check_classes, demo_corpus, train,
+};
+
+/// Where reduced hub vectors, tunings and downloaded data are kept: `gbrnn` in the user's cache.
+pub fn cache_folder() -> std::path::PathBuf {
+    dirs::cache_dir().unwrap_or_default().join("gbrnn")
+}
 
 /// Makes a property test repeatable.
 #[cfg(test)]

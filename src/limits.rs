@@ -11,6 +11,9 @@ pub const CLASSES: usize = 256;
 /// Members in one model.
 pub const MEMBERS: usize = 64;
 
+/// Rows for hashed character n-grams.
+pub const SUBWORDS: usize = 1 << 22;
+
 pub(crate) fn check_tokens(count: usize) -> Result<(), String> {
     if count > TOKENS {
         return Err(format!("this text has {count} tokens, and the limit is 10,000"));

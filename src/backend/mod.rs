@@ -1,21 +1,26 @@
 //! Three ways to run the same job, and the choice among them.
 
+pub(crate) mod cases;
 mod cpu;
+#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
+mod guard;
 mod profile;
 mod reference;
+pub(crate) mod trace;
 mod tuning;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ndarray::Array2;
 use serde::Serialize;
 
-use crate::model::{Batch, Job, Output, Weights};
+use crate::model::{Activation, Arch, Batch, Job, Output, Weights};
 use crate::{Error, Result};
+#[cfg(feature = "gpu")]
 pub use gpu::Adapter;
-use gpu::{Gpu, GpuEngine};
+use gpu::Gpu;
 pub(crate) use profile::{Profile, Watch};
 pub(crate) use reference::Reference;
 pub use tuning::{Tuning, TuningStore};
@@ -35,6 +40,10 @@ pub(crate) trait Engine {
     fn losses(&mut self) -> Result<Vec<f64>>;
     fn reset_losses(&mut self);
     fn weights(&mut self) -> Result<Vec<Weights>>;
+    /// AdaGrad's sums of squares.
+    fn squares(&mut self) -> Result<Vec<Weights>>;
+    /// Goes on from each member's weights and sums of squares, after so many steps.
+    fn restore(&mut self, members: &[[&Weights; 2]], steps: usize);
     /// What happened since the last call. `watch` holds until the next.
     fn take_profile(&mut self, _watch: Watch) -> Profile {
         Profile::default()
@@ -46,7 +55,8 @@ fn table(values: Vec<f32>, width: usize) -> Array2<f32> {
 }
 
 /// Which backend to use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum BackendKind {
     /// A hardware GPU if there is one and the job is large enough to repay starting it, else `cpu`.
@@ -81,12 +91,19 @@ impl fmt::Display for DeviceInfo {
     }
 }
 
+/// A tuning, a network, and whether it trains.
+type JobKind = (Tuning, Arch, Activation, bool);
+
 /// Runs jobs. Clones share the GPU, and the CPU backends use the current rayon pool.
 #[derive(Clone, Default)]
 pub struct Backend {
     kind: BackendKind,
     /// Under `auto`, looked for when a job first deserves it.
     gpu: Arc<OnceLock<Option<Gpu>>>,
+    /// Why `auto` no longer uses the GPU.
+    fault: Arc<OnceLock<String>>,
+    /// The kinds of job for which the GPU has agreed with the reference.
+    trusted: Arc<Mutex<Vec<JobKind>>>,
     tunings: TuningStore,
     /// Lowers the adapter's limit on the size of a buffer.
     binding_bytes: Option<u64>,
@@ -97,7 +114,7 @@ impl Backend {
     pub fn new(kind: BackendKind, device: Option<&str>) -> Result<Self> {
         match (kind, device) {
             (BackendKind::Gpu, _) | (BackendKind::Auto, Some(_)) => {
-                let gpu = Some(Gpu::open(Adapter::find(device)?)?);
+                let gpu = Some(Gpu::find(device)?);
                 Ok(Self { kind: BackendKind::Gpu, gpu: Arc::new(gpu.into()), ..Self::default() })
             }
             (_, Some(_)) => {
@@ -118,11 +135,11 @@ impl Backend {
 
     /// Settles `auto` for a job of about so many floating-point operations.
     pub(crate) fn settle(&self, flops: f64) -> Self {
-        let hardware =
-            || Adapter::all().into_iter().find(|a| !a.software).and_then(|a| Gpu::open(a).ok());
         let kind = match self.kind {
             BackendKind::Auto
-                if flops >= WORTH_A_GPU && self.gpu.get_or_init(hardware).is_some() =>
+                if flops >= WORTH_A_GPU
+                    && self.fault().is_none()
+                    && self.gpu.get_or_init(Gpu::hardware).is_some() =>
             {
                 BackendKind::Gpu
             }
@@ -130,6 +147,23 @@ impl Backend {
             kind => kind,
         };
         Self { kind, ..self.clone() }
+    }
+
+    /// Under `auto`, what went wrong on the GPU, after which all work runs on the CPU.
+    pub fn fault(&self) -> Option<&str> {
+        self.fault.get().map(String::as_str)
+    }
+
+    /// Whether the error is the GPU's and the backend is `auto`, so that the work should be tried
+    /// again.
+    pub(crate) fn gives_up_gpu(&self, error: &Error) -> bool {
+        let (BackendKind::Auto, Error::Gpu(cause) | Error::Mismatch(cause)) = (self.kind, error)
+        else {
+            return false;
+        };
+        let without_advice = cause.rsplit_once(';').map_or(&**cause, |(cause, _)| cause);
+        _ = self.fault.set(without_advice.into());
+        true
     }
 
     fn gpu(&self) -> Option<&Gpu> {
@@ -140,14 +174,8 @@ impl Backend {
     pub fn info(&self) -> DeviceInfo {
         let settled = self.settle(f64::INFINITY);
         let backend = settled.kind;
-        if let Some(Gpu { adapter, .. }) = settled.gpu() {
-            let driver = format!("{}, {}", adapter.api, adapter.driver);
-            return DeviceInfo {
-                backend,
-                device: adapter.device.clone(),
-                driver,
-                software: adapter.software,
-            };
+        if let Some(gpu) = settled.gpu() {
+            return gpu.info();
         }
         let driver = if backend == BackendKind::Cpu { "faer" } else { "ndarray" };
         DeviceInfo { backend, device: cpu::processor(), driver: driver.into(), software: false }
@@ -170,7 +198,11 @@ impl Backend {
         flops: f64,
     ) -> Result<(Box<dyn Engine + Send + 'a>, DeviceInfo)> {
         let settled = self.settle(flops);
-        match self.start_as(settled.kind, job, settled.tuning(job)) {
+        let tuning = settled.tuning(job);
+        if settled.kind == BackendKind::Gpu {
+            settled.guard(job, tuning)?;
+        }
+        match self.start_as(settled.kind, job, tuning) {
             Err(Error::TooLarge(_)) if self.kind == BackendKind::Auto => {
                 let cpu = self.settle(0.0);
                 Ok((self.start_as(cpu.kind, job, cpu.tuning(job))?, cpu.info()))
@@ -196,9 +228,7 @@ impl Backend {
     ) -> Result<Box<dyn Engine + Send + 'a>> {
         let tuning = tuning.validate()?;
         Ok(match (kind, self.gpu.get()) {
-            (BackendKind::Gpu, Some(Some(gpu))) => {
-                Box::new(GpuEngine::new(gpu, job, tuning, self.binding_bytes)?)
-            }
+            (BackendKind::Gpu, Some(Some(gpu))) => gpu.start(job, tuning, self.binding_bytes)?,
             (BackendKind::Reference, _) => Box::new(Reference::<f32>::new(job)),
             _ => Box::new(cpu::CpuEngine::new(job, tuning)),
         })

@@ -24,6 +24,8 @@ pub struct Profile {
     /// By op on the CPU, summed over threads; by shader on a GPU.
     pub seconds: BTreeMap<&'static str, f64>,
     pub dispatches: usize,
+    /// In floating-point operations.
+    pub heaviest_submission: usize,
     pub uploaded_bytes: usize,
     pub device_bytes: u64,
 }

@@ -9,13 +9,16 @@ use serde::Serialize;
 
 use crate::backend::Engine;
 use crate::data::Example;
-use crate::model::{Arch, Encoder, Job, Output, Shape, Weights};
+use crate::model::{Arch, Job, Output, Shape};
 use crate::text::Parser;
-use crate::train::{Config, Epochs, Stream, corpus};
+use crate::train::corpus::Lesson;
+use crate::train::epochs::{Epoch, Position};
+use crate::train::{Config, Stream, start};
 use crate::{Error, Result};
 
 /// What is timed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum BenchMode {
     /// Steps of AdaGrad.
@@ -72,35 +75,25 @@ impl Workload {
             batch_size,
             members,
             down_dim,
+            learned_dim: setting.learned_dim,
             ..Config::preset("paper", Path::new(""))?
         };
         config.validate()?;
         if repeat == 0 {
             return Err(Error::Setting("--repeat must be at least 1".into()));
         }
-        let (parser, examples) = (Parser::default(), examples.iter().collect_vec());
-        let (classes, examples) =
-            (corpus::count_classes(&examples)?.into_keys().collect(), corpus::merge(&examples));
-        let parsed = parser.parse_all(examples.iter().map(|example| &**example))?;
-        let (mut model, _) = corpus::untrained(&config, parser, classes, &parsed)?;
-
-        let (rng, words) = (&mut Stream::Generated.rng(0, 2), model.vocabulary.words.len());
-        model.shape = Shape::new(
-            arch,
-            config.activation,
-            [setting.fixed_dim, setting.learned_dim],
-            down_dim,
-            model.classes.len(),
-        )?;
-        model.vocabulary.fixed = Array2::from_shape_simple_fn((words, setting.fixed_dim), || {
-            rng.random_range(-0.7..0.7)
-        });
-        model.members.fill_with(|| Weights::start(&model.shape, words, config.start, rng));
-        let mut encoder = Encoder::new(&model);
-        (0..repeat).for_each(|_| corpus::encode(&mut encoder, &parsed, &model.classes));
+        let mut lesson = Lesson::new(&Parser::default(), &examples.iter().collect_vec(), &[])?;
+        let encoded = &mut lesson.encoded;
+        encoded.sentences =
+            std::iter::repeat_n(&*encoded.sentences, repeat).flatten().cloned().collect();
+        let mut words = config.sources().build(&[encoded.census(1)], &mut |_| {})?;
+        let (rng, size) = (&mut Stream::Generated.rng(0, 2), (words.trained, setting.fixed_dim));
+        Shape::new(arch, config.activation, [size.1, config.learned_dim], down_dim, 1)?;
+        words.fixed = Array2::from_shape_simple_fn(size, || rng.random_range(-0.7..0.7));
+        let team = start::fresh(&config, words.into(), lesson.classes.len())?;
         let regimens =
             if setting.mode == BenchMode::Train { config.regimens()? } else { Vec::new() };
-        Ok(Self { setting, job: encoder.finish(regimens, batch_size).0 })
+        Ok(Self { setting, job: lesson.encoded.job(&team, regimens, batch_size).0 })
     }
 
     /// Sentences in an epoch.
@@ -114,17 +107,22 @@ impl Workload {
 
     /// Gives a function that runs one more epoch, as `train` or `predict` would.
     pub(super) fn epochs(&self) -> impl FnMut(&mut dyn Engine) -> Result<()> {
-        let (mut epochs, mut epoch) = (Epochs::new(&self.job, self.sentences(), 0), 0);
+        let (mut epochs, mut stride) = (0, 1);
         move |engine| {
-            epoch += 1;
             if !self.job.trains() {
                 let order = (0..self.sentences()).collect_vec();
                 return engine
                     .infer(&order.chunks(self.job.batch_size).collect_vec(), Output::Probabilities)
                     .map(drop);
             }
-            let finite = epochs.run(engine, epoch, |_, _| {})?.iter().all(|loss| loss.is_finite());
-            if finite {
+            let mut epoch =
+                Epoch::new(&self.job, 0, Position { epochs, ..Position::default() }, engine);
+            epoch.stride = stride;
+            while !epoch.is_over() {
+                epoch.advance(engine)?;
+            }
+            (epochs, stride) = (epochs + 1, epoch.stride);
+            if epoch.losses().iter().all(|loss| loss.is_finite()) {
                 Ok(())
             } else {
                 Err(Error::Diverged("the benchmark's model diverged".into()))

@@ -1,19 +1,16 @@
 //! Compares a backend with the `f64` reference.
 
-pub(crate) mod cases;
-mod trace;
-
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::backend::cases::{self, Case};
+use crate::backend::trace::{TOLERANCE, Trace};
 use crate::backend::{Backend, BackendKind, DeviceInfo, Reference, Tuning};
 use crate::data::Example;
 use crate::infer::Questions;
 use crate::model::{Batch, Encoder, Job, Model};
 use crate::plan::Schedule;
 use crate::{Error, Result};
-use cases::Case;
-use trace::{TOLERANCE, Trace};
 
 /// Sentences in a step of [`check_model`].
 const BATCH_SIZE: usize = 30;
@@ -53,7 +50,7 @@ pub fn check_model(
     let parsed = model
         .parser
         .parse_all(examples.iter().filter(|example| example.has_words()).take(3 * BATCH_SIZE))?;
-    let (mut encoder, mut questions) = (Encoder::new(model), Questions::default());
+    let (mut encoder, mut questions) = (Encoder::default(), Questions::default());
     let golds = questions.ask_labelled(&mut encoder, &parsed, &model.classes)?;
     if golds.is_empty() {
         for (parsed, tree) in
@@ -72,9 +69,13 @@ pub fn check_model(
         return Err(Error::Data("there is no text to check the model on".into()));
     }
     golds.iter().zip(&questions.rows).for_each(|(gold, &row)| targets[row].1 = gold.class);
-    let (job, _) =
-        encoder.finish((0..model.members.len()).map(cases::regimen).collect(), BATCH_SIZE);
-    compare(backend, "your model", &job, backend.settle(f64::INFINITY).tuning(&job))
+    let encoded = encoder.finish();
+    let check = |team: &crate::model::Team| {
+        let regimens = (0..team.members.len()).map(cases::regimen).collect();
+        let (job, _) = encoded.job(team, regimens, BATCH_SIZE);
+        compare(backend, "your model", &job, backend.settle(f64::INFINITY).tuning(&job))
+    };
+    model.teams.iter().map(check).flatten_ok().collect()
 }
 
 pub(crate) fn check_case(backend: &Backend, case: &Case) -> Result<Vec<Comparison>> {
@@ -130,15 +131,11 @@ impl<'a> Verifier<'a> {
         engine: &mut dyn crate::backend::Engine,
         device: &DeviceInfo,
     ) -> Result<()> {
-        let differences =
-            Trace::record(engine, self.job, &[self.batch], false)?.differences(&self.reference);
-        differences.into_iter().find(|difference| !difference.ok()).map_or(Ok(()), |wrong| {
-            Err(Error::Mismatch(format!(
-                "{device} disagrees with the reference on {} ({}); run `gbrnn \
-                     check`, and update the driver or use another --backend",
-                wrong.tensor, wrong.worst
-            )))
-        })
+        Trace::record(engine, self.job, &[self.batch], false)?.agrees(
+            &self.reference,
+            TOLERANCE,
+            device,
+        )
     }
 }
 

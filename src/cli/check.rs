@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Adapter, Backend, BackendKind, Comparison, Model};
+use gbrnn::{Backend, BackendKind, Comparison, Model};
 use itertools::Either;
 
 use super::options::{self, BackendFlags, ReadFlags};
@@ -75,7 +75,7 @@ impl Check {
             return Ok(vec![self.backend.open()?]);
         }
         let cpu = options::open_backend(BackendKind::Cpu, None)?;
-        if device.is_none() && Adapter::all().is_empty() {
+        if device.is_none() && super::devices::adapters().is_empty() {
             note("found no GPU, so only the cpu backend is checked");
             return Ok(vec![cpu]);
         }

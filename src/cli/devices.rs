@@ -1,5 +1,6 @@
 use clap::Args;
-use gbrnn::{Adapter, Backend};
+use gbrnn::{Backend, BackendKind};
+use serde_json::Value;
 
 use super::Result;
 use super::output::{self, note};
@@ -13,35 +14,40 @@ pub struct Devices {
     json: bool,
 }
 
+#[cfg(feature = "gpu")]
+pub fn adapters() -> Vec<Value> {
+    gbrnn::Adapter::all().iter().map(|adapter| serde_json::json!(adapter)).collect()
+}
+
+#[cfg(not(feature = "gpu"))]
+pub fn adapters() -> Vec<Value> {
+    Vec::new()
+}
+
 impl Devices {
     pub fn run(self) -> Result {
-        let adapters = Adapter::all();
+        let adapters = adapters();
         if adapters.is_empty() {
-            Adapter::find(None).err().into_iter().for_each(note);
+            Backend::new(BackendKind::Gpu, None).err().into_iter().for_each(note);
         } else if self.json {
             adapters.iter().try_for_each(output::json)?;
         } else {
-            let row = |adapter: Adapter| {
-                let kind = match (adapter.software, adapter.discrete) {
-                    (true, _) => "software",
-                    (_, true) => "discrete",
-                    _ => "integrated",
-                };
-                let limit = format!("{} MiB", adapter.binding_bytes >> 20);
+            let row = |adapter: &Value| {
+                let kind = ["software", "discrete"].into_iter().find(|&kind| adapter[kind] == true);
+                let [device, api, driver] =
+                    ["device", "api", "driver"].map(|key| output::name(&adapter[key]));
+                let limit = format!("{} MiB", adapter["binding_bytes"].as_u64().unwrap_or(0) >> 20);
                 vec![
-                    adapter.index.to_string(),
-                    adapter.device,
-                    kind.into(),
-                    adapter.api,
-                    adapter.driver,
+                    adapter["index"].to_string(),
+                    device,
+                    kind.unwrap_or("integrated").into(),
+                    api,
+                    driver,
                     limit,
                 ]
             };
-            output::table(
-                &["index", "device", "kind", "API", "driver", "largest buffer"],
-                5,
-                adapters.into_iter().map(row),
-            )?;
+            let header = ["index", "device", "kind", "API", "driver", "largest buffer"];
+            output::table(&header, 5, adapters.iter().map(row))?;
         }
         note(format!("for a large job, auto takes {}", Backend::default().info()));
         Ok(())

@@ -39,7 +39,8 @@ impl Eval {
             let evaluation = predictor.evaluate(&mut reader)?;
             options::note_skipped(&reader);
             predictor.device().into_iter().for_each(|device| note(format!("backend: {device}")));
-            report(&path.display().to_string(), evaluation, self.per_member, self.json)?;
+            options::note_fault(&backend);
+            report(&path.display().to_string(), &evaluation, self.per_member, self.json)?;
         }
         Ok(())
     }
@@ -49,25 +50,25 @@ impl Eval {
 struct Report<'a> {
     file: &'a str,
     #[serde(flatten)]
-    scores: Scores,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    members: Vec<Scores>,
+    scores: &'a Scores,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    members: &'a [Scores],
 }
 
-pub fn report(file: &str, evaluation: Evaluation, per_member: bool, json: bool) -> Result {
+pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool) -> Result {
     let Evaluation { ensemble: scores, members, empty } = evaluation;
-    if empty > 0 {
+    if *empty > 0 {
         note(format!("{file}: skipped {empty} labelled texts without words"));
     }
     if scores.examples == 0 {
         return Err(Failure::Other(format!("{file}: holds no labels to score")));
     }
-    let members = if per_member { members } else { Vec::new() };
+    let members = if per_member { &**members } else { &[] };
     if json {
         return Ok(output::json(&Report { file, scores, members })?);
     }
     output::line("")?;
-    output::line(format!("{file}: {} labels, {}", scores.examples, headline(&scores)))?;
+    output::line(format!("{file}: {} labels, {}", scores.examples, headline(scores)))?;
     for (member, scores) in members.iter().enumerate() {
         output::line(format!("  member {member}: {}", headline(scores)))?;
     }

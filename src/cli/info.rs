@@ -5,14 +5,17 @@ use gbrnn::Model;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Result, output};
+use super::{Result, options, output};
 
 /// Describes a model
 #[derive(Args)]
-#[command(after_help = "Example:\n  gbrnn info model.safetensors")]
+#[command(after_help = "Example:\n  gbrnn info model.safetensors --heatmap words.svg")]
 pub struct Info {
     /// The model file
     model: PathBuf,
+    /// Draws the vectors of the 50 commonest words
+    #[arg(long, value_name = "PAGE.svg")]
+    heatmap: Option<PathBuf>,
     /// Prints one JSON object
     #[arg(long)]
     json: bool,
@@ -21,6 +24,9 @@ pub struct Info {
 impl Info {
     pub fn run(self) -> Result {
         let model = Model::load(&self.model)?;
+        if let Some(path) = &self.heatmap {
+            options::write(options::create(path, [&self.model])?, &gbrnn::report::heatmap(&model))?;
+        }
         let shape = model.shape();
         let facts = json!({
             "arch": shape.arch,
@@ -31,6 +37,7 @@ impl Info {
             "classes": model.classes(),
             "labels_texts": model.labels_texts(),
             "members": model.members(),
+            "shapes": (!model.shapes().all_equal()).then(|| model.shapes().collect_vec()),
             "words": model.words().len(),
             "tokenizer": gbrnn::TOKENIZER,
             "parser": model.parser().name(),

@@ -1,9 +1,14 @@
 //! One file for each command. They use only the library's public surface, and only they print.
 
+mod baseline;
 mod bench;
 mod check;
+mod data;
+mod datasets;
+mod destination;
 mod devices;
 mod eval;
+mod explain;
 mod info;
 mod options;
 mod output;
@@ -11,16 +16,21 @@ mod parse;
 mod predict;
 mod progress;
 mod results;
+mod settings;
 mod sheet;
 mod stream;
+mod sweep;
 mod train;
 mod train_parser;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use output::note;
+
+/// The exit status that shells expect after Ctrl-C.
+const INTERRUPTED: u8 = 130;
 
 /// Labels words and phrases in their context, with Global Belief Recursive Neural Networks.
 #[derive(Parser)]
@@ -38,12 +48,22 @@ enum Command {
     Train(Box<train::Train>),
     Predict(predict::Predict),
     Eval(eval::Eval),
+    Explain(explain::Explain),
+    Sweep(Box<sweep::Sweep>),
+    Baseline(Box<baseline::Baseline>),
+    Data(data::Data),
     Parse(parse::Parse),
     TrainParser(train_parser::TrainParser),
     Info(info::Info),
     Devices(devices::Devices),
     Check(check::Check),
     Bench(Box<bench::Bench>),
+    /// Prints a script that completes gbrnn's commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(gbrnn completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,6 +87,15 @@ pub fn run() -> ExitCode {
             Command::Train(command) => command.run(),
             Command::Predict(command) => command.run(),
             Command::Eval(command) => command.run(),
+            Command::Explain(command) => command.run(),
+            Command::Sweep(command) => command.run(),
+            Command::Baseline(command) => command.run(),
+            Command::Data(command) => command.run(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "gbrnn", &mut script);
+                Ok(io::stdout().write_all(&script)?)
+            }
             Command::Parse(command) => command.run(),
             Command::TrainParser(command) => command.run(),
             Command::Info(command) => command.run(),
@@ -79,6 +108,7 @@ pub fn run() -> ExitCode {
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             ExitCode::SUCCESS
         }
+        Err(Failure::Library(gbrnn::Error::Interrupted)) => ExitCode::from(INTERRUPTED),
         Err(failure) => {
             note(format!("error: {failure}"));
             ExitCode::from(if matches!(failure, Failure::Library(gbrnn::Error::Setting(_))) {

@@ -1,10 +1,12 @@
 //! Flags and chores that several commands share.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gbrnn::{
     AtomicFile, Backend, BackendKind, Example, Format, LabelMap, ReadOptions, Reader, TuningStore,
+    cache_folder,
 };
 
 use super::output::note;
@@ -27,8 +29,17 @@ impl BackendFlags {
     }
 }
 
-pub fn cache_folder() -> PathBuf {
-    dirs::cache_dir().unwrap_or_default().join("gbrnn")
+#[derive(Args)]
+pub struct DataFolder {
+    /// The folder of the presets' data [default: in the user's cache folder]
+    #[arg(long, env = "GBRNN_DATA", value_name = "FOLDER")]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataFolder {
+    pub fn path(&self) -> PathBuf {
+        self.data_dir.clone().unwrap_or_else(|| cache_folder().join("data"))
+    }
 }
 
 pub fn open_backend(kind: BackendKind, device: Option<&str>) -> Result<Backend> {
@@ -81,6 +92,11 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("expected KEY=VALUE")
 }
 
+/// A text from the command line.
+pub fn example(text: &str, options: &ReadOptions) -> Example {
+    if options.no_marks { Example::new(text) } else { Example::marked(text) }
+}
+
 /// Opens a file and names its format.
 pub fn open(path: &Path, options: &ReadOptions) -> Result<Reader> {
     let reader = Reader::open(path, options)?;
@@ -117,4 +133,13 @@ pub fn create(
         return Err(Failure::Other(format!("{}: --out would overwrite an input", path.display())));
     }
     Ok(AtomicFile::create(path)?)
+}
+
+pub fn write(mut file: AtomicFile, text: &str) -> Result {
+    file.write_all(text.as_bytes())?;
+    Ok(file.commit()?)
+}
+
+pub fn note_fault(backend: &Backend) {
+    backend.fault().into_iter().for_each(|cause| note(format!("{cause}; the CPU took over")));
 }

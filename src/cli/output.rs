@@ -1,23 +1,11 @@
 //! Printing. Text that came from a user never reaches a terminal with its control characters.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
+pub use gbrnn::report::harmless;
 use serde::Serialize;
-
-/// Turns line breaks and tabs into spaces, and hides what else could steer a terminal.
-pub fn harmless(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let replace = |c: char| match c {
-        _ if !steers(c) => c,
-        _ if c.is_whitespace() => ' ',
-        _ => char::REPLACEMENT_CHARACTER,
-    };
-    if text.contains(steers) { text.chars().map(replace).collect() } else { text.into() }
-}
 
 /// A line on stderr. If that is closed, the work goes on.
 pub fn note(message: impl Display) {

@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gbrnn::{Example, Model, Predictor, Targets};
+use gbrnn::{Model, Predictor, Targets};
 use rayon::prelude::*;
 
 use super::Result;
@@ -32,6 +32,9 @@ pub struct Predict {
     /// Labels every node of the tree
     #[arg(long)]
     all_nodes: bool,
+    /// Adds each node's up and down vector; the output is then JSON
+    #[arg(long)]
+    features: bool,
     /// Writes the results to a .csv, .tsv or .jsonl file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -57,7 +60,8 @@ impl Predict {
             .as_deref()
             .map(|path| Targets::read(path, options.encoding.as_deref()))
             .transpose()?;
-        let predictor = Predictor::new(&model, &backend).all_nodes(self.all_nodes);
+        let predictor =
+            Predictor::new(&model, &backend).all_nodes(self.all_nodes).features(self.features);
         let mut stdout = io::stdout();
         let out = file.as_mut().map_or(&mut stdout as &mut dyn Write, |file| file);
         let mut printer = Printer::new(out, style, &model);
@@ -68,6 +72,7 @@ impl Predict {
             let answers = answer(&predictor, targets.as_ref(), records)?;
             if device != predictor.device() {
                 device = predictor.device();
+                options::note_fault(&backend);
                 device.iter().for_each(|device| note(format!("backend: {device}")));
             }
             if advise
@@ -91,10 +96,7 @@ impl Predict {
         let bad = if self.text.is_empty() {
             stream::for_each_chunk(options::open(&self.file, &options)?, handle)?
         } else {
-            let example = |text: &String| {
-                (if options.no_marks { Example::new(text) } else { Example::marked(text) }, None)
-            };
-            handle(self.text.iter().map(example).collect())?
+            handle(self.text.iter().map(|text| (options::example(text, &options), None)).collect())?
         };
         printer.print(&[])?;
         file.map(|file| file.commit()).transpose()?;
@@ -107,7 +109,10 @@ impl Predict {
             .as_deref()
             .map(|path| Path::extension(path).unwrap_or_default().to_string_lossy().to_lowercase());
         Ok(match extension.as_deref() {
-            _ if self.json => Style::Json,
+            Some("csv" | "tsv") if self.features && !self.json => {
+                return Err(gbrnn::Error::Setting("--features writes .jsonl".into()).into());
+            }
+            _ if self.json || self.features => Style::Json,
             Some("json" | "jsonl" | "ndjson") => Style::Json,
             Some("csv") => Style::Csv,
             Some("xls" | "xlsx" | "ods" | "gz" | "safetensors") => {

@@ -1,102 +1,189 @@
-//! Shows training as it goes.
+//! Shows training and downloads as they go.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
+use std::sync::atomic::Ordering;
 
-use gbrnn::{Config, EpochReport, Event, Summary};
-use indicatif::{ProgressBar, ProgressStyle};
+use gbrnn::{DeviceInfo, Download, EpochReport, Event, Label, Scores, StageSummary, Summary};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
-use super::output::{self, note};
+use super::Result;
+use super::destination::UNDER_WAY;
+use super::output::{self, harmless, note};
 
-pub struct Progress<'a> {
-    config: &'a Config,
-    json: bool,
+pub struct Progress {
+    members: usize,
+    /// Whether epochs are printed as JSON; `None` does not print them.
+    json: Option<bool>,
     bar: ProgressBar,
-    sentences: usize,
+    downloads: Downloads,
+    stage: Option<StageSummary>,
+    device: Option<DeviceInfo>,
+    pub epochs: Vec<EpochReport>,
+    pub dev: Option<Scores>,
     /// A failure to print must not cost the model, so it waits for the end.
-    printed: io::Result<()>,
+    pub printed: io::Result<()>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(config: &'a Config, json: bool) -> Self {
-        Self { config, json, bar: ProgressBar::hidden(), sentences: 0, printed: Ok(()) }
+fn bar(length: u64, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// A bar for the download under way.
+#[derive(Default)]
+pub struct Downloads(Option<(String, ProgressBar)>);
+
+impl Downloads {
+    pub fn show(&mut self, Download { name, bytes, total }: Download) {
+        self.0.take_if(|(old, _)| *old != name);
+        let (_, bar) = self.0.get_or_insert_with(|| {
+            note(format!("downloading {name}"));
+            let bar = bar(total, "{msg}  {wide_bar} {bytes}/{total_bytes}  {eta} left");
+            (name.clone(), bar.with_message(harmless(&name).into_owned()))
+        });
+        bar.set_length(total);
+        bar.set_position(bytes);
+    }
+}
+
+impl Progress {
+    pub fn new(members: usize, json: Option<bool>) -> Self {
+        let (bar, downloads) = (ProgressBar::hidden(), Downloads::default());
+        let (stage, device, dev) = (None, None, None);
+        Self {
+            members,
+            json,
+            bar,
+            downloads,
+            stage,
+            device,
+            epochs: Vec::new(),
+            dev,
+            printed: Ok(()),
+        }
     }
 
     pub fn show(&mut self, event: Event) {
-        let members = self.config.members;
+        if !matches!(event, Event::Download(_)) {
+            self.downloads = Downloads::default();
+        }
         match event {
-            Event::Started(summary) => self.start(&summary),
+            Event::Download(download) => self.downloads.show(download),
+            Event::Started(summary) => describe(&summary),
+            Event::Trials { done, running, total } => {
+                self.note(format!("training trials {} to {} of {total}", done + 1, done + running));
+            }
+            Event::Stage(stage) => self.start(stage),
             Event::Progress { epoch, sentences, loss } => {
-                self.bar.set_position(((epoch - 1) * self.sentences + sentences) as u64);
-                let (epochs, rate) = (self.config.epochs, self.bar.per_sec());
+                let Some(StageSummary { epochs, sentences: all, .. }) = self.stage else { return };
+                self.bar.set_position(((epoch - 1) * all + sentences) as u64);
+                let rate = self.bar.per_sec();
                 self.bar.set_message(format!(
                     "epoch {epoch}/{epochs}  loss {loss:.4}  {rate:.0} sentences/s"
                 ));
             }
-            Event::Epoch(report) if self.printed.is_ok() => {
-                self.printed = self.bar.suspend(|| epoch(&report, self.json))
+            Event::Epoch(report) => {
+                if let Some(json) = self.json.filter(|_| self.printed.is_ok()) {
+                    self.printed = self.bar.suspend(|| print(&report, json));
+                }
+                self.epochs.push(report);
+            }
+            Event::FellBack { cause } => {
+                self.note(format!("{cause}; going on from the last good state on the CPU"))
             }
             Event::Diverged { member } => {
-                self.bar.suspend(|| note(format!("member {member} diverged and is dropped")))
+                self.note(format!("member {member} diverged and is dropped"))
             }
-            Event::Kept { member, epoch, dev } => {
-                self.bar.finish_and_clear();
+            Event::Kept { member, epoch, dev: Some(dev) } => {
                 let whose =
-                    if members > 1 { format!(" of member {member}") } else { String::new() };
-                dev.into_iter()
-                    .for_each(|dev| note(format!("kept epoch {epoch}{whose}, with dev {dev:.2}")));
+                    if self.members > 1 { format!(" of member {member}") } else { String::new() };
+                self.note(format!("kept epoch {epoch}{whose}, with dev {dev:.2}"));
+            }
+            Event::Finished { dev, select, scores } => {
+                if self.members > 1 {
+                    self.note(format!("the ensemble's dev {} is {dev:.2}", output::name(select)));
+                }
+                self.dev = Some(scores);
             }
             _ => {}
         }
     }
 
-    fn start(&mut self, summary: &Summary) {
-        let Summary { device, shape, sentences, held_out, empty, classes, without_vector } =
-            summary;
-        note(format!("backend: {device}"));
-        note(format!(
-            "{sentences} training sentences; classes: {}",
-            classes.iter().map(|(class, count)| format!("{class} {count}")).join(", ")
-        ));
-        if *empty > 0 {
-            note(format!("skipped {empty} texts without words"));
-        }
-        if *held_out > 0 {
-            note(format!("held out {held_out} examples to choose the epoch"));
-        }
-        note(match shape.fixed {
-            0 => format!(
-                "no --vectors, so 0 fixed dimensions and {} learned: 100% of \
-                     tokens have no pretrained vector",
-                shape.learned
-            ),
-            fixed => format!(
-                "{fixed} fixed dimensions and {} learned: {:.1}% of tokens have \
-                     no pretrained vector",
-                shape.learned,
-                100.0 * without_vector
-            ),
-        });
-        let style = ProgressStyle::with_template("{msg}  {wide_bar} {eta} left")
-            .expect("the template is valid");
-        self.bar =
-            ProgressBar::new(sentences.saturating_mul(self.config.epochs) as u64).with_style(style);
-        self.sentences = *sentences;
+    fn note(&self, message: String) {
+        self.bar.suspend(|| note(message));
     }
 
-    pub fn finish(self) -> io::Result<()> {
-        self.printed
+    fn start(&mut self, stage: StageSummary) {
+        UNDER_WAY.store(true, Ordering::Relaxed);
+        self.bar = ProgressBar::hidden();
+        let StageSummary { stage: number, stages, arch, sentences, epochs, epochs_done, .. } =
+            stage;
+        if self.device.replace(stage.device.clone()) != self.device {
+            note(format!("backend: {}", stage.device));
+        }
+        if stages > 1 && self.json.is_some() {
+            let (arch, classes) = (output::name(arch), counts(&stage.classes));
+            note(format!(
+                "stage {number} of {stages}: {arch} on {sentences} sentences; classes: {classes}"
+            ));
+        }
+        let bar = bar(sentences.saturating_mul(epochs) as u64, "{msg}  {wide_bar} {eta} left");
+        self.bar = bar.with_position((sentences * epochs_done) as u64);
+        self.bar.reset_eta();
+        self.stage = Some(stage);
+    }
+
+    /// Ends the bar, and says how to go on if the run was stopped.
+    pub fn close<T>(&mut self, outcome: gbrnn::Result<T>, checkpoint: &Path) -> Result<T> {
+        (self.bar, self.downloads) = (ProgressBar::hidden(), Downloads::default());
+        if let Err(gbrnn::Error::Interrupted) = outcome {
+            note(format!(
+                "saved {}; to go on, run the same command with --resume",
+                checkpoint.display()
+            ));
+        }
+        Ok(outcome?)
     }
 }
 
-fn epoch(report: &EpochReport, json: bool) -> io::Result<()> {
+fn counts(classes: &BTreeMap<Label, usize>) -> String {
+    classes.iter().map(|(class, count)| format!("{class} {count}")).join(", ")
+}
+
+fn describe(summary: &Summary) {
+    let Summary { shape, sentences, classes, without_vector, .. } = summary;
+    note(format!("{sentences} training sentences; classes: {}", counts(classes)));
+    for (verb, count, what) in [
+        ("skipped", summary.empty, "texts without words"),
+        ("held out", summary.held_out, "examples to choose the epoch"),
+        ("left out", summary.withheld, "further examples that have a dev or test text"),
+    ] {
+        if count > 0 {
+            note(format!("{verb} {count} {what}"));
+        }
+    }
+    note(format!(
+        "{}{} fixed dimensions and {} learned: {:.1}% of tokens have no pretrained vector",
+        if shape.fixed == 0 { "no --vectors, so " } else { "" },
+        shape.fixed,
+        shape.learned,
+        100.0 * without_vector
+    ));
+    if summary.resumed {
+        note("resuming from the checkpoint");
+    }
+}
+
+fn print(report: &EpochReport, json: bool) -> io::Result<()> {
     if json {
         return output::json(report);
     }
-    let EpochReport { epoch, loss, seconds, sentences_per_second, dev, select } = report;
+    let EpochReport { epoch, loss, seconds, sentences_per_second, dev, select, .. } = report;
     let dev = dev.map(|dev| format!("  dev {} {dev:.2}", output::name(select))).unwrap_or_default();
     output::line(format!(
-        "epoch {epoch:>2}  loss {loss:.4}  {seconds:.2} s  \
-             {sentences_per_second:.0} sentences/s{dev}"
+        "epoch {epoch:>2}  loss {loss:.4}  {seconds:.2} s  {sentences_per_second:.0} sentences/s{dev}"
     ))
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::{Color, style};
-use gbrnn::{Example, Label, Model, Prediction, Verdict};
+use gbrnn::{Example, Features, Label, Model, Prediction, Verdict};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
@@ -89,6 +89,8 @@ struct JsonSpan<'a> {
     text: &'a str,
     label: &'a Label,
     probabilities: Probabilities<'a>,
+    #[serde(flatten)]
+    features: Option<&'a Features>,
 }
 
 #[derive(Serialize)]
@@ -98,6 +100,8 @@ struct JsonRecord<'a> {
     text: &'a str,
     label: Option<&'a Label>,
     probabilities: Option<Probabilities<'a>>,
+    #[serde(flatten)]
+    features: Option<&'a Features>,
     spans: Vec<JsonSpan<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -119,6 +123,7 @@ fn json(
             text: &text[verdict.range.clone()],
             label: &verdict.label,
             probabilities,
+            features: verdict.features.as_ref(),
         }
     });
     json_text(&JsonRecord {
@@ -126,6 +131,7 @@ fn json(
         text,
         label: whole.map(|verdict| &verdict.label),
         probabilities: whole.map(|verdict| Probabilities(classes, &verdict.probabilities)),
+        features: whole.and_then(|verdict| verdict.features.as_ref()),
         spans: spans.collect(),
         error: result.as_ref().err().map(ToString::to_string),
     })
@@ -143,17 +149,18 @@ fn colour(label: &Label, classes: &[Label]) -> Color {
     }
 }
 
+/// A piece of text in the colour of a class.
+pub fn painted(piece: &str, label: &Label, classes: &[Label]) -> String {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        return harmless(piece).into();
+    }
+    style(harmless(piece)).fg(colour(label, classes)).bold().to_string()
+}
+
 /// The text with each span in the colour of its class, and under it a line for each verdict.
 pub fn highlighted(example: &Example, prediction: &Prediction, classes: &[Label]) -> String {
     let (text, spans) = (&*example.text, &prediction.spans);
-    let paint = |piece: &str, verdict: &Verdict| {
-        let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        if plain {
-            harmless(piece).into()
-        } else {
-            style(harmless(piece)).fg(colour(&verdict.label, classes)).bold().to_string()
-        }
-    };
+    let paint = |piece: &str, verdict: &Verdict| painted(piece, &verdict.label, classes);
     let edges =
         spans.iter().flat_map(|span| [span.range.start, span.range.end]).chain([0, text.len()]);
     let mut lines = String::new();

@@ -1,12 +1,16 @@
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gbrnn::{Activation, Arch, Backend, Config, Example, Model, Predictor, ReadOptions};
+use gbrnn::{Backend, Config, Example, Model, Predictor, Trainer, report};
 
-use super::options::{self, BackendFlags, ReadFlags, key_value};
+use super::datasets::Datasets;
+use super::destination::{self, Destination, STOP};
+use super::options::{self, BackendFlags};
 use super::output::{self, note};
 use super::progress::Progress;
-use super::{Result, eval, results};
+use super::settings::{DataFlags, NetworkFlags};
+use super::{Result, results};
 
 const DEMO_TEXTS: [&str; 3] = [
     "[[Android]] beats [[iOS]]",
@@ -16,69 +20,18 @@ const DEMO_TEXTS: [&str; 3] = [
 
 /// Trains a model; with no arguments, runs the demo
 #[derive(Args)]
-#[command(after_help = "Example:\n  gbrnn train paper --train train.csv --vectors glove.txt \
-         --out model.safetensors")]
+#[command(after_help = "Examples:\n  gbrnn train --train reviews.csv --out model.safetensors\n  \
+    gbrnn data get mams && gbrnn train mams --report run.html")]
 pub struct Train {
-    /// A preset (paper, demo) or a TOML file [default: the recommended settings]
-    #[arg(value_name = "PRESET|CONFIG.toml")]
-    config: Option<PathBuf>,
-    /// A file to train on; may be repeated
-    #[arg(long, value_name = "FILE")]
-    train: Vec<PathBuf>,
-    /// A file on which to choose the best epoch
-    #[arg(long, value_name = "FILE")]
-    dev: Option<PathBuf>,
-    /// A file to score at the end; may be repeated
-    #[arg(long, value_name = "FILE")]
-    test: Vec<PathBuf>,
     /// Where to write the model [default: model.safetensors, or demo.safetensors, numbered if taken]
     #[arg(long, value_name = "MODEL")]
     out: Option<PathBuf>,
-    /// The architecture
+    /// Goes on from the checkpoint beside the model, if there is one
     #[arg(long)]
-    arch: Option<Arch>,
-    /// The activation
-    #[arg(long)]
-    activation: Option<Activation>,
-    /// Pretrained word vectors: a GloVe, word2vec or fastText text file, or none
-    #[arg(long, value_name = "SOURCE")]
-    vectors: Option<PathBuf>,
-    /// english, balanced, or a file from train-parser
-    #[arg(long)]
-    parser: Option<PathBuf>,
-    /// Trained units of a word vector
-    #[arg(long, value_name = "N")]
-    learned_dim: Option<usize>,
-    /// Units of a down vector
-    #[arg(long, value_name = "N")]
-    down_dim: Option<usize>,
-    /// Sentences in a step
-    #[arg(long, value_name = "N")]
-    batch_size: Option<usize>,
-    /// Passes over the data; 0 writes the start weights
-    #[arg(long, value_name = "N")]
-    epochs: Option<usize>,
-    /// AdaGrad's rate
-    #[arg(long, value_name = "X")]
-    learning_rate: Option<f64>,
-    /// Weight decay for all tensors
-    #[arg(long, value_name = "X")]
-    l2: Option<f64>,
-    /// Dropout on the vectors that the classifier reads
-    #[arg(long, value_name = "X")]
-    dropout: Option<f64>,
-    /// Decides start weights, batch order and dropout masks
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// Networks to train at once, as an ensemble
-    #[arg(long, value_name = "K")]
-    members: Option<usize>,
-    /// Sets any key of the config; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
-    set: Vec<(String, String)>,
-    /// The folder of a preset's data [default: the user's cache folder]
-    #[arg(long, env = "GBRNN_DATA", value_name = "FOLDER")]
-    data_dir: Option<PathBuf>,
+    resume: bool,
+    /// Writes a page with the learning curves and the confusion matrices
+    #[arg(long, value_name = "PAGE.html")]
+    report: Option<PathBuf>,
     /// Prints the settings as TOML, and stops
     #[arg(long)]
     print_config: bool,
@@ -86,181 +39,69 @@ pub struct Train {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    read: ReadFlags,
+    data: DataFlags,
+    #[command(flatten)]
+    network: NetworkFlags,
     #[command(flatten)]
     backend: BackendFlags,
 }
 
 impl Train {
     pub fn run(self) -> Result {
-        let mut config = self.config()?;
+        let config = self.data.config(&self.network)?;
         if self.print_config {
-            config
-                .files_mut()
-                .for_each(|path| *path = std::path::absolute(&path).unwrap_or(path.clone()));
-            return config.to_toml()?.lines().try_for_each(|line| Ok(output::line(line)?));
+            return print(config);
         }
-        let is_demo = config.train.is_empty()
-            && config.dev.is_none()
-            && self.config.as_deref().is_none_or(|name| name == "demo");
-        if config.train.is_empty() && !is_demo {
-            return Err(gbrnn::Error::Setting(
-                "there is nothing to train on; pass --train FILE".into(),
-            )
-            .into());
-        }
-        let out =
-            self.out.clone().unwrap_or_else(|| free_name(if is_demo { "demo" } else { "model" }));
-        drop(options::create(
-            &out,
-            config.clone().files_mut().map(|path| &*path).chain(&self.config),
-        )?);
-        let backend = self.backend.open()?;
+        let stem = if self.data.is_demo() { "demo" } else { "model" };
+        let out = Destination::new(
+            self.out.as_deref(),
+            stem,
+            self.resume,
+            &config,
+            self.data.config.as_deref(),
+        )?;
+        let page = self.report.as_deref().map(|path| out.page(path)).transpose()?;
+        let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
+        let checkpoint = out.companion("checkpoint")?;
+        destination::stop_on_signal()?;
 
-        let read = |path: &PathBuf| options::read(path, &config.read_options());
-        let mut examples = config
-            .train
-            .iter()
-            .map(read)
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .reduce(|mut all, more| {
-                all.extend(more);
-                all
-            })
-            .unwrap_or_default();
-        let dev = config.dev.as_ref().map(read).transpose()?.unwrap_or_default();
-        let mut tests = config
-            .test
-            .iter()
-            .map(|path| Ok((path.display().to_string(), read(path)?)))
-            .collect::<Result<Vec<_>>>()?;
-        if is_demo {
-            note(
-                "This is the demo. Its corpus is generated: comparisons between \
-                     names, labelled by rule.",
-            );
-            let (generated, held_out) = gbrnn::demo_corpus();
-            examples = generated;
-            tests.insert(0, ("held-out generated sentences".into(), held_out));
-        }
+        let trainer = Trainer::new(&config, &backend).checkpoint(&checkpoint).stop_on(&STOP);
+        let mut progress = Progress::new(config.members, Some(self.json));
+        let model = trainer
+            .unseen(&sets.tests)
+            .train(&sets.training, &sets.dev, |event| progress.show(event));
+        let model = progress.close(model, &checkpoint)?;
+        out.save(&model, &checkpoint)?;
 
-        if let Some((name, _)) = tests
-            .iter()
-            .find(|(_, examples)| examples.iter().flat_map(Example::labels).next().is_none())
-        {
-            return Err(super::Failure::Other(format!("{name}: holds no labels to score")));
+        let predictor = Predictor::new(&model, &backend);
+        let tests =
+            sets.score(self.json, |examples| predictor.evaluate(examples.iter().cloned().map(Ok)))?;
+        if let Some(page) = page {
+            let scores = progress.dev.iter().map(|scores| ("the dev set".into(), scores.clone()));
+            let scores: Vec<_> = scores.chain(tests).collect();
+            options::write(page, &report::training(&model, &progress.epochs, &scores))?;
         }
-        gbrnn::check_classes(&examples, tests.iter().flat_map(|(_, examples)| examples))?;
-
-        let mut progress = Progress::new(&config, self.json);
-        let model = gbrnn::train(&config, &examples, &dev, &backend, |event| progress.show(event))?;
-        model.save(&out)?;
-        note(format!("wrote {}", out.display()));
-        progress.finish()?;
-        for (name, examples) in tests {
-            eval::report(
-                &name,
-                Predictor::new(&model, &backend).evaluate(examples.into_iter().map(Ok))?,
-                false,
-                self.json,
-            )?;
+        if self.data.is_demo() && !self.json {
+            show_predictions(&model, &backend, &out.model)?;
         }
-        if is_demo && !self.json {
-            show_predictions(&model, &backend, &out)?;
-        }
-        Ok(())
-    }
-
-    fn config(&self) -> Result<Config> {
-        let data = self.data_dir.clone().unwrap_or_else(|| options::cache_folder().join("data"));
-        let mut config = match &self.config {
-            Some(path)
-                if path
-                    .extension()
-                    .is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) =>
-            {
-                Config::load(path)?
-            }
-            Some(name) => Config::preset(&name.to_string_lossy(), &data)?,
-            None if self.train.is_empty() && !self.set.iter().any(|(key, _)| key == "train") => {
-                Config::preset("demo", &data)?
-            }
-            None => Config::default(),
-        };
-        for (setting, files) in [(&mut config.train, &self.train), (&mut config.test, &self.test)] {
-            if !files.is_empty() {
-                setting.clone_from(files);
-            }
-        }
-        if self.l2.is_some() {
-            config = Config {
-                l2_embed: None,
-                l2_compose: None,
-                l2_root: None,
-                l2_decompose: None,
-                l2_classify: None,
-                ..config
-            };
-        }
-        macro_rules! take_flags {
-            ($($flag:ident),*) => {$(
-                if let Some(value) = &self.$flag {
-                    config.$flag = Clone::clone(value).into();
-                }
-            )*};
-        }
-        take_flags!(
-            dev,
-            arch,
-            activation,
-            vectors,
-            parser,
-            learned_dim,
-            down_dim,
-            batch_size,
-            epochs,
-            learning_rate,
-            l2,
-            dropout,
-            seed,
-            members
-        );
-        let ReadOptions { format, encoding, columns, label_map, no_marks } =
-            self.read.over(config.read_options());
-        config = Config { format, encoding, column: columns, label_map, no_marks, ..config };
-        self.set.iter().try_for_each(|(key, value)| config.set(key, value))?;
-        config.validate()?;
-        Ok(config)
+        Ok(progress.printed?)
     }
 }
 
-/// A model that was not named never replaces another.
-fn free_name(stem: &str) -> PathBuf {
-    let name = |number: usize| {
-        PathBuf::from(if number == 1 {
-            format!("{stem}.safetensors")
-        } else {
-            format!("{stem}-{number}.safetensors")
-        })
-    };
-    (1..).map(name).find(|path| !path.exists()).unwrap_or_default()
+fn print(mut config: Config) -> Result {
+    config.files_mut().for_each(|path| *path = std::path::absolute(&path).unwrap_or(path.clone()));
+    config.to_toml()?.lines().try_for_each(|line| Ok(output::line(line)?))
 }
 
 fn show_predictions(model: &Model, backend: &Backend, out: &Path) -> Result {
     let examples = DEMO_TEXTS.map(Example::marked);
     output::line("")?;
-    for (example, prediction) in
-        examples.iter().zip(Predictor::new(model, backend).predict(&examples)?)
-    {
-        std::io::Write::write_all(
-            &mut std::io::stdout(),
-            results::highlighted(example, &prediction?, model.classes()).as_bytes(),
-        )?;
+    let predictions = Predictor::new(model, backend).predict(&examples)?;
+    for (example, prediction) in examples.iter().zip(predictions) {
+        let lines = results::highlighted(example, &prediction?, model.classes());
+        std::io::stdout().write_all(lines.as_bytes())?;
     }
-    note(format!(
-        "Try: gbrnn predict {} --text \"[[Rust]] is not slower than [[Python]]\"",
-        out.display()
-    ));
+    let text = "[[Rust]] is not slower than [[Python]]";
+    note(format!("Try: gbrnn explain {} --text \"{text}\"", out.display()));
     Ok(())
 }

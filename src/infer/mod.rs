@@ -1,5 +1,6 @@
 //! Predictions, and scoring them.
 
+mod exam;
 mod metrics;
 mod questions;
 
@@ -7,14 +8,15 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayView1, s};
 use rayon::prelude::*;
 
 use crate::backend::{Backend, DeviceInfo};
 use crate::data::{Example, Label};
-use crate::model::{Encoder, Model, Output};
+use crate::model::{Encoded, Encoder, Model, Output};
 use crate::text::Parsed;
 use crate::{Error, Result};
+pub(crate) use exam::Exam;
 pub use metrics::{ClassScores, Metric, Scores};
 pub(crate) use metrics::{Gold, Tally};
 pub(crate) use questions::{BATCH_SIZE, Questions, class_of};
@@ -31,6 +33,17 @@ pub struct Verdict {
     pub label: Label,
     /// In the order of [`Model::classes`].
     pub probabilities: Vec<f32>,
+    /// Its node's vectors, if [`Predictor::features`] asked for them.
+    pub features: Option<Features>,
+}
+
+/// A node's vectors: those of the first member, then of the second, and so on.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Features {
+    /// What the phrase says by itself.
+    pub up: Vec<f32>,
+    /// What the rest of the text says about it; empty for an `rnn`.
+    pub down: Vec<f32>,
 }
 
 /// What a model says about an example.
@@ -58,6 +71,7 @@ pub struct Predictor<'a> {
     model: &'a Model,
     backend: &'a Backend,
     all_nodes: bool,
+    output: Output,
     /// The work so far, by which `auto` moves a long stream to a GPU, and the last device.
     history: Mutex<(f64, Option<DeviceInfo>)>,
 }
@@ -72,12 +86,23 @@ impl Model {
 impl<'a> Predictor<'a> {
     /// Labels whole texts and their spans.
     pub fn new(model: &'a Model, backend: &'a Backend) -> Self {
-        Self { model, backend, all_nodes: false, history: Mutex::default() }
+        Self {
+            model,
+            backend,
+            all_nodes: false,
+            output: Output::Probabilities,
+            history: Mutex::default(),
+        }
     }
 
     /// Labels every node of the tree in place of the spans.
     pub fn all_nodes(self, all_nodes: bool) -> Self {
         Self { all_nodes, ..self }
+    }
+
+    /// Also gives the up and the down vector of each node that it labels.
+    pub fn features(self, features: bool) -> Self {
+        Self { output: if features { Output::Vectors } else { Output::Probabilities }, ..self }
     }
 
     /// Where the last examples were run.
@@ -101,22 +126,33 @@ impl<'a> Predictor<'a> {
                 all.unwrap_or_else(|| parsed.nodes.clone()),
             )
         };
-        let (mut encoder, mut questions) = (Encoder::new(model), Questions::default());
+        let (mut encoder, mut questions) = (Encoder::default(), Questions::default());
         for parsed in parsed.iter().flatten() {
             let (root, spans) = asked(parsed);
             questions.ask(&mut encoder, parsed, root.into_iter().chain(spans));
         }
-        let probabilities = mean(&self.run(encoder, &questions)?);
-        let mut answers = questions.rows.iter().map(|&row| probabilities.row(row));
+        let members = self.run(&encoder.finish(), &questions, self.output)?;
+        let (classes, mut rows) = (model.classes.len(), questions.rows.iter().copied());
+        let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
+        let probabilities = mean(&probabilities.collect_vec());
+        let features = |row: usize| {
+            let mut features = Features::default();
+            for (table, shape) in members.iter().zip(model.shapes()) {
+                features.up.extend(table.slice(s![row, classes..classes + shape.up()]));
+                features.down.extend(table.slice(s![row, classes + shape.up()..]));
+            }
+            features
+        };
         let predict = |parsed: Result<Parsed>| {
             let parsed = parsed?;
             let (root, spans) = asked(&parsed);
-            let verdict = |(node, answer): (_, ArrayView1<f32>)| Verdict {
+            let verdict = |(node, row)| Verdict {
                 range: parsed.range(node),
-                label: model.classes[likeliest(answer)].clone(),
-                probabilities: answer.to_vec(),
+                label: model.classes[likeliest(probabilities.row(row))].clone(),
+                probabilities: probabilities.row(row).to_vec(),
+                features: (self.output == Output::Vectors).then(|| features(row)),
             };
-            let mut verdicts = root.into_iter().chain(spans).zip(&mut answers).map(verdict);
+            let mut verdicts = root.into_iter().chain(spans).zip(&mut rows).map(verdict);
             let prediction =
                 Prediction { text: root.and_then(|_| verdicts.next()), spans: verdicts.collect() };
             let finite = |verdict: &Verdict| verdict.probabilities.iter().all(|p| p.is_finite());
@@ -135,18 +171,14 @@ impl<'a> Predictor<'a> {
         examples: impl IntoIterator<Item = Result<Example>>,
     ) -> Result<Evaluation> {
         let model = self.model;
-        let mut tallies = vec![Tally::new(model.classes.len()); 1 + model.members.len()];
+        let mut tallies = vec![Tally::new(model.classes.len()); 1 + model.members()];
         let mut empty = 0;
         for chunk in &examples.into_iter().chunks(CHUNK) {
             let chunk: Vec<Example> = chunk.try_collect()?;
-            let (mut encoder, mut questions) = (Encoder::new(model), Questions::default());
-            let parsed = model.parser.parse_all(&chunk)?;
-            empty += parsed
-                .iter()
-                .filter(|parsed| parsed.trees.is_empty() && parsed.example.label.is_some())
-                .count();
-            let golds = questions.ask_labelled(&mut encoder, &parsed, &model.classes)?;
-            let members = self.run(encoder, &questions)?;
+            let exam = Exam::new(&model.parser.parse_all(&chunk)?, &model.classes)?;
+            let Exam { encoded, questions, golds, .. } = &exam;
+            empty += exam.empty;
+            let members = self.run(encoded, questions, Output::Probabilities)?;
             let ensemble = mean(&members);
             if !ensemble.iter().all(|p| p.is_finite()) {
                 return Err(Error::Diverged(OVERFLOW.into()));
@@ -154,25 +186,44 @@ impl<'a> Predictor<'a> {
             for (tally, probabilities) in
                 tallies.iter_mut().zip([&ensemble].into_iter().chain(&members))
             {
-                tally.add(&golds, &questions.rows, probabilities);
+                tally.add(golds, &questions.rows, probabilities);
             }
         }
         let mut members = tallies.iter().map(|tally| tally.scores(&model.classes)).collect_vec();
         Ok(Evaluation { ensemble: members.remove(0), members, empty })
     }
 
-    fn run(&self, encoder: Encoder, questions: &Questions) -> Result<Vec<Array2<f32>>> {
-        let (job, _) = encoder.finish(Vec::new(), BATCH_SIZE);
-        let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
-        history.0 += job.flops();
-        let (mut engine, device) = self.backend.start(&job, history.0)?;
-        history.1 = Some(device);
-        drop(history);
-        engine.infer(&questions.batches(), Output::Probabilities)
+    /// The ensemble's probabilities for each target of the exam.
+    pub(crate) fn answers(&self, exam: &Exam) -> Result<Array2<f32>> {
+        Ok(mean(&self.run(&exam.encoded, &exam.questions, Output::Probabilities)?))
+    }
+
+    /// A table for each member.
+    fn run(
+        &self,
+        encoded: &Encoded,
+        questions: &Questions,
+        output: Output,
+    ) -> Result<Vec<Array2<f32>>> {
+        let history = || self.history.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = |team| {
+            let (job, _) = encoded.job(team, Vec::new(), BATCH_SIZE);
+            history().0 += job.flops();
+            let attempt = || {
+                let flops = history().0;
+                let (mut engine, device) = self.backend.start(&job, flops)?;
+                history().1 = Some(device);
+                engine.infer(&questions.batches(), output)
+            };
+            attempt().or_else(|error| {
+                if self.backend.gives_up_gpu(&error) { attempt() } else { Err(error) }
+            })
+        };
+        self.model.teams.iter().map(run).flatten_ok().collect()
     }
 }
 
-const OVERFLOW: &str = "the model's numbers overflow on a tree this deep";
+const OVERFLOW: &str = "the model's numbers overflow";
 
 /// The ensemble's probabilities.
 pub(crate) fn mean(members: &[Array2<f32>]) -> Array2<f32> {

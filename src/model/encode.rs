@@ -1,45 +1,28 @@
-//! Turns parsed examples into a job that holds only the word rows that they use.
+//! Turns parsed examples into numbers, and those into a job that holds only the rows that they use.
 
-use ndarray::Axis;
+use std::sync::Arc;
+
+use ndarray::Array2;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Bags, Class, Job, Model, Regimen, Sentence, Term, Weights};
+use super::words::Census;
+use super::{Bags, Class, Job, Regimen, Sentence, Team, Term};
 use crate::data::NodeId;
 use crate::text::Parsed;
 
+/// Tokens that are looked up at a time, which bounds the memory for their terms.
+const LOOKUPS: usize = 1 << 14;
+
+#[derive(Default)]
 pub struct Encoder<'a> {
-    model: &'a Model,
-    /// The job's number for each token so far, and the tokens in that order.
+    /// The number of each token so far, and the tokens in that order.
     numbers: FxHashMap<&'a str, u32>,
     tokens: Vec<&'a str>,
     pub sentences: Vec<Sentence>,
 }
 
-/// Numbers the rows of one of the model's tables in the order of their first use.
-#[derive(Default)]
-struct Selection {
-    places: FxHashMap<usize, u32>,
-    rows: Vec<usize>,
-}
-
-impl Selection {
-    fn mean_of(&mut self, rows: &[usize]) -> Vec<Term> {
-        let term = |&row: &usize| {
-            let place = self.places.entry(row).or_insert_with(|| {
-                self.rows.push(row);
-                self.rows.len() as u32 - 1
-            });
-            Term { row: *place, weight: 1.0 / rows.len() as f32 }
-        };
-        rows.iter().map(term).collect()
-    }
-}
-
 impl<'a> Encoder<'a> {
-    pub fn new(model: &'a Model) -> Self {
-        Self { model, numbers: FxHashMap::default(), tokens: Vec::new(), sentences: Vec::new() }
-    }
-
     /// Adds one of the example's trees.
     pub fn add(&mut self, parsed: &Parsed<'a>, tree: usize, targets: Vec<(NodeId, Class)>) {
         let number = |token| {
@@ -52,29 +35,71 @@ impl<'a> Encoder<'a> {
         self.sentences.push(Sentence { tree: parsed.trees[tree].clone(), words, targets });
     }
 
-    /// Also gives the model's learned row for each of the job's.
-    pub fn finish(self, regimens: Vec<Regimen>, batch_size: usize) -> (Job, Vec<usize>) {
-        let Model { shape, vocabulary, members, .. } = self.model;
-        let rows: Vec<_> = self.tokens.iter().map(|token| vocabulary.rows(token)).collect();
-        let [(fixed_bags, fixed_rows), (learned_bags, learned_rows)] = [0, 1].map(|table| {
-            let mut selection = Selection::default();
-            let bags: Bags = rows.iter().map(|rows| selection.mean_of(&rows[table])).collect();
-            (bags, selection.rows)
-        });
-        let member = |weights: &Weights| {
-            weights.with_learned(weights.learned.select(Axis(0), &learned_rows))
-        };
-        let batch_size = batch_size.min(self.sentences.len()).max(1);
+    pub fn finish(self) -> Encoded {
+        let tokens = self.tokens.into_iter().map(Box::from).collect();
+        Encoded { tokens, sentences: self.sentences.into() }
+    }
+}
+
+/// Sentences whose words are indices into `tokens`. They suit any vocabulary.
+pub struct Encoded {
+    pub tokens: Vec<Box<str>>,
+    pub sentences: Arc<[Sentence]>,
+}
+
+/// Numbers the rows of one of the model's tables in the order of their first use.
+#[derive(Default)]
+struct Selection {
+    places: FxHashMap<u32, u32>,
+    rows: Vec<usize>,
+    bags: Bags,
+}
+
+impl Selection {
+    fn add(&mut self, terms: Vec<Term>) {
+        self.bags.push(terms.into_iter().map(|Term { row, weight }| {
+            let place = self.places.entry(row).or_insert_with(|| {
+                self.rows.push(row as usize);
+                self.rows.len() as u32 - 1
+            });
+            Term { row: *place, weight }
+        }));
+    }
+}
+
+impl Encoded {
+    pub fn census(&self, least: usize) -> Census<'_> {
+        let mut counts: Vec<_> = self.tokens.iter().map(|token| (&**token, 0)).collect();
+        let words = self.sentences.iter().flat_map(|sentence| &sentence.words);
+        words.for_each(|&word| counts[word as usize].1 += 1);
+        Census { counts, least }
+    }
+
+    /// Also gives the team's learned row for each of the job's.
+    pub fn job(&self, team: &Team, regimens: Vec<Regimen>, batch_size: usize) -> (Job, Vec<usize>) {
+        let Team { shape, vocabulary, members } = team;
+        let (mut fixed, mut learned) = (Selection::default(), Selection::default());
+        for tokens in self.tokens.chunks(LOOKUPS) {
+            let lookups = tokens.par_iter().with_min_len(256).map(|token| vocabulary.terms(token));
+            for [fixed_terms, learned_terms] in lookups.collect::<Vec<_>>() {
+                fixed.add(fixed_terms);
+                learned.add(learned_terms);
+            }
+        }
+        let mut vectors = Array2::zeros((fixed.rows.len(), shape.fixed));
+        for (&row, vector) in fixed.rows.iter().zip(vectors.rows_mut()) {
+            vocabulary.write_fixed(row, vector);
+        }
         let job = Job {
             shape: *shape,
-            sentences: self.sentences,
-            fixed: vocabulary.fixed.select(Axis(0), &fixed_rows),
-            fixed_bags,
-            learned_bags,
-            members: members.iter().map(member).collect(),
+            sentences: self.sentences.clone(),
+            fixed: vectors,
+            fixed_bags: fixed.bags,
+            learned_bags: learned.bags,
+            members: members.par_iter().map(|weights| weights.select(&learned.rows)).collect(),
             regimens,
-            batch_size,
+            batch_size: batch_size.min(self.sentences.len()).max(1),
         };
-        (job, learned_rows)
+        (job, learned.rows)
     }
 }

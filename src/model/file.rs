@@ -1,161 +1,33 @@
-//! The model file: safetensors, with a version and a checksum. `docs/model-file.md` describes it.
+//! The model file. `docs/model-file.md` describes it.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayViewD};
-use safetensors::{Dtype, SafeTensors};
-use serde::de::DeserializeOwned;
-use serde_json::json;
+use ndarray::{Axis, concatenate, s};
 
-use super::{Model, Shape, Tensor, Vocabulary, Weights};
+use super::archive::{self, Archive};
+use super::words::{Lexicon, Pieces, Words};
+use super::{Model, Shape, Team, Vocabulary};
+use crate::data::Label;
 use crate::text::{Parser, TOKENIZER};
-use crate::{Error, Result, atomic, limits};
+use crate::{Error, Result, limits};
 
-const FORMAT_VERSION: u32 = 1;
-const CHECKSUM: &str = "crc32";
-
-struct Stored<'a> {
-    dtype: Dtype,
-    shape: Vec<usize>,
-    bytes: Cow<'a, [u8]>,
-}
-
-/// Both maps are sorted, which the safetensors crate's writer does not promise of the metadata.
-/// So one model always gives the same bytes.
-#[derive(Default)]
-struct Contents<'a> {
-    metadata: BTreeMap<String, String>,
-    tensors: BTreeMap<String, Stored<'a>>,
-}
-
-fn tensor_name(member: usize, tensor: Tensor) -> String {
-    if member == 0 { tensor.name() } else { format!("member.{member}.{}", tensor.name()) }
-}
-
-impl<'a> Contents<'a> {
-    fn add_floats(&mut self, name: String, values: ArrayViewD<'a, f32>) {
-        let copy = || bytemuck::cast_slice(&values.iter().copied().collect_vec()).to_vec().into();
-        let bytes =
-            values.to_slice().map_or_else(copy, |floats| bytemuck::cast_slice(floats).into());
-        self.tensors
-            .insert(name, Stored { dtype: Dtype::F32, shape: values.shape().into(), bytes });
-    }
-
-    fn add_bytes(&mut self, name: &str, bytes: Cow<'a, [u8]>) {
-        self.tensors
-            .insert(name.into(), Stored { dtype: Dtype::U8, shape: vec![bytes.len()], bytes });
-    }
-
-    fn checksum(&self) -> String {
-        let mut crc = flate2::Crc::new();
-        for (key, value) in self.metadata.iter().filter(|(key, _)| *key != CHECKSUM) {
-            crc.update(format!("{key}={value}\n").as_bytes());
-        }
-        for (name, tensor) in &self.tensors {
-            crc.update(format!("{name}={}\n", tensor.shape.iter().join(",")).as_bytes());
-            crc.update(&tensor.bytes);
-        }
-        format!("{:08x}", crc.sum())
-    }
-
-    fn write(mut self, out: &mut impl Write) -> io::Result<()> {
-        self.metadata.insert(CHECKSUM.into(), self.checksum());
-        // Floats come first, so that they are aligned.
-        let tensors = self
-            .tensors
-            .iter()
-            .sorted_by_key(|(_, tensor)| tensor.dtype == Dtype::U8)
-            .collect_vec();
-        let (mut header, mut end) = (json!({ "__metadata__": self.metadata }), 0);
-        for &(name, Stored { dtype, shape, bytes }) in &tensors {
-            header[name] =
-                json!({ "dtype": dtype, "shape": shape, "data_offsets": [end, end + bytes.len()] });
-            end += bytes.len();
-        }
-        let mut header = serde_json::to_vec(&header)?;
-        header.resize(header.len().next_multiple_of(8), b' ');
-        out.write_all(&(header.len() as u64).to_le_bytes())?;
-        out.write_all(&header)?;
-        tensors.into_iter().try_for_each(|(_, tensor)| out.write_all(&tensor.bytes))
-    }
-
-    fn read(bytes: &'a [u8]) -> Result<Self, String> {
-        let unreadable =
-            |error| format!("this is not a gbrnn model, or it is cut short or damaged ({error})");
-        let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
-        let mut contents = Self {
-            metadata: header.metadata().iter().flat_map(HashMap::clone).collect(),
-            ..Self::default()
-        };
-        for (name, view) in SafeTensors::deserialize(bytes).map_err(unreadable)?.tensors() {
-            contents.tensors.insert(
-                name,
-                Stored {
-                    dtype: view.dtype(),
-                    shape: view.shape().into(),
-                    bytes: view.data().into(),
-                },
-            );
-        }
-        match contents.json("format_version")? {
-            FORMAT_VERSION if contents.text(CHECKSUM)? == contents.checksum() => Ok(contents),
-            FORMAT_VERSION => Err("the model is damaged: its checksum does not match".into()),
-            version => Err(format!(
-                "the model has format version {version}, and this gbrnn reads \
-                     version {FORMAT_VERSION}; upgrade gbrnn"
-            )),
-        }
-    }
-
-    fn text(&self, key: &str) -> Result<&str, String> {
-        self.metadata
-            .get(key)
-            .map(String::as_str)
-            .ok_or_else(|| format!("this is not a gbrnn model: its metadata has no `{key}`"))
-    }
-
-    fn json<T: DeserializeOwned>(&self, key: &str) -> Result<T, String> {
-        serde_json::from_str(self.text(key)?)
-            .map_err(|error| format!("the model's `{key}` is damaged: {error}"))
-    }
-
-    fn tensor(&self, name: &str) -> Result<&Stored<'a>, String> {
-        self.tensors.get(name).ok_or_else(|| format!("the model has no tensor `{name}`"))
-    }
-
-    fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
-        let tensor = self.tensor(name)?;
-        if (tensor.dtype, &*tensor.shape) != (Dtype::F32, shape) {
-            return Err(format!(
-                "`{name}` is {} {:?}, and the model needs F32 {shape:?}",
-                tensor.dtype, tensor.shape
-            ));
-        }
-        let values: Vec<f32> = bytemuck::pod_collect_to_vec(&tensor.bytes);
-        let finite = values.iter().fold(true, |all, value| all & value.is_finite());
-        if finite { Ok(values) } else { Err(format!("`{name}` holds a number that is not finite")) }
-    }
-
-    fn table(&self, name: &str, shape: [usize; 2]) -> Result<Array2<f32>, String> {
-        Array2::from_shape_vec(shape, self.floats(name, &shape)?).map_err(|error| error.to_string())
-    }
+/// The first of a kind has no prefix.
+fn prefix(kind: &str, index: usize) -> String {
+    if index == 0 { String::new() } else { format!("{kind}.{index}.") }
 }
 
 impl Model {
     /// Writes the model so that a failure leaves any old file at `path` whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        atomic::write(path.as_ref(), |file| self.contents().write(file))
+        self.archive().save(path.as_ref())
     }
 
-    /// Reads a model that [`save`](Self::save) wrote.
+    /// Reads a model that [`save`](Self::save) wrote, or the best so far of a checkpoint.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|error| Error::file(path, error))?;
-        Self::decode(&bytes).map_err(|cause| Error::file(path, cause))
+        Self::decode(&archive::read(path)?).map_err(|cause| Error::file(path, cause))
     }
 
     /// Reads the contents of a model file.
@@ -163,88 +35,48 @@ impl Model {
         Self::decode(bytes).map_err(Error::Data)
     }
 
-    fn contents(&self) -> Contents<'_> {
-        let Self { shape, vocabulary, .. } = self;
-        let metadata = [
-            ("format_version", FORMAT_VERSION.to_string()),
-            ("classes", json!(self.classes).to_string()),
-            ("config", self.config.to_string()),
-            ("shape", json!(shape).to_string()),
-            ("members", self.members.len().to_string()),
-            ("trained_words", vocabulary.trained.to_string()),
-            ("labels_texts", self.labels_texts.to_string()),
-            ("tokenizer", TOKENIZER.into()),
-            ("parser", self.parser.name().into()),
-        ];
-        let mut contents = Contents {
-            metadata: metadata.map(|(key, value)| (key.into(), value)).into(),
-            ..Contents::default()
-        };
-        contents.add_bytes("vocab", vocabulary.words.join("\n").into_bytes().into());
-        contents.add_floats("embed.fixed".into(), vocabulary.fixed.view().into_dyn());
-        self.parser
-            .custom_bytes()
-            .into_iter()
-            .for_each(|bytes| contents.add_bytes("parser", bytes.into()));
-        for ((member, weights), tensor) in self
-            .members
-            .iter()
-            .enumerate()
-            .flat_map(|member| Tensor::all(shape.arch).map(move |tensor| (member, tensor)))
-        {
-            contents.add_floats(tensor_name(member, tensor), weights.tensor(tensor));
-        }
-        // The first member has a row for every word, so that `vocab` indexes it.
-        contents.tensors.entry(Tensor::Learned.name()).and_modify(|learned| {
-            learned.shape[0] = vocabulary.words.len();
-            learned.bytes.to_mut().resize(4 * vocabulary.words.len() * shape.learned, 0);
-        });
-        contents
+    fn decode(bytes: &[u8]) -> Result<Self, String> {
+        Self::stored(&Archive::parse(bytes)?)
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self, String> {
-        let contents = Contents::read(bytes)?;
-        let (stored, classes): (Shape, Vec<_>) =
-            (contents.json("shape")?, contents.json("classes")?);
-        let shape = Shape::new(
-            stored.arch,
-            stored.activation,
-            [stored.fixed, stored.learned],
-            Some(stored.down.max(1)),
-            classes.len(),
-        );
-        let shape = shape.map_err(|error| error.to_string())?;
-        let words = String::from_utf8_lossy(&contents.tensor("vocab")?.bytes)
-            .split('\n')
-            .map(String::from)
-            .collect_vec();
-        let (members, trained): (usize, usize) =
-            (contents.json("members")?, contents.json("trained_words")?);
-        if !(1..=limits::MEMBERS).contains(&members) || trained > words.len() {
-            return Err(format!(
-                "the model claims {members} members (the limit is {}) and {trained} trained words",
-                limits::MEMBERS
-            ));
+    pub(crate) fn archive(&self) -> Archive<'_> {
+        let mut archive = Archive::default();
+        archive.set_json("classes", &self.classes);
+        archive.set("config", &self.config);
+        archive.set("labels_texts", self.labels_texts);
+        archive.set("tokenizer", TOKENIZER);
+        archive.set("parser", self.parser.name());
+        if let Some(bytes) = self.parser.custom_bytes() {
+            archive.add_bytes("parser".into(), bytes);
         }
-        let member = |member: usize| {
-            let mut weights = Weights::zeros(&shape, 0);
-            let rows = if member == 0 { words.len() } else { trained };
-            let learned =
-                contents.table(&tensor_name(member, Tensor::Learned), [rows, shape.learned])?;
-            weights.learned = learned.slice_move(ndarray::s![..trained, ..]);
-            for tensor in Tensor::all(shape.arch).skip(1) {
-                let values = contents
-                    .floats(&tensor_name(member, tensor), weights.tensor(tensor).shape())?;
-                weights
-                    .tensor_mut(tensor)
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(weight, value)| *weight = value);
+        for (index, team) in self.teams.iter().enumerate() {
+            let prefix = prefix("team", index);
+            match self.teams[..index].iter().position(|other| other.vocabulary == team.vocabulary) {
+                Some(owner) => archive.set(format!("{prefix}vocab_of"), owner),
+                None => store_vocabulary(&team.vocabulary, &mut archive, &prefix),
             }
-            Ok::<_, String>(weights)
-        };
-        let parser = match (contents.text("tokenizer")?, contents.text("parser")?) {
-            (TOKENIZER, "custom") => Parser::from_bytes(contents.tensor("parser")?.bytes.to_vec())?,
+            store_members(team, &mut archive, &prefix);
+        }
+        archive
+    }
+
+    pub(crate) fn stored(archive: &Archive) -> Result<Self, String> {
+        let classes: Vec<Label> = archive.json("classes")?;
+        let mut teams = Vec::<Team>::new();
+        while teams.is_empty() || archive.has(&format!("team.{}.shape", teams.len())) {
+            let prefix = prefix("team", teams.len());
+            let owner = format!("{prefix}vocab_of");
+            let vocabulary = if archive.has(&owner) {
+                let owner = teams.get(archive.json::<usize>(&owner)?);
+                owner.ok_or("a team shares the words of a missing one")?.vocabulary.clone()
+            } else {
+                Arc::new(stored_vocabulary(archive, &prefix)?)
+            };
+            let room = limits::MEMBERS - teams.iter().map(|team| team.members.len()).sum::<usize>();
+            teams.push(stored_team(archive, &prefix, vocabulary, classes.len(), room)?);
+        }
+        let parser = match (archive.text("tokenizer")?, archive.text("parser")?) {
+            (TOKENIZER, "custom") => Parser::from_bytes(archive.tensor("parser")?.bytes.to_vec())?,
             (TOKENIZER, name @ ("english" | "balanced")) => {
                 Parser::open(Path::new(name)).map_err(|error| error.to_string())?
             }
@@ -254,15 +86,99 @@ impl Model {
                 ));
             }
         };
-        let fixed = contents.table("embed.fixed", [words.len(), shape.fixed])?;
-        Ok(Self {
-            shape,
-            classes,
-            members: (0..members).map(member).try_collect()?,
-            vocabulary: Vocabulary::new(words, trained, fixed),
-            parser,
-            labels_texts: contents.json("labels_texts")?,
-            config: contents.json("config")?,
-        })
+        let (labels_texts, config) = (archive.json("labels_texts")?, archive.json("config")?);
+        Ok(Self { classes, teams, parser, labels_texts, config })
     }
+}
+
+fn store_vocabulary<'a>(vocabulary: &'a Vocabulary, archive: &mut Archive<'a>, prefix: &str) {
+    let Vocabulary { words, trained, fixed, pieces, lexicon, subwords } = vocabulary;
+    archive.set(format!("{prefix}trained_words"), trained);
+    archive.add_bytes(format!("{prefix}vocab"), words.list.join("\n").into_bytes());
+    archive.add_floats(format!("{prefix}embed.fixed"), fixed.view());
+    pieces.iter().for_each(|pieces| pieces.store(archive, prefix));
+    if lexicon.scores.ncols() > 0 {
+        let terms = lexicon.terms.list.join("\n");
+        archive.add_bytes(format!("{prefix}lexicon.terms"), terms.into_bytes());
+        archive.add_floats(format!("{prefix}lexicon.scores"), lexicon.scores.view());
+    }
+    if *subwords > 0 {
+        archive.set(format!("{prefix}subwords"), subwords);
+    }
+}
+
+fn stored_vocabulary(archive: &Archive, prefix: &str) -> Result<Vocabulary, String> {
+    let name = |name: &str| format!("{prefix}{name}");
+    let listed = |words: &str, table: &str| {
+        let (text, rows) = (archive.string(&name(words))?, archive.any_table(&name(table))?);
+        if text.split('\n').count() != rows.nrows().max(1) || rows.nrows() > text.len() + 1 {
+            return Err(format!("`{table}` does not have a row for each word of `{words}`"));
+        }
+        let list = text.split('\n').take(rows.nrows()).map(String::from).collect();
+        Ok((Words::new(list), rows))
+    };
+    let (words, fixed) = listed("vocab", "embed.fixed")?;
+    let lexicon =
+        archive.has(&name("lexicon.terms")).then(|| listed("lexicon.terms", "lexicon.scores"));
+    let (terms, scores) = lexicon.transpose()?.unwrap_or_default();
+    let subwords = archive.has(&name("subwords")).then(|| archive.json(&name("subwords")));
+    let (trained, subwords) =
+        (archive.json(&name("trained_words"))?, subwords.transpose()?.unwrap_or(0));
+    if trained > words.list.len() || subwords > limits::SUBWORDS {
+        return Err(format!("the model claims {trained} trained words and {subwords} subwords"));
+    }
+    let (pieces, lexicon) = (Pieces::stored(archive, prefix)?, Lexicon { terms, scores });
+    Ok(Vocabulary { words, trained, fixed, pieces, lexicon, subwords })
+}
+
+fn store_members<'a>(team: &'a Team, archive: &mut Archive<'a>, team_prefix: &str) {
+    let Team { shape, vocabulary, members } = team;
+    archive.set_json(format!("{team_prefix}shape"), shape);
+    archive.set(format!("{team_prefix}members"), members.len());
+    for (index, weights) in members.iter().enumerate() {
+        let prefix = format!("{team_prefix}{}", prefix("member", index));
+        archive.add_layers(&prefix, shape, weights);
+        let (subwords, words) = weights.learned.view().split_at(Axis(0), vocabulary.subwords);
+        if vocabulary.subwords > 0 {
+            archive.add_floats(format!("{prefix}embed.subwords"), subwords);
+        }
+        let learned = archive.add_floats(format!("{prefix}embed.learned"), words);
+        // The first member has a row for every word, so that `vocab` indexes it.
+        if prefix.is_empty() && vocabulary.trained < vocabulary.words.list.len() {
+            learned.shape[0] = vocabulary.words.list.len();
+            learned.bytes.to_mut().resize(4 * learned.shape[0] * shape.learned, 0);
+        }
+    }
+}
+
+/// The team may have up to `room` members.
+fn stored_team(
+    archive: &Archive,
+    team_prefix: &str,
+    vocabulary: Arc<Vocabulary>,
+    classes: usize,
+    room: usize,
+) -> Result<Team, String> {
+    let stored: Shape = archive.json(&format!("{team_prefix}shape"))?;
+    let sizes = [vocabulary.fixed_dim(), stored.learned];
+    let shape =
+        Shape::new(stored.arch, stored.activation, sizes, Some(stored.down.max(1)), classes)
+            .map_err(|error| error.to_string())?;
+    let count: usize = archive.json(&format!("{team_prefix}members"))?;
+    if !(1..=room).contains(&count) {
+        return Err(format!("the model claims {count} members; the limit is {}", limits::MEMBERS));
+    }
+    let member = |index: usize| {
+        let prefix = format!("{team_prefix}{}", prefix("member", index));
+        let table =
+            |name: &str, rows| archive.table(&format!("{prefix}{name}"), [rows, shape.learned]);
+        let rows = if prefix.is_empty() { vocabulary.words.list.len() } else { vocabulary.trained };
+        let mut learned = table("embed.learned", rows)?.slice_move(s![..vocabulary.trained, ..]);
+        if vocabulary.subwords > 0 {
+            let subwords = table("embed.subwords", vocabulary.subwords)?;
+            learned = concatenate![Axis(0), subwords, learned];
+        }
+        archive.weights(&prefix, &shape, learned)
+    };
+    Ok(Team { shape, members: (0..count).map(member).try_collect()?, vocabulary })
 }

@@ -1,5 +1,7 @@
 //! Everything that a backend is given: a model's numbers, and sentences as numbers.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 
 use super::dropout::{Dropout, Site};
@@ -38,7 +40,19 @@ pub struct Bags {
     pub terms: Vec<Term>,
 }
 
+impl Default for Bags {
+    fn default() -> Self {
+        Self { starts: vec![0], terms: Vec::new() }
+    }
+}
+
 impl Bags {
+    /// Adds the next word's bag.
+    pub fn push(&mut self, bag: impl IntoIterator<Item = Term>) {
+        self.terms.extend(bag);
+        self.starts.push(self.terms.len() as u32);
+    }
+
     #[inline(always)]
     pub fn of(&self, word: u32) -> &[Term] {
         &self.terms[self.starts[word as usize] as usize..self.starts[word as usize + 1] as usize]
@@ -46,17 +60,6 @@ impl Bags {
 
     pub fn largest(&self) -> usize {
         self.starts.windows(2).map(|ends| (ends[1] - ends[0]) as usize).max().unwrap_or(0)
-    }
-}
-
-impl<B: IntoIterator<Item = Term>> FromIterator<B> for Bags {
-    fn from_iter<I: IntoIterator<Item = B>>(words: I) -> Self {
-        let mut bags = Self { starts: vec![0], terms: Vec::new() };
-        for bag in words {
-            bags.terms.extend(bag);
-            bags.starts.push(bags.terms.len() as u32);
-        }
-        bags
     }
 }
 
@@ -90,7 +93,7 @@ impl Regimen {
 #[derive(Clone, Debug)]
 pub struct Job {
     pub shape: Shape,
-    pub sentences: Vec<Sentence>,
+    pub sentences: Arc<[Sentence]>,
     /// `[rows, fixed]`
     pub fixed: Array2<f32>,
     pub fixed_bags: Bags,
@@ -116,10 +119,9 @@ impl Job {
 
     /// Roughly, the floating-point operations of one pass over all sentences.
     pub fn flops(&self) -> f64 {
-        let (n, d) = (self.shape.up(), self.shape.down);
         let tokens: usize = self.sentences.iter().map(|sentence| sentence.words.len()).sum();
         let passes = self.members.len() * if self.trains() { 3 } else { 1 };
-        (4 * (n * n + d * (n + d)) * tokens) as f64 * passes as f64
+        self.shape.flops_per_token() * tokens as f64 * passes as f64
     }
 
     /// How many targets these sentences have.

@@ -1,39 +1,57 @@
 //! What a model is made of, and its file.
 
+pub(crate) mod archive;
 pub(crate) mod dropout;
 mod encode;
 mod file;
 mod job;
 mod shape;
-mod vectors;
-mod vocabulary;
 mod weights;
+pub(crate) mod words;
+
+use std::sync::Arc;
+
+use ndarray::Array1;
 
 use crate::data::Label;
 use crate::text::Parser;
-pub(crate) use encode::Encoder;
+pub(crate) use encode::{Encoded, Encoder};
 pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Job, Output, Regimen, Sentence, Term};
+pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
-pub(crate) use vocabulary::Vocabulary;
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
+pub use words::Download;
+pub(crate) use words::Vocabulary;
 
 /// One or more trained networks, with all that they need to label text.
 #[derive(Clone, Debug)]
 pub struct Model {
-    pub(crate) shape: Shape,
     pub(crate) classes: Vec<Label>,
-    pub(crate) vocabulary: Vocabulary,
-    pub(crate) members: Vec<Weights>,
+    /// One, unless a sweep kept members of different shapes.
+    pub(crate) teams: Vec<Team>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
     pub(crate) config: serde_json::Value,
 }
 
+/// Members that share a shape and their words, and so run as one job.
+#[derive(Clone, Debug)]
+pub(crate) struct Team {
+    pub shape: Shape,
+    pub vocabulary: Arc<Vocabulary>,
+    pub members: Vec<Weights>,
+}
+
 impl Model {
-    /// The architecture and the sizes.
+    /// The architecture and the sizes of the first member.
     pub fn shape(&self) -> Shape {
-        self.shape
+        self.teams[0].shape
+    }
+
+    /// The shape of each member. They differ only in the ensemble of a sweep.
+    pub fn shapes(&self) -> impl Iterator<Item = Shape> {
+        self.teams.iter().flat_map(|team| team.members.iter().map(|_| team.shape))
     }
 
     /// The classes, in the order of all probabilities.
@@ -43,13 +61,29 @@ impl Model {
 
     /// The networks whose probabilities are averaged.
     pub fn members(&self) -> usize {
-        self.members.len()
+        self.shapes().count()
     }
 
     /// The words that have a vector: those of the training data, the commonest first, then those
     /// that are only pretrained.
     pub fn words(&self) -> &[String] {
-        &self.vocabulary.words
+        &self.teams[0].vocabulary.words.list
+    }
+
+    /// The first member's vector for a word: its fixed units, then its learned ones.
+    pub fn word_vector(&self, word: &str) -> Vec<f32> {
+        let Team { shape, vocabulary, members } = &self.teams[0];
+        let [fixed_terms, learned_terms] = vocabulary.terms(word);
+        let (mut fixed, mut learned) = (Array1::zeros(shape.fixed), Array1::zeros(shape.learned));
+        for Term { row, weight } in fixed_terms {
+            let mut vector = Array1::zeros(shape.fixed);
+            vocabulary.write_fixed(row as usize, vector.view_mut());
+            fixed.scaled_add(weight, &vector);
+        }
+        for Term { row, weight } in learned_terms {
+            learned.scaled_add(weight, &members[0].learned.row(row as usize));
+        }
+        fixed.into_iter().chain(learned).collect()
     }
 
     /// The parser that the model was trained with.

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, limits};
 
 /// How a node comes to see its context.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Arch {
     /// Composes upward only, so a node never sees its context.
@@ -17,7 +18,8 @@ pub enum Arch {
 }
 
 /// The non-linearity of every layer but the classifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Activation {
     /// The logistic function.
@@ -28,7 +30,11 @@ pub enum Activation {
     Relu,
 }
 
-/// What all members of a model have in common.
+/// Where the rectifier levels off. No sound model comes near it, but vectors that grow a little at
+/// each level of a tree thousands deep would otherwise overflow.
+pub const RELU_CEILING: f32 = 1e12;
+
+/// What the members of one run have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     /// The architecture.
@@ -72,5 +78,11 @@ impl Shape {
     /// Units of an up vector, `n`.
     pub fn up(&self) -> usize {
         self.fixed + self.learned
+    }
+
+    /// Roughly, the floating-point operations of one member's forward pass.
+    pub(crate) fn flops_per_token(&self) -> f64 {
+        let (n, d) = (self.up(), self.down);
+        (4 * (n * n + d * (n + d))) as f64
     }
 }

@@ -46,13 +46,17 @@ impl Tensor {
 
     /// The tensors that `arch` has.
     pub fn all(arch: Arch) -> impl Iterator<Item = Self> {
+        [Self::Learned].into_iter().chain(Self::layers(arch))
+    }
+
+    /// All but the learned rows.
+    pub fn layers(arch: Arch) -> impl Iterator<Item = Self> {
         use LayerId::*;
         let layers: &[_] = match arch {
             Arch::Rnn => &[Compose, Classify],
             Arch::Birnn | Arch::Gbrnn => &[Compose, Root, Decompose, Classify],
         };
-        let layers = layers.iter().flat_map(|&layer| [Self::Weight(layer), Self::Bias(layer)]);
-        [Self::Learned].into_iter().chain(layers)
+        layers.iter().flat_map(|&layer| [Self::Weight(layer), Self::Bias(layer)])
     }
 }
 
@@ -131,6 +135,15 @@ impl<F: Float> Weights<F> {
         Self { learned, compose, root, decompose, classify }
     }
 
+    /// These layers with only these word rows.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let mut learned = Array2::zeros((rows.len(), self.learned.ncols()));
+        for (&row, mut values) in rows.iter().zip(learned.rows_mut()) {
+            values.assign(&self.learned.row(row));
+        }
+        self.with_learned(learned)
+    }
+
     /// The same numbers in another precision.
     pub fn cast<G: Float>(&self) -> Weights<G> {
         let cast = |x: F| G::from(x).unwrap_or(G::nan());
@@ -142,6 +155,11 @@ impl<F: Float> Weights<F> {
             decompose: layer(&self.decompose),
             classify: layer(&self.classify),
         }
+    }
+
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        Tensor::all(Arch::Gbrnn)
+            .all(|tensor| self.tensor(tensor).shape() == other.tensor(tensor).shape())
     }
 
     pub fn is_finite(&self) -> bool {

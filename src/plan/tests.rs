@@ -6,7 +6,7 @@ use itertools::Itertools;
 use proptest::prelude::*;
 
 use super::*;
-use crate::check::cases::{BASE, Case};
+use crate::backend::cases::{BASE, Case};
 use crate::model::{Arch, Output};
 
 type Row = (Plane, usize);
@@ -149,7 +149,7 @@ fn down_vectors_are_computed_only_on_the_way_to_a_label() {
     let mut job = Case { chains: true, tokens: 20, sentences: 1, ..BASE }.job();
     let program = Program::new(Layout::new(job.shape, 4), Mode::Train);
     // In a right-branching chain, node k is the leaf at depth k + 1.
-    job.sentences[0].targets = vec![(2, 0)];
+    std::sync::Arc::make_mut(&mut job.sentences)[0].targets = vec![(2, 0)];
     let mut plan = Plan::default();
     Planner::new(&job).plan(
         &program,

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::op::{Kernel, Op};
 
 /// How a GPU orders the levels of a batch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Schedule {
     /// A workgroup owns whole trees and walks their levels inside one dispatch.

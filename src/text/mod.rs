@@ -1,12 +1,15 @@
 //! From an example's text to tokens and trees in which each of its spans is a node.
 
+mod mood;
 mod parsed;
 mod parser;
 pub(crate) mod spelling;
 mod targets;
 mod tokenizer;
 
+pub(crate) use mood::mood;
 pub use parsed::Parsed;
 pub use parser::{BracketScore, Parser};
 pub use targets::Targets;
 pub use tokenizer::TOKENIZER;
+pub(crate) use tokenizer::tokenize;

@@ -1,4 +1,4 @@
-//! From examples to the start of training: the held-out share, merged rows, classes and words.
+//! From examples to the sentences of each stage and of the dev set.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,28 +7,143 @@ use itertools::Itertools;
 use rand::seq::SliceRandom;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Config, Stream};
+use super::{Config, Extra, Stream};
 use crate::data::{Example, Label};
-use crate::infer::class_of;
-use crate::model::{Encoder, Model, Shape, Vocabulary, Weights};
+use crate::infer::{Exam, class_of};
+use crate::model::words::Census;
+use crate::model::{Encoded, Encoder};
 use crate::text::{Parsed, Parser};
 use crate::{Error, Result, limits};
 
+/// A word that only earlier stages have gets a learned row if it occurs so often. Their data is
+/// large and noisy, and rarer words would double the model for nothing.
+const LEAST_IN_STAGES: usize = 3;
+
+/// All the data of a run, parsed. It does not depend on the network or its words.
+pub struct Corpus {
+    pub parser: Parser,
+    /// One for each stage, the last included.
+    pub lessons: Vec<Lesson>,
+    pub dev: Option<Exam>,
+    pub held_out: usize,
+    /// Examples without words.
+    pub empty: usize,
+    /// Further examples that were left out for having a text of the dev or a test set.
+    pub withheld: usize,
+}
+
+/// What one stage trains on.
+pub struct Lesson {
+    pub encoded: Encoded,
+    pub classes: Vec<Label>,
+    pub counts: BTreeMap<Label, usize>,
+    pub labels_texts: bool,
+}
+
+impl Corpus {
+    /// Further data may not hold a text of `dev`, of the held-out share, or of `unseen`.
+    pub fn new(
+        config: &Config,
+        parser: Parser,
+        [examples, dev, unseen]: [&[Example]; 3],
+    ) -> Result<Self> {
+        let (filled, empty): (Vec<_>, Vec<_>) =
+            examples.iter().partition(|example| example.has_words() || !example.spans.is_empty());
+        let classes = count_classes(&filled)?.into_keys().collect_vec();
+        let (training, held_out) =
+            if dev.is_empty() { hold_out(filled, config) } else { (filled, Vec::new()) };
+        let judged = || dev.iter().chain(held_out.iter().copied());
+        let exam = Exam::new(&parser.parse_all(judged())?, &classes)?;
+        if let Some(first) = dev.first().filter(|_| exam.is_empty()) {
+            return Err(first.error("the dev set has no labels"));
+        }
+
+        let secret: FxHashSet<String> = judged().chain(unseen).filter_map(gist).collect();
+        let mut withheld = 0;
+        let mut read = |files: &[Extra]| {
+            let files = files.iter().map(|extra| extra.read(config.seed));
+            let mut examples: Vec<Example> = files.flatten_ok().try_collect()?;
+            let is_secret =
+                |example: &mut Example| gist(example).is_some_and(|it| secret.contains(&it));
+            withheld += examples.extract_if(.., is_secret).count();
+            Ok::<_, Error>(examples)
+        };
+        let extra = read(&config.extra)?;
+        check_known(&extra, &classes)?;
+        let last =
+            Lesson::new(&parser, &training.into_iter().chain(&extra).collect_vec(), &classes)?;
+        let earlier = config
+            .stage
+            .iter()
+            .map(|stage| Lesson::new(&parser, &read(&stage.data)?.iter().collect_vec(), &classes));
+        let lessons = earlier.chain([Ok(last)]).try_collect()?;
+        Ok(Self {
+            parser,
+            lessons,
+            dev: (!exam.is_empty()).then_some(exam),
+            held_out: held_out.len(),
+            empty: empty.len(),
+            withheld,
+        })
+    }
+
+    /// The last stage's data, which decides the model's classes.
+    pub fn main(&self) -> &Lesson {
+        &self.lessons[self.lessons.len() - 1]
+    }
+
+    pub fn censuses(&self) -> Vec<Census<'_>> {
+        let least = [1].into_iter().chain(std::iter::repeat(LEAST_IN_STAGES));
+        self.lessons
+            .iter()
+            .rev()
+            .zip(least)
+            .map(|(lesson, least)| lesson.encoded.census(least))
+            .collect()
+    }
+}
+
+impl Lesson {
+    /// It takes the `usual` classes if they cover its labels, and otherwise has its own.
+    pub fn new(parser: &Parser, examples: &[&Example], usual: &[Label]) -> Result<Self> {
+        let counts = count_classes(examples)?;
+        let covered = counts.keys().all(|class| usual.contains(class));
+        let classes = if covered { usual.into() } else { counts.keys().cloned().collect_vec() };
+        let (merged, mut encoder) = (merge(examples), Encoder::default());
+        for chunk in merged.chunks(4096) {
+            encode(&mut encoder, &parser.parse_all(chunk.iter().map(|it| &**it))?, &classes);
+        }
+        let labels_texts = examples.iter().any(|example| example.label.is_some());
+        Ok(Self { encoded: encoder.finish(), classes, counts, labels_texts })
+    }
+
+    pub fn sentences(&self) -> usize {
+        self.encoded.sentences.len()
+    }
+}
+
+/// What stays of a text when two data sets space and punctuate it differently. Texts of a word or
+/// two recur by chance, so they have none.
+fn gist(example: &Example) -> Option<String> {
+    let letters = example.text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+    example.text.split_whitespace().nth(2).map(|_| letters.collect())
+}
+
 /// Splits off the examples of a share of the distinct texts.
-pub fn hold_out<'a>(
+fn hold_out<'a>(
     examples: Vec<&'a Example>,
     config: &Config,
 ) -> (Vec<&'a Example>, Vec<&'a Example>) {
     let mut texts = examples.iter().map(|example| &*example.text).unique().collect_vec();
     texts.shuffle(&mut Stream::Holdout.rng(config.seed, 0));
-    let count =
-        ((texts.len() as f64 * config.holdout).round() as usize).min(texts.len().saturating_sub(1));
-    let held: FxHashSet<_> = texts[..count].iter().copied().collect();
+    let count = (texts.len() as f64 * config.holdout).round() as usize;
+    let held: FxHashSet<_> =
+        texts.iter().take(count.min(texts.len().saturating_sub(1))).copied().collect();
     examples.into_iter().partition(|example| !held.contains(&*example.text))
 }
 
 /// Joins the span rows that share a text into one example.
-pub fn merge<'a>(examples: &[&'a Example]) -> Vec<Cow<'a, Example>> {
+fn merge<'a>(examples: &[&'a Example]) -> Vec<Cow<'a, Example>> {
     let (mut merged, mut places) = (Vec::<Cow<Example>>::new(), FxHashMap::default());
     for &example in examples {
         let mergeable = example.syntax.is_none() && example.label.is_none();
@@ -42,7 +157,7 @@ pub fn merge<'a>(examples: &[&'a Example]) -> Vec<Cow<'a, Example>> {
     merged
 }
 
-pub fn count_classes(examples: &[&Example]) -> Result<BTreeMap<Label, usize>> {
+fn count_classes(examples: &[&Example]) -> Result<BTreeMap<Label, usize>> {
     let mut counts = FxHashMap::default();
     for example in examples {
         example.labels().for_each(|label| *counts.entry(label).or_default() += 1);
@@ -68,47 +183,21 @@ pub fn check_classes<'a>(
     training: &[Example],
     test: impl IntoIterator<Item = &'a Example>,
 ) -> Result<()> {
-    let classes = count_classes(&training.iter().collect_vec())?.into_keys().collect_vec();
-    test.into_iter().try_for_each(|example| {
-        example.labels().try_for_each(|label| class_of(example, label, &classes).map(drop))
-    })
+    check_known(test, &count_classes(&training.iter().collect_vec())?.into_keys().collect_vec())
 }
 
-/// The model before its first step, and the share of the tokens without a pretrained vector.
-pub fn untrained(
-    config: &Config,
-    parser: Parser,
-    classes: Vec<Label>,
-    examples: &[Parsed],
-) -> Result<(Model, f64)> {
-    let tokens = examples.iter().flat_map(Parsed::words);
-    let (vocabulary, missing) =
-        Vocabulary::build(tokens, config.vector_file(), config.max_vectors)?;
-    let sizes = [vocabulary.fixed.ncols(), config.learned_dim];
-    let shape = Shape::new(config.arch, config.activation, sizes, config.down_dim, classes.len())?;
-    let member = |member| {
-        Weights::start(
-            &shape,
-            vocabulary.trained,
-            config.start,
-            &mut Stream::Start.rng(config.seed, member),
-        )
-    };
-    let model = Model {
-        members: (0..config.members).map(member).collect(),
-        labels_texts: examples.iter().any(|parsed| parsed.example.label.is_some()),
-        config: config.record(),
-        shape,
-        classes,
-        vocabulary,
-        parser,
-    };
-    Ok((model, missing))
+fn check_known<'a>(
+    examples: impl IntoIterator<Item = &'a Example>,
+    classes: &[Label],
+) -> Result<()> {
+    examples.into_iter().try_for_each(|example| {
+        example.labels().try_for_each(|label| class_of(example, label, classes).map(drop))
+    })
 }
 
 /// Adds the examples as training sentences. A node has one class in a sentence, so a second class
 /// for it goes into a copy.
-pub fn encode<'a>(encoder: &mut Encoder<'a>, examples: &[Parsed<'a>], classes: &[Label]) {
+fn encode<'a>(encoder: &mut Encoder<'a>, examples: &[Parsed<'a>], classes: &[Label]) {
     let numbers: FxHashMap<_, _> = classes.iter().zip(0..).collect();
     for parsed in examples {
         let labels = parsed

@@ -1,57 +1,78 @@
-//! One pass over the training sentences.
+//! One pass over a job's sentences, which can stop after any step and go on later.
 
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 
 use super::Stream;
 use crate::Result;
 use crate::backend::Engine;
 use crate::model::Job;
 
-/// How often progress is reported. Each report waits for a GPU to finish what it was given.
-const REPORT_EVERY: Duration = Duration::from_millis(250);
+/// How long a stride lasts. Each waits for a GPU to finish what it was given.
+const STRIDE: Duration = Duration::from_millis(250);
 
-pub struct Epochs<'a> {
-    job: &'a Job,
-    /// The job's first so many sentences are for training.
-    sentences: usize,
-    seed: u64,
-    /// Steps between reports. It follows the clock, and has no effect on any result.
-    stride: usize,
+/// How far a stage has come.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Position {
+    /// The epochs that are over.
+    pub epochs: usize,
+    /// The steps of the next one.
+    pub steps: usize,
+    /// Each member's cross-entropy, summed over those steps; empty before the first.
+    pub losses: Vec<f64>,
 }
 
-impl<'a> Epochs<'a> {
-    pub fn new(job: &'a Job, sentences: usize, seed: u64) -> Self {
-        Self { job, sentences, seed, stride: 1 }
+pub struct Epoch<'a> {
+    job: &'a Job,
+    order: Vec<usize>,
+    pub position: Position,
+    /// The losses of the steps that this engine did not take.
+    earlier: Vec<f64>,
+    targets: usize,
+    /// Steps in a stride. It follows the clock, and has no effect on any result.
+    pub stride: usize,
+}
+
+impl<'a> Epoch<'a> {
+    pub fn new(job: &'a Job, seed: u64, position: Position, engine: &mut dyn Engine) -> Self {
+        let mut order = (0..job.sentences.len()).collect_vec();
+        order.shuffle(&mut Stream::Order.rng(seed, position.epochs + 1));
+        engine.reset_losses();
+        let earlier =
+            position.losses.iter().copied().pad_using(job.members.len(), |_| 0.0).collect();
+        let mut epoch = Self { job, order, position, earlier, targets: 0, stride: 1 };
+        epoch.targets = job.targets(&epoch.order[..epoch.sentences()]);
+        epoch
     }
 
-    /// Returns each member's mean cross-entropy. `report` is told the sentences done, and that
-    /// loss so far. The epoch ends early once every loss is NaN.
-    pub fn run(
-        &mut self,
-        engine: &mut dyn Engine,
-        epoch: usize,
-        mut report: impl FnMut(usize, &[f64]),
-    ) -> Result<Vec<f64>> {
-        let mut order = (0..self.sentences).collect_vec();
-        order.shuffle(&mut Stream::Order.rng(self.seed, epoch));
-        let batches = order.chunks(self.job.batch_size).collect_vec();
-        let (mut rest, mut done, mut targets, mut losses) =
-            (&batches[..], 0, 0, vec![0.0; self.job.members.len()]);
-        engine.reset_losses();
-        while !rest.is_empty() && losses.iter().any(|loss: &f64| loss.is_finite()) {
-            let (now, later) = rest.split_at(self.stride.min(rest.len()));
-            let started = Instant::now();
-            engine.train(now)?;
-            done += now.iter().map(|batch| batch.len()).sum::<usize>();
-            targets += now.iter().map(|batch| self.job.targets(batch)).sum::<usize>();
-            losses = engine.losses()?.into_iter().map(|sum| sum / targets.max(1) as f64).collect();
-            let fitting = REPORT_EVERY.div_duration_f64(started.elapsed()) * now.len() as f64;
-            (rest, self.stride) = (later, (fitting as usize).clamp(1, 16 * self.stride));
-            report(done, &losses);
-        }
-        Ok(losses)
+    /// How many are done.
+    pub fn sentences(&self) -> usize {
+        self.position.steps.saturating_mul(self.job.batch_size).min(self.order.len())
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.sentences() == self.order.len()
+    }
+
+    /// Each member's mean cross-entropy so far.
+    pub fn losses(&self) -> Vec<f64> {
+        self.position.losses.iter().map(|sum| sum / self.targets.max(1) as f64).collect()
+    }
+
+    /// Takes a stride of steps.
+    pub fn advance(&mut self, engine: &mut dyn Engine) -> Result<()> {
+        let rest = self.order[self.sentences()..].chunks(self.job.batch_size);
+        let (batches, started) = (rest.take(self.stride).collect_vec(), Instant::now());
+        engine.train(&batches)?;
+        self.targets += batches.iter().map(|batch| self.job.targets(batch)).sum::<usize>();
+        self.position.losses =
+            engine.losses()?.iter().zip(&self.earlier).map(|(a, b)| a + b).collect();
+        self.position.steps += batches.len();
+        let fitting = STRIDE.div_duration_f64(started.elapsed()) * batches.len() as f64;
+        self.stride = (fitting as usize).clamp(1, 16 * self.stride);
+        Ok(())
     }
 }

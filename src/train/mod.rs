@@ -1,100 +1,41 @@
-//! Training: settings, data, epochs and members.
+//! Training: settings, data, stages, epochs, members and checkpoints.
 
-mod best;
+mod checkpoint;
 mod config;
 pub(crate) mod corpus;
 mod demo;
-mod epochs;
-mod layers;
+pub(crate) mod epochs;
+mod events;
+mod extra;
+mod identity;
+mod judge;
+mod run;
+pub(crate) mod start;
+mod state;
+mod sweep;
 
-use std::collections::BTreeMap;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 
-use itertools::Itertools;
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
-use serde::Serialize;
 
-use crate::backend::{Backend, DeviceInfo};
-use crate::data::{Example, Label};
-use crate::infer::{Metric, Questions};
-use crate::model::{Encoder, Job, Model, Shape};
-use crate::text::Parser;
-use crate::{Error, Result};
-use best::{DevSet, Standings};
-pub use config::Config;
+use crate::Result;
+use crate::backend::Backend;
+use crate::data::Example;
+use crate::infer::Predictor;
+use crate::model::Model;
+use checkpoint::Checkpoints;
+pub use config::{Config, Extra, ExtraKind, Stage};
+use corpus::Corpus;
 pub use corpus::check_classes;
 pub use demo::demo_corpus;
-pub(crate) use epochs::Epochs;
-
-/// What [`train`] tells its caller.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Event {
-    /// The data is ready and the backend has started.
-    Started(Summary),
-    /// Sent a few times a second.
-    Progress {
-        /// From 1.
-        epoch: usize,
-        /// Sentences done in this epoch.
-        sentences: usize,
-        /// The mean cross-entropy in this epoch so far.
-        loss: f64,
-    },
-    /// An epoch has ended.
-    Epoch(EpochReport),
-    /// A member's numbers stopped being finite, so the model will not have it.
-    Diverged {
-        /// From 0.
-        member: usize,
-    },
-    /// The model has this epoch of this member.
-    Kept {
-        /// From 0.
-        member: usize,
-        /// From 1; 0 for the start weights.
-        epoch: usize,
-        /// Its dev score.
-        dev: Option<f64>,
-    },
-}
-
-/// The run that is about to start.
-#[derive(Clone, Debug)]
-pub struct Summary {
-    /// Where it runs.
-    pub device: DeviceInfo,
-    /// The network.
-    pub shape: Shape,
-    /// Sentences in an epoch.
-    pub sentences: usize,
-    /// Examples that were taken from the training data as a dev set.
-    pub held_out: usize,
-    /// Examples that were left out for having no words.
-    pub empty: usize,
-    /// How many labels each class has in the training data.
-    pub classes: BTreeMap<Label, usize>,
-    /// The share of the training tokens without a pretrained vector.
-    pub without_vector: f64,
-}
-
-/// One epoch's figures.
-#[derive(Clone, Debug, Serialize)]
-pub struct EpochReport {
-    /// From 1.
-    pub epoch: usize,
-    /// The mean cross-entropy over its labels and the members, with dropout.
-    pub loss: f64,
-    /// Without the time to score the dev set.
-    pub seconds: f64,
-    /// For each member.
-    pub sentences_per_second: f64,
-    /// The ensemble's score on the dev set, in percent.
-    pub dev: Option<f64>,
-    /// The metric of `dev`.
-    pub select: Option<Metric>,
-}
+pub use events::{EpochReport, Event, StageSummary, Summary};
+use identity::Identity;
+use run::Run;
+use start::Origin;
+use state::State;
+pub use sweep::{Axis, Sweep, Trial};
 
 /// Independent sequences of random numbers from one seed.
 #[derive(Clone, Copy)]
@@ -103,6 +44,8 @@ pub(crate) enum Stream {
     Order,
     Holdout,
     Generated,
+    Extra,
+    Trials,
 }
 
 impl Stream {
@@ -112,121 +55,104 @@ impl Stream {
 }
 
 /// Trains a model on `examples`. The best epoch is chosen on `dev` or, if that is empty, on the
-/// share of the examples that the config holds out. The config's data files are not read.
+/// share of the examples that the config holds out. The config's `train`, `dev` and `test` files
+/// are not read. A [`Trainer`] can also keep checkpoints.
 pub fn train(
     config: &Config,
     examples: &[Example],
     dev: &[Example],
     backend: &Backend,
-    mut observe: impl FnMut(Event),
+    observe: impl FnMut(Event),
 ) -> Result<Model> {
-    let mut run = Run::prepare(config, examples, dev)?;
-    let (mut engine, device) = backend.start(&run.job, run.job.flops() * config.epochs as f64)?;
-    observe(Event::Started(Summary { device, ..run.summary.clone() }));
-    let dev = run.dev.take().map(|(questions, golds)| DevSet {
-        questions,
-        golds,
-        classes: &run.model.classes,
-        metric: config.select,
-    });
-    let dev = dev.map(DevSet::settled).transpose()?;
-
-    let sentences = run.summary.sentences;
-    let (mut epochs, mut standings) =
-        (Epochs::new(&run.job, sentences, config.seed), Standings::new(&run.job.members));
-    for epoch in 1..=config.epochs {
-        let (started, before) = (Instant::now(), standings.alive());
-        let mean = |losses: &[f64], members: &[usize]| {
-            members.iter().map(|&member| losses[member]).sum::<f64>() / members.len() as f64
-        };
-        let progress = |sentences, losses: &[f64]| {
-            observe(Event::Progress { epoch, sentences, loss: mean(losses, &before) })
-        };
-        let losses = epochs.run(&mut *engine, epoch, progress)?;
-        let seconds = started.elapsed().as_secs_f64();
-        let score = standings.judge(&mut *engine, epoch, &losses, dev.as_ref())?;
-        let alive = standings.alive();
-        if alive.is_empty() {
-            return Err(Error::Diverged(format!("training diverged in epoch {epoch}")));
-        }
-        before
-            .into_iter()
-            .filter(|member| !alive.contains(member))
-            .for_each(|member| observe(Event::Diverged { member }));
-        observe(Event::Epoch(EpochReport {
-            epoch,
-            loss: mean(&losses, &alive),
-            seconds,
-            sentences_per_second: sentences as f64 / seconds,
-            dev: score,
-            select: dev.as_ref().map(|dev| dev.metric),
-        }));
-    }
-
-    let members = std::mem::take(&mut run.model.members).into_iter().zip(standings.0).enumerate();
-    for (member, (start, best)) in members {
-        let Some(best) = best else { continue };
-        observe(Event::Kept { member, epoch: best.epoch, dev: best.score });
-        let mut learned = start.learned;
-        run.learned_rows
-            .iter()
-            .zip(best.weights.learned.rows())
-            .for_each(|(&row, values)| learned.row_mut(row).assign(&values));
-        run.model.members.push(best.weights.with_learned(learned));
-    }
-    Ok(run.model)
+    Trainer::new(config, backend).train(examples, dev, observe)
 }
 
-/// All that is worked out before the first step.
-struct Run {
-    model: Model,
-    /// The training sentences, then those of the dev set.
-    job: Job,
-    /// The model's learned row for each of the job's.
-    learned_rows: Vec<usize>,
-    dev: Option<(Questions, Vec<crate::infer::Gold>)>,
-    summary: Summary,
+/// A run that can be stopped and taken up again.
+#[derive(Clone)]
+pub struct Trainer<'a> {
+    config: &'a Config,
+    backend: &'a Backend,
+    checkpoint: Option<PathBuf>,
+    stop: Option<&'a AtomicBool>,
+    unseen: &'a [Example],
 }
 
-impl Run {
-    fn prepare(config: &Config, examples: &[Example], dev: &[Example]) -> Result<Self> {
-        config.validate()?;
-        let parser = Parser::open(&config.parser)?;
-        let (filled, empty): (Vec<_>, Vec<_>) =
-            examples.iter().partition(|example| example.has_words() || !example.spans.is_empty());
-        let classes = corpus::count_classes(&filled)?;
-        let (training, held_out) =
-            if dev.is_empty() { corpus::hold_out(filled, config) } else { (filled, Vec::new()) };
-        let training = corpus::merge(&training);
-        let training = parser.parse_all(training.iter().map(|example| &**example))?;
-        let judged = parser.parse_all(dev.iter().chain(held_out.iter().copied()))?;
+impl<'a> Trainer<'a> {
+    /// A run without checkpoints.
+    pub fn new(config: &'a Config, backend: &'a Backend) -> Self {
+        Self { config, backend, checkpoint: None, stop: None, unseen: &[] }
+    }
 
-        let (model, without_vector) =
-            corpus::untrained(config, parser, classes.keys().cloned().collect_vec(), &training)?;
-        let (mut encoder, mut questions) = (Encoder::new(&model), Questions::default());
-        corpus::encode(&mut encoder, &training, &model.classes);
-        let sentences = encoder.sentences.len();
-        let golds = questions.ask_labelled(&mut encoder, &judged, &model.classes)?;
-        if let Some(first) = dev.first().filter(|_| golds.is_empty()) {
-            return Err(first.error("the dev set has no labels"));
+    /// Keeps the run's state in this file, and goes on from it if it exists. Remove it once the
+    /// model is saved.
+    pub fn checkpoint(self, path: impl AsRef<Path>) -> Self {
+        Self { checkpoint: Some(path.as_ref().into()), ..self }
+    }
+
+    /// Once `flag` is set, the run saves its checkpoint and ends with
+    /// [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn stop_on(self, flag: &'a AtomicBool) -> Self {
+        Self { stop: Some(flag), ..self }
+    }
+
+    /// Leaves these texts, such as a test set's, out of the config's `extra` and `stage` data.
+    pub fn unseen(self, unseen: &'a [Example]) -> Self {
+        Self { unseen, ..self }
+    }
+
+    /// As [`train`].
+    pub fn train(
+        &self,
+        examples: &[Example],
+        dev: &[Example],
+        mut observe: impl FnMut(Event),
+    ) -> Result<Model> {
+        let (config, (origin, corpus)) = (self.config, self.prepare(examples, dev)?);
+        let words = origin.vocabulary(config, &corpus, &mut |it| observe(Event::Download(it)))?;
+        let start = origin.model(config, &corpus, words)?;
+        let checkpoints = self.checkpoint.as_ref().map(|path| {
+            Checkpoints::new(path, Identity::new(config, &corpus).starting_from(origin.get()))
+        });
+        drop(origin);
+        let stored = checkpoints.as_ref().map(|it| it.load(&start)).transpose()?.flatten();
+        let resumed = stored.is_some();
+        let state = stored.unwrap_or_else(|| State::new(start));
+        let run = Run { checkpoints, ..self.run(config, &corpus, state, &mut observe)? };
+        let summary = Summary::new(&run, resumed);
+        (run.observe)(Event::Started(summary));
+        let state = run.finish()?;
+        for (member, kept) in state.progress.kept.iter().enumerate() {
+            kept.iter().for_each(|kept| {
+                observe(Event::Kept { member, epoch: kept.epoch, dev: kept.score })
+            });
         }
-        let (job, learned_rows) =
-            encoder.finish(config.regimens()?, config.batch_size.min(sentences));
-        let summary = Summary {
-            device: Backend::default().settle(0.0).info(),
-            shape: model.shape,
-            sentences,
-            held_out: held_out.len(),
-            empty: empty.len(),
-            classes,
-            without_vector,
-        };
-        Ok(Self {
-            model,
-            job,
-            learned_rows,
-            dev: (!golds.is_empty()).then_some((questions, golds)),
-            summary,
-        })
+        let model = state.into_model();
+        if let Some(exam) = &corpus.dev {
+            let scores = exam.scores(&Predictor::new(&model, self.backend).answers(exam)?);
+            if let Some((select, dev)) = scores.get(config.select) {
+                observe(Event::Finished { dev, select, scores });
+            }
+        }
+        Ok(model)
+    }
+
+    fn prepare(&self, examples: &[Example], dev: &[Example]) -> Result<(Origin, Corpus)> {
+        self.config.validate()?;
+        let origin = Origin::open(self.config)?;
+        let corpus =
+            Corpus::new(self.config, origin.parser(self.config)?, [examples, dev, self.unseen])?;
+        corpus.dev.iter().try_for_each(|dev| dev.settle(self.config.select).map(drop))?;
+        Ok((origin, corpus))
+    }
+
+    fn run<'r>(
+        &'r self,
+        config: &Config,
+        corpus: &'r Corpus,
+        state: State,
+        observe: &'r mut dyn FnMut(Event),
+    ) -> Result<Run<'r>> {
+        let (stages, backend, stop) = (config.stages()?, self.backend, self.stop);
+        Ok(Run { stages, corpus, backend, state, checkpoints: None, stop, observe })
     }
 }

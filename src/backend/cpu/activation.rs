@@ -5,7 +5,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 use pulp::Simd;
 
 use super::simd::Lanes;
-use crate::model::Activation;
+use crate::model::{Activation, RELU_CEILING};
 
 #[inline(always)]
 pub fn activate<S: Simd>(activation: Activation, x: Lanes<S>) -> Lanes<S> {
@@ -15,7 +15,7 @@ pub fn activate<S: Simd>(activation: Activation, x: Lanes<S>) -> Lanes<S> {
             let power = exp_plus(x + x, -1.0);
             power / (power + 2.0)
         }
-        Activation::Relu => x.below(0.0, 0.0, x),
+        Activation::Relu => (x * -1.0).below(-RELU_CEILING, RELU_CEILING, x.below(0.0, 0.0, x)),
     }
 }
 

@@ -131,6 +131,14 @@ impl<'a> CpuEngine<'a> {
         });
     }
 
+    fn unpack(&self, buffer: fn(&Member) -> &Floats) -> Vec<Weights> {
+        let (layout, rows, training) = (&self.layout, self.job.learned_rows(), self.job.trains());
+        self.members
+            .par_iter()
+            .map(|member| layout.unpack(buffer(member), rows, training))
+            .collect()
+    }
+
     fn train_in_pool(&mut self, batches: &[Batch]) {
         let program = Program::new(self.layout.clone(), Mode::Train);
         let Some(first) = batches.first() else { return };
@@ -264,10 +272,19 @@ impl Engine for CpuEngine<'_> {
     }
 
     fn weights(&mut self) -> Result<Vec<Weights>> {
-        let unpack = |member: &Member| {
-            self.layout.unpack(&member.parameters, self.job.learned_rows(), self.job.trains())
-        };
-        Ok(self.members.iter().map(unpack).collect())
+        Ok(self.unpack(|member| &member.parameters))
+    }
+
+    fn squares(&mut self) -> Result<Vec<Weights>> {
+        Ok(self.unpack(|member| &member.squares))
+    }
+
+    fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
+        for (member, stored) in self.members.iter_mut().zip(members) {
+            [member.parameters, member.squares] =
+                stored.map(|stored| self.layout.pack(stored, true));
+        }
+        self.step = steps as u32;
     }
 
     fn take_profile(&mut self, watch: Watch) -> Profile {

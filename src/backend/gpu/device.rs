@@ -2,16 +2,23 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::shaders::Shader;
-use crate::plan::Workgroup;
+use crate::backend::{BackendKind, DeviceInfo};
+use crate::plan::{Floats, Workgroup};
 use crate::{Error, Result};
 
 const NO_ADAPTER: &str = "no GPU adapter was found; install your card's Vulkan driver, or for a \
     software one on Debian and Ubuntu `apt install mesa-vulkan-drivers`, or use --backend cpu";
+
+/// Lowers every adapter's limit on the size of a buffer, in bytes.
+const BUFFER_LIMIT: &str = "GBRNN_BUFFER_BYTES";
+/// A device that has not finished a few submissions by then hangs; a software one is given longer.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(900)];
 
 /// A GPU, or a driver that imitates one.
 #[derive(Clone, Debug, Serialize)]
@@ -47,6 +54,7 @@ impl Adapter {
         let rank = |kind: wgpu::DeviceType| (kind == Cpu, kind != DiscreteGpu);
         let handles =
             handles.into_iter().sorted_by_key(|handle| rank(handle.get_info().device_type));
+        let lowered = std::env::var(BUFFER_LIMIT).ok().and_then(|bytes| bytes.parse().ok());
         let describe = |(index, handle): (usize, wgpu::Adapter)| {
             let (info, limits) = (handle.get_info(), handle.limits());
             Self {
@@ -56,7 +64,10 @@ impl Adapter {
                 driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
                 software: info.device_type == Cpu,
                 discrete: info.device_type == DiscreteGpu,
-                binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+                binding_bytes: limits
+                    .max_storage_buffer_binding_size
+                    .min(limits.max_buffer_size)
+                    .min(lowered.unwrap_or(u64::MAX)),
                 handle,
             }
         };
@@ -93,13 +104,33 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// See [`Adapter::find`].
+    pub fn find(query: Option<&str>) -> Result<Self> {
+        Self::open(Adapter::find(query)?)
+    }
+
+    /// The best adapter that is no imitation, if it opens.
+    pub fn hardware() -> Option<Self> {
+        Self::open(Adapter::all().into_iter().find(|adapter| !adapter.software)?).ok()
+    }
+
+    pub fn info(&self) -> DeviceInfo {
+        let Adapter { device, api, driver, software, .. } = self.adapter.clone();
+        DeviceInfo {
+            backend: BackendKind::Gpu,
+            device,
+            driver: format!("{api}, {driver}"),
+            software,
+        }
+    }
+
     /// Asks for WebGPU's default limits, and for the adapter's own on the size of a buffer.
     pub fn open(adapter: Adapter) -> Result<Self> {
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.handle.features() & wgpu::Features::TIMESTAMP_QUERY,
             required_limits: wgpu::Limits {
                 max_storage_buffer_binding_size: adapter.binding_bytes,
-                max_buffer_size: adapter.binding_bytes,
+                max_buffer_size: adapter.binding_bytes.max(1 << 20),
                 ..Default::default()
             },
             memory_hints: wgpu::MemoryHints::MemoryUsage,
@@ -153,13 +184,22 @@ impl Gpu {
         self.buffer(label, bytes, wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST)
     }
 
+    /// Writes equally long shares into `buffer`, one after another.
+    pub fn fill(&self, buffer: &wgpu::Buffer, shares: impl Iterator<Item = Floats>) {
+        for (place, share) in shares.enumerate() {
+            let bytes: &[u8] = bytemuck::cast_slice(&share);
+            self.queue.write_buffer(buffer, (place * bytes.len()) as u64, bytes);
+        }
+    }
+
     /// Waits for `submission`, or for all work so far.
     pub fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
         self.healthy()?;
+        let timeout = Some(PATIENCE[usize::from(self.adapter.software)]);
         let status =
-            self.device.poll(wgpu::PollType::Wait { submission_index: submission, timeout: None });
-        self.healthy()?;
-        status.map(drop).map_err(|error| self.failure(error))
+            self.device.poll(wgpu::PollType::Wait { submission_index: submission, timeout });
+        _ = status.map_err(|error| self.fault.set(error.to_string()));
+        self.healthy()
     }
 
     /// Waits for all work so far, and reads `count` values from value `first` of `buffer`.
@@ -178,7 +218,9 @@ impl Gpu {
         let (sender, mapped) = mpsc::channel();
         staging.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result));
         self.wait(submission)?;
-        mapped.recv().map_err(|error| self.failure(error))?.map_err(|error| self.failure(error))?;
+        // Another thread that polls may be the one to run the callback.
+        let mapped = mapped.recv_timeout(PATIENCE[0]).map_err(|error| self.failure(error))?;
+        mapped.map_err(|error| self.failure(error))?;
         let view = staging.get_mapped_range(..).map_err(|error| self.failure(error))?;
         Ok(bytemuck::pod_collect_to_vec(&view[..bytes]))
     }

@@ -15,7 +15,7 @@ pub struct Crew {
     pub members: Range<usize>,
     model: wgpu::Buffer,
     pub parameters: wgpu::Buffer,
-    squares: wgpu::Buffer,
+    pub squares: wgpu::Buffer,
     pub gradients: wgpu::Buffer,
     pub losses: wgpu::Buffer,
     pub output: wgpu::Buffer,
@@ -56,11 +56,8 @@ impl Memory {
             let members = first..job.members.len().min(first + sizes.crew);
             let storage = |label, floats| gpu.storage(label, members.len() * floats);
             let parameters = storage("parameters", sizes.parameters);
-            for (place, weights) in job.members[members.clone()].iter().enumerate() {
-                let packed = layout.pack(weights, job.trains());
-                let offset = 4 * place * sizes.parameters;
-                gpu.queue.write_buffer(&parameters, offset as u64, bytemuck::cast_slice(&packed));
-            }
+            let own = job.members[members.clone()].iter();
+            gpu.fill(&parameters, own.map(|weights| layout.pack(weights, job.trains())));
             Crew {
                 model: gpu.uniform("model", size_of::<Model>()),
                 parameters,

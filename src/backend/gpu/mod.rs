@@ -48,6 +48,17 @@ pub struct GpuEngine<'a> {
     updates: u32,
 }
 
+impl Gpu {
+    pub fn start<'a>(
+        &'a self,
+        job: &'a Job,
+        tuning: Tuning,
+        binding_bytes: Option<u64>,
+    ) -> Result<Box<dyn Engine + Send + 'a>> {
+        Ok(Box::new(GpuEngine::new(self, job, tuning, binding_bytes)?))
+    }
+}
+
 impl<'a> GpuEngine<'a> {
     /// `binding_bytes` lowers the adapter's limit on the size of a buffer.
     pub fn new(
@@ -131,20 +142,23 @@ impl<'a> GpuEngine<'a> {
         let gradient_flops = if part.gradients.is_empty() { 0 } else { flops / 3 };
         for crew in 0..stream.memory.crews.len() {
             for &[first, end] in &part.dispatches {
-                let share = (flops - gradient_flops) / part.groups.len() * (end - first) as usize;
-                stream.dispatch(
+                let groups_here = (end - first) as usize;
+                let cost = (flops - gradient_flops) / part.groups.len() * groups_here;
+                let header = |skipped| at(groups + first + skipped);
+                stream.dispatch_within_budget(
                     Shader::Levels,
                     crew,
-                    [(end - first) as usize, 1],
-                    at(groups + first),
-                    share,
+                    [groups_here, 1],
+                    header,
+                    cost,
                 )?;
             }
             if part.gradients.is_empty() {
                 continue;
             }
             let grid = [self.layout.workgroups(), self.sizes.splits];
-            stream.dispatch(Shader::Gradient, crew, grid, at(gradients), gradient_flops)?;
+            let header = |skipped| Dispatch { count: skipped, ..at(gradients) };
+            stream.dispatch_within_budget(Shader::Gradient, crew, grid, header, gradient_flops)?;
             let (count, columns) = (part.words.len() - 1, self.layout.learned_columns().len());
             for first in (0..count).step_by(MOST_GROUPS) {
                 let grid = [(count - first).min(MOST_GROUPS), columns.div_ceil(32)];
@@ -192,6 +206,12 @@ impl<'a> GpuEngine<'a> {
     ) -> Result<Vec<Vec<f32>>> {
         self.stream.submit()?;
         self.stream.memory.read(self.gpu, buffer, share, count)
+    }
+
+    fn unpack(&mut self, buffer: fn(&memory::Crew) -> &wgpu::Buffer) -> Result<Vec<Weights>> {
+        let members = self.read(buffer, self.sizes.parameters, self.sizes.parameters)?;
+        let (rows, training) = (self.job.learned_rows(), self.job.trains());
+        Ok(members.iter().map(|floats| self.layout.unpack(floats, rows, training)).collect())
     }
 
     fn clear(&self, buffer: fn(&memory::Crew) -> &wgpu::Buffer) {
@@ -282,12 +302,21 @@ impl Engine for GpuEngine<'_> {
     }
 
     fn weights(&mut self) -> Result<Vec<Weights>> {
-        let members =
-            self.read(|crew| &crew.parameters, self.sizes.parameters, self.sizes.parameters)?;
-        let unpack = |buffer: &Vec<f32>| {
-            self.layout.unpack(buffer, self.job.learned_rows(), self.job.trains())
-        };
-        Ok(members.iter().map(unpack).collect())
+        self.unpack(|crew| &crew.parameters)
+    }
+
+    fn squares(&mut self) -> Result<Vec<Weights>> {
+        self.unpack(|crew| &crew.squares)
+    }
+
+    fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
+        for crew in &self.stream.memory.crews {
+            for (index, buffer) in [&crew.parameters, &crew.squares].into_iter().enumerate() {
+                let own = members[crew.members.clone()].iter();
+                self.gpu.fill(buffer, own.map(|stored| self.layout.pack(stored[index], true)));
+            }
+        }
+        self.step = steps as u32;
     }
 
     fn take_profile(&mut self, watch: Watch) -> Profile {

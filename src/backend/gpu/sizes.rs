@@ -15,7 +15,7 @@ pub struct Sizes {
     /// The nodes that a part may hold.
     pub slots: usize,
     pub splits: usize,
-    /// The members whose shares fit one binding together.
+    /// The members whose shares fit one binding together, and whose work fits one part.
     pub crew: usize,
     /// Where the learned rows start in the parameters.
     pub learned: usize,
@@ -62,7 +62,7 @@ impl Sizes {
         let mut sizes = Self {
             slots,
             splits,
-            crew: job.members.len(),
+            crew: job.members.len().min(part_flops / (slots * node_flops)).max(1),
             learned,
             parameters: learned + job.learned_rows() * learned_stride,
             gradients: if training { splits * layout.size + word_gradients } else { 0 },

@@ -85,6 +85,24 @@ impl<'a> Stream<'a> {
         offset
     }
 
+    /// Cuts a dispatch along x into as many as keep each within the budget. Only a single huge
+    /// tree needs more than one. `header` is told how many workgroups came before.
+    pub fn dispatch_within_budget(
+        &mut self,
+        shader: Shader,
+        crew: usize,
+        [x, y]: [usize; 2],
+        header: impl Fn(u32) -> Dispatch,
+        flops: usize,
+    ) -> Result<()> {
+        let each = flops / x.max(1);
+        let width = (self.budget / (each * self.memory.crews[crew].members.len()).max(1)).max(1);
+        (0..x).step_by(width).try_for_each(|first| {
+            let groups = width.min(x - first);
+            self.dispatch(shader, crew, [groups, y], header(first as u32), each * groups)
+        })
+    }
+
     /// Adds a dispatch for the members of `crew`, at a cost of `flops` each.
     pub fn dispatch(
         &mut self,
@@ -102,6 +120,7 @@ impl<'a> Stream<'a> {
             self.submit()?;
         }
         self.flops += flops;
+        self.profile.heaviest_submission = self.profile.heaviest_submission.max(self.flops);
         self.commands.push(Command { shader, crew, grid: grid.map(|size| size as u32) });
         self.headers.extend_from_slice(bytemuck::bytes_of(&header));
         self.headers.resize(self.commands.len() * HEADER_BYTES, 0);

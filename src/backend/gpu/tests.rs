@@ -3,8 +3,8 @@ use naga::back::{hlsl, msl, pipeline_constants, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::*;
+use crate::backend::cases::{BASE, Case};
 use crate::backend::{Backend, BackendKind};
-use crate::check::cases::{BASE, Case};
 use crate::check::check_case;
 use crate::plan::{Schedule, Workgroup};
 
@@ -116,7 +116,7 @@ fn a_fused_step_takes_few_dispatches_and_allocates_nothing() {
 
 #[test]
 fn a_job_over_the_binding_limit_is_split_by_members_and_by_sentences() {
-    let case = crate::check::cases::built_in()
+    let case = crate::backend::cases::built_in()
         .into_iter()
         .find(|case| case.binding_bytes.is_some())
         .unwrap();

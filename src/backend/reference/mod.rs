@@ -62,7 +62,7 @@ impl<'a, F: NdFloat> Reference<'a, F> {
     fn update(&mut self, member: usize, batch: Batch, gradient: &mut Weights<F>) {
         let (job, regimen) = (self.job, &self.job.regimens[member]);
         let (w, s) = (&mut self.members[member], &mut self.squares[member]);
-        for tensor in Tensor::all(job.shape.arch).filter(|&tensor| tensor != Tensor::Learned) {
+        for tensor in Tensor::layers(job.shape.arch) {
             let g = gradient.tensor_mut(tensor);
             adagrad(
                 w.tensor_mut(tensor),
@@ -161,5 +161,14 @@ impl<F: NdFloat> Engine for Reference<'_, F> {
 
     fn weights(&mut self) -> Result<Vec<Weights>> {
         Ok(self.members.iter().map(Weights::cast).collect())
+    }
+
+    fn squares(&mut self) -> Result<Vec<Weights>> {
+        Ok(self.squares.iter().map(Weights::cast).collect())
+    }
+
+    fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
+        (self.members, self.squares) = members.iter().map(|[w, s]| (w.cast(), s.cast())).unzip();
+        self.step = steps as u32;
     }
 }

@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, NdFloat, concatenate
 
 use crate::data::NodeId;
 use crate::model::dropout::{Site, node_key};
-use crate::model::{Activation, Arch, Job, Layer, Regimen, Sentence, Term, Weights};
+use crate::model::{Activation, Arch, Job, Layer, RELU_CEILING, Regimen, Sentence, Term, Weights};
 
 /// One member looking at one sentence.
 pub struct Network<'a, F> {
@@ -160,7 +160,7 @@ impl<F: NdFloat> Network<'_, F> {
                 (y.clone(), y.mapv(|y| one - y * y))
             }
             Activation::Relu => (
-                input.mapv(|x| if x < zero { zero } else { x }),
+                input.mapv(|x| num_traits::clamp(x, zero, real(RELU_CEILING))),
                 input.mapv(|x| if x > zero { one } else { zero }),
             ),
         };

@@ -4,7 +4,7 @@ use itertools::{Itertools, iproduct};
 use serde::Deserialize;
 
 use super::*;
-use crate::check::cases::{BASE, Case};
+use crate::backend::cases::{BASE, Case};
 use crate::data::TreeBuilder;
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Activation, Arch, Bags, Regimen, Sentence, Shape, Term};
@@ -78,7 +78,8 @@ impl Golden {
             let targets = labels.map(|(node, &label)| (node, label as usize)).collect();
             Sentence { tree: tree.finish().unwrap(), words: golden.words.clone(), targets }
         };
-        let bags: Bags = (0..rows as u32).map(|row| [Term { row, weight: 1.0 }]).collect();
+        let mut bags = Bags::default();
+        (0..rows as u32).for_each(|row| bags.push([Term { row, weight: 1.0 }]));
         let dropouts = [Dropout::new(0, 0, Site::Leaf, 0.0); 6];
         Job {
             shape,

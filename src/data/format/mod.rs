@@ -21,7 +21,8 @@ use super::{Example, ReadOptions};
 use crate::{Error, Result};
 
 /// A file format; `docs/formats.md` describes each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     /// Bracketed trees, as in the Stanford Sentiment Treebank or from any parser.

@@ -76,6 +76,7 @@ pub fn built_in() -> Vec<Case> {
         Case { name: "a batch with no labels", unlabelled: 4, ..BASE },
         Case { name: "repeated words", words: 2, ..many },
         Case { name: "bags of rows", bag: 5, dimensions: [5, 41, 3], ..BASE },
+        Case { name: "pieces and subwords", bag: 57, words: 90, dimensions: [13, 6, 5], ..BASE },
         Case { name: "256 classes", classes: 256, ..BASE },
         Case { name: "3 members", members: 3, activation: Relu, ..BASE },
         Case {
@@ -179,14 +180,17 @@ impl Case {
 
     /// Now and then a word has no row.
     fn bags(&self, rng: &mut Pcg32) -> Bags {
-        let bag = |word| {
+        let mut bags = Bags::default();
+        for word in 0..self.words {
             let size = if word % 9 == 8 { 0 } else { rng.random_range(1..=self.bag) };
             let rows = sample(rng, self.words, size.min(self.words));
-            rows.iter()
-                .map(|row| Term { row: row as u32, weight: rng.random_range(0.4..1.0) })
-                .collect::<Vec<_>>()
-        };
-        (0..self.words).map(bag).collect()
+            let term = |row| Term {
+                row: row as u32,
+                weight: rng.random_range(0.4..1.0) / (self.bag as f32 / 5.0).max(1.0).sqrt(),
+            };
+            bags.push(rows.iter().map(term));
+        }
+        bags
     }
 
     /// Unlike at the start of training, biases and word vectors are large enough to matter.

@@ -1,14 +1,20 @@
 //! The settings of a run. `docs/training.md` lists them.
 
+mod extra;
+mod faults;
+mod layers;
+mod regimens;
+
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Format, LabelMap, ReadOptions};
 use crate::infer::Metric;
-use crate::limits;
-use crate::model::dropout::{Dropout, Site};
-use crate::model::{Activation, Arch, Regimen, Start};
+use crate::model::words::{HUB_PREFIX, Sources};
+use crate::model::{Activation, Arch, Start};
+pub use extra::{Extra, ExtraKind, Stage};
+pub(super) use regimens::is_member_key;
 
 /// All settings of a run. The default is what we recommend.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,12 +34,20 @@ pub struct Config {
     pub label_map: LabelMap,
     /// See [`ReadOptions::no_marks`].
     pub no_marks: bool,
-    /// `english`, `balanced`, or a file from `gbrnn train-parser`.
+    /// A model to start from. [`Config::fine_tuning`] gives the settings that suit it.
+    pub init: Option<PathBuf>,
+    /// `english`, `balanced`, a file from `gbrnn train-parser`, or with `init`, `inherited`.
     pub parser: PathBuf,
-    /// A file of pretrained word vectors, or `none`.
+    /// Pretrained word vectors: a file, `hf:OWNER/NAME`, a model's folder, or `none`.
     pub vectors: PathBuf,
     /// How many of that file's first words the model keeps beside the training words.
     pub max_vectors: usize,
+    /// The principal components that are kept of a hub model's or a folder's vectors.
+    pub hub_dim: usize,
+    /// Files whose scores are further fixed columns of a word's vector.
+    pub lexicons: Vec<PathBuf>,
+    /// Learned rows for hashed character n-grams; 0 for none.
+    pub subwords: usize,
     /// The architecture.
     pub arch: Arch,
     /// The activation.
@@ -56,6 +70,9 @@ pub struct Config {
     pub holdout: f64,
     /// What makes an epoch the best.
     pub select: Metric,
+    /// Scores and keeps a running mean of the weights, in which each epoch counts this many times
+    /// as much as the next. At 0 it is the weights themselves.
+    pub average: f64,
     /// AdaGrad's rate.
     pub learning_rate: f64,
     /// Weight decay for each tensor that has none of its own.
@@ -82,6 +99,10 @@ pub struct Config {
     pub column: std::collections::BTreeMap<String, String>,
     /// For the first members, the rate, L2 and dropout settings in which each differs.
     pub member: Vec<toml::Table>,
+    /// Further data to train on together with the main data.
+    pub extra: Vec<Extra>,
+    /// Training that comes first, in this order.
+    pub stage: Vec<Stage>,
 }
 
 impl Default for Config {
@@ -94,9 +115,14 @@ impl Default for Config {
             encoding: None,
             label_map: LabelMap::default(),
             no_marks: false,
+            init: None,
             parser: "english".into(),
             vectors: "none".into(),
             max_vectors: 100_000,
+            hub_dim: 100,
+            lexicons: Vec::new(),
+            subwords: 0,
+            average: 0.0,
             arch: Arch::Gbrnn,
             activation: Activation::Relu,
             learned_dim: 30,
@@ -121,12 +147,11 @@ impl Default for Config {
             word_dropout: 0.2,
             column: Default::default(),
             member: Vec::new(),
+            extra: Vec::new(),
+            stage: Vec::new(),
         }
     }
 }
-
-/// A key, and what is wrong with its value.
-pub(super) type Fault = (String, String);
 
 impl Config {
     /// How this run reads its files.
@@ -140,23 +165,25 @@ impl Config {
         }
     }
 
-    /// The vector file, if there is one.
+    /// The file or folder of vectors, if there is one.
     pub fn vector_file(&self) -> Option<&Path> {
-        Some(&*self.vectors).filter(|path| *path != Path::new("none"))
+        Some(&*self.vectors).filter(|path| !is_name(path))
     }
 
     /// Every setting that names a file.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let is_file = |path: &&mut PathBuf| {
-            !["none", "english", "balanced"].iter().any(|name| **path == Path::new(name))
-        };
-        let named = [&mut self.vectors, &mut self.parser].into_iter().filter(is_file);
-        self.train
-            .iter_mut()
-            .chain(&mut self.dev)
-            .chain(&mut self.test)
-            .chain(named)
-            .filter(|path| *path != Path::new("-"))
+        let named = [&mut self.vectors, &mut self.parser].into_iter().filter(|path| !is_name(path));
+        let stages = self.stage.iter_mut().flat_map(|stage| &mut stage.data);
+        let further = self.extra.iter_mut().chain(stages).map(|extra| &mut extra.file);
+        let data = self.train.iter_mut().chain(&mut self.dev).chain(&mut self.test).chain(further);
+        let files = data.chain(named).chain(&mut self.lexicons).chain(&mut self.init);
+        files.filter(|path| *path != Path::new("-"))
+    }
+
+    pub(crate) fn sources(&self) -> Sources {
+        let Self { vectors, max_vectors, hub_dim: components, lexicons, subwords, .. } =
+            self.clone();
+        Sources { vectors, max_vectors, components, lexicons, subwords }
     }
 
     /// What a model file keeps: no folders, which tell of the trainer's machine.
@@ -167,85 +194,10 @@ impl Config {
         });
         serde_json::json!(config)
     }
+}
 
-    pub(super) fn faults(&self) -> Result<(), Fault> {
-        let check = |key: &str, ok: bool, range: &str| {
-            if ok { Ok(()) } else { Err((key.into(), format!("`{key}` must be {range}"))) }
-        };
-        let most = limits::DIMENSIONS;
-        check("learned_dim", self.learned_dim <= most, &format!("at most the limit of {most}"))?;
-        check(
-            "down_dim",
-            (1..=most).contains(&self.down_dim.unwrap_or(1)),
-            &format!("from 1 to the limit of {most}"),
-        )?;
-        check(
-            "members",
-            (1..=limits::MEMBERS).contains(&self.members),
-            &format!("from 1 to the limit of {}", limits::MEMBERS),
-        )?;
-        check("batch_size", self.batch_size > 0, "at least 1")?;
-        let finite = 0.0..f64::from(f32::MAX);
-        check("learning_rate", finite.contains(&self.learning_rate), "a finite number, 0 or more")?;
-        for (key, l2) in [
-            ("l2", Some(self.l2)),
-            ("l2_embed", self.l2_embed),
-            ("l2_compose", self.l2_compose),
-            ("l2_root", self.l2_root),
-            ("l2_decompose", self.l2_decompose),
-            ("l2_classify", self.l2_classify),
-        ] {
-            check(key, l2.is_none_or(|l2| finite.contains(&l2)), "a finite number, 0 or more")?;
-        }
-        for (key, share) in [
-            ("holdout", self.holdout),
-            ("dropout", self.dropout),
-            ("leaf_dropout", self.leaf_dropout),
-            ("inner_dropout", self.inner_dropout),
-            ("word_dropout", self.word_dropout),
-        ] {
-            check(key, (0.0..1.0).contains(&share), "at least 0 and below 1")?;
-        }
-        (0..self.member.len()).try_for_each(|member| {
-            let faults = self.of_member(member).and_then(|own| own.faults());
-            faults.map_err(|(_, cause)| ("member".into(), format!("in member {member}, {cause}")))
-        })
-    }
-
-    /// These settings with one member's own in place.
-    fn of_member(&self, member: usize) -> Result<Self, Fault> {
-        let own = self.member.get(member).cloned().unwrap_or_default();
-        let may_differ =
-            |key: &str| key == "learning_rate" || key.starts_with("l2") || key.ends_with("dropout");
-        match own.keys().find(|key| !may_differ(key)) {
-            Some(key) => Err((
-                key.clone(),
-                format!("members can differ in learning_rate, L2 and dropout, but not in `{key}`"),
-            )),
-            None => Self { member: Vec::new(), ..self.clone() }.overlaid(own),
-        }
-    }
-
-    pub(crate) fn regimens(&self) -> crate::Result<Vec<Regimen>> {
-        use Site::*;
-        let regimen = |member: usize| {
-            let own = self.of_member(member).map_err(|(_, cause)| crate::Error::Setting(cause))?;
-            let l2 = |specific: Option<f64>| specific.unwrap_or(own.l2) as f32;
-            let sites = [
-                (Word, own.word_dropout),
-                (Leaf, own.leaf_dropout),
-                (InnerUp, own.inner_dropout),
-                (InnerDown, own.inner_dropout),
-                (SeenUp, own.dropout),
-                (SeenDown, own.dropout),
-            ];
-            Ok(Regimen {
-                rate: own.learning_rate as f32,
-                layer_l2: [own.l2_compose, own.l2_root, own.l2_decompose, own.l2_classify].map(l2),
-                word_l2: l2(own.l2_embed),
-                dropouts: sites.map(|(site, share)| Dropout::new(self.seed, member, site, share)),
-            })
-        };
-        (0..self.members).map(regimen).collect()
-    }
+/// Whether a setting that may name a file names something else.
+fn is_name(path: &Path) -> bool {
+    let is_name = |name| ["none", "english", "balanced", "inherited"].contains(&name);
+    path.to_str().is_some_and(|name| is_name(name) || name.starts_with(HUB_PREFIX))
 }

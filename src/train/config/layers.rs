@@ -5,42 +5,98 @@ use std::path::Path;
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use super::config::{Config, Fault};
+use super::Config;
+use super::faults::Fault;
 use crate::data::source::Source;
+use crate::model::Model;
 use crate::{Error, Result};
 
-const PRESETS: [(&str, &str); 2] = [
-    ("paper", include_str!("../../configs/paper.toml")),
-    ("demo", include_str!("../../configs/demo.toml")),
+const PRESETS: [(&str, &str); 7] = [
+    ("paper", include_str!("../../../configs/paper.toml")),
+    ("demo", include_str!("../../../configs/demo.toml")),
+    ("semeval2013", include_str!("../../../configs/semeval2013.toml")),
+    ("sst", include_str!("../../../configs/sst.toml")),
+    ("mams", include_str!("../../../configs/mams.toml")),
+    ("restaurants2014", include_str!("../../../configs/restaurants2014.toml")),
+    ("dong2014", include_str!("../../../configs/dong2014.toml")),
 ];
 
 impl Config {
+    /// The names of the presets.
+    pub fn presets() -> impl Iterator<Item = &'static str> {
+        PRESETS.iter().map(|&(name, _)| name)
+    }
+
     /// A preset by its name. Its files are in `data_folder`.
     pub fn preset(name: &str, data_folder: &Path) -> Result<Self> {
-        let Some((_, text)) = PRESETS.iter().find(|(preset, _)| *preset == name) else {
-            let names = PRESETS.iter().map(|(name, _)| name).join(", ");
-            return Err(Error::Setting(format!(
-                "`{name}` is neither a preset ({names}) nor a config file; data goes after --train"
-            )));
-        };
-        Self::parse(text, Path::new(name), data_folder)
+        Self::default().with_preset(name, data_folder)
     }
 
     /// A TOML file. Its paths are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
+        let config = Self::default().with_file(path)?;
+        config
+            .init
+            .as_deref()
+            .map_or(Ok(config.clone()), |init| Self::fine_tuning(init)?.with_file(path))
+    }
+
+    /// The settings to go on training a saved model with: its own, without its data.
+    pub fn fine_tuning(path: &Path) -> Result<Self> {
+        let model = Model::load(path)?;
+        let (shape, old) =
+            (model.shape(), serde_json::from_value(model.config).unwrap_or_default());
+        let Self { batch_size, epochs, learning_rate, l2, average, .. } = old;
+        let Self { dropout, leaf_dropout, inner_dropout, word_dropout, .. } = old;
+        Ok(Self {
+            init: Some(path.into()),
+            parser: "inherited".into(),
+            vectors: "none".into(),
+            subwords: model.teams[0].vocabulary.subwords,
+            members: model.teams[0].members.len(),
+            arch: shape.arch,
+            activation: shape.activation,
+            learned_dim: shape.learned,
+            down_dim: Some(shape.down).filter(|&down| down > 0),
+            batch_size,
+            epochs,
+            learning_rate,
+            l2,
+            average,
+            dropout,
+            leaf_dropout,
+            inner_dropout,
+            word_dropout,
+            ..Self::default()
+        })
+    }
+
+    /// These settings with a preset's in place.
+    pub fn with_preset(&self, name: &str, data_folder: &Path) -> Result<Self> {
+        let Some((_, text)) = PRESETS.iter().find(|(preset, _)| *preset == name) else {
+            let names = Self::presets().join(", ");
+            return Err(Error::Setting(format!(
+                "`{name}` is neither a preset ({names}) nor a config file; data goes after --train"
+            )));
+        };
+        self.parse(text, Path::new(name), data_folder)
+    }
+
+    /// These settings with those of a TOML file in place.
+    pub fn with_file(&self, path: &Path) -> Result<Self> {
         let mut source = Source::open(path, None)?;
         let text: String = std::iter::from_fn(|| source.next_line().transpose())
             .map_ok(|line| line.raw)
             .try_collect()?;
-        Self::parse(&text, path, path.parent().unwrap_or(Path::new("")))
+        self.parse(&text, path, path.parent().unwrap_or(Path::new("")))
     }
 
-    fn parse(text: &str, path: &Path, folder: &Path) -> Result<Self> {
+    fn parse(&self, text: &str, path: &Path, folder: &Path) -> Result<Self> {
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or(text);
             Error::line(path, before.split('\n').count(), error.message())
         })?;
-        let mut config = Self::default().with(table).map_err(|(key, cause)| {
+        let mut config = self.with(table).map_err(|(key, cause)| {
             let sets_key = |line: &str| {
                 line.split('=').next().is_some_and(|left| {
                     left.split(['.', '[', ']', '"', ' ', '\t']).contains(&&*key)
@@ -51,7 +107,9 @@ impl Config {
                 .positions(|line| !line.trim_start().starts_with('#') && sets_key(line));
             Error::line(path, lines.min().unwrap_or(0) + 1, cause)
         })?;
-        config.files_mut().for_each(|file| *file = folder.join(&file));
+        let inherited = self.clone().files_mut().map(|file| file.clone()).collect_vec();
+        let own = config.files_mut().filter(|file| !inherited.contains(file));
+        own.for_each(|file| *file = folder.join(&file));
         Ok(config)
     }
 
@@ -70,21 +128,13 @@ impl Config {
         Ok(())
     }
 
-    /// Checks every value against its range.
-    pub fn validate(&self) -> Result<()> {
-        if self.member.len() > self.members {
-            return Err(Error::Setting(format!(
-                "there are {} [[member]] tables, but `members` is {}",
-                self.member.len(),
-                self.members
-            )));
-        }
-        self.faults().map_err(|(_, cause)| Error::Setting(cause))
-    }
-
     /// As a file that [`load`](Self::load) reads back.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(self).map_err(|error| Error::Setting(error.to_string()))
+    }
+
+    pub(in crate::train) fn to_table(&self) -> Result<Table> {
+        Table::try_from(self).map_err(|error| Error::Setting(error.to_string()))
     }
 
     fn with(&self, table: Table) -> Result<Self, Fault> {

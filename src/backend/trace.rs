@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use ndarray::{Array, ArrayD, Dimension, arr1, s};
 
-use crate::Result;
-use crate::backend::Engine;
+use super::{DeviceInfo, Engine};
 use crate::model::{Batch, Job, Output, Tensor, Weights};
+use crate::{Error, Result};
 
 /// The largest relative error that passes.
 pub const TOLERANCE: f64 = 1e-4;
@@ -80,6 +80,19 @@ impl Trace {
             let name = format!("{prefix} {}", tensor.name());
             self.add(&name, members.iter().map(|weights| weights.tensor(tensor).to_owned()));
         }
+    }
+
+    /// Fails on the first tensor that is further than `tolerance` from the reference's.
+    pub fn agrees(&self, reference: &Self, tolerance: f64, device: &DeviceInfo) -> Result<()> {
+        let close = |difference: &Difference| difference.relative_error <= tolerance;
+        let Some(wrong) = self.differences(reference).into_iter().find(|it| !close(it)) else {
+            return Ok(());
+        };
+        Err(Error::Mismatch(format!(
+            "{device} disagrees with the reference on {} ({}); run `gbrnn check`, and update the \
+             driver or use another --backend",
+            wrong.tensor, wrong.worst
+        )))
     }
 
     pub fn differences(&self, reference: &Self) -> Vec<Difference> {

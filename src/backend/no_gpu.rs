@@ -1,0 +1,25 @@
+//! Stands in for the `gpu` module in a build without that feature.
+
+use super::{DeviceInfo, Engine, Tuning};
+use crate::model::Job;
+use crate::{Error, Result};
+
+pub enum Gpu {}
+
+impl Gpu {
+    pub fn find(_: Option<&str>) -> Result<Self> {
+        Err(Error::Gpu("this build lacks the `gpu` feature; use --backend cpu".into()))
+    }
+
+    pub fn hardware() -> Option<Self> {
+        None
+    }
+
+    pub fn info(&self) -> DeviceInfo {
+        match *self {}
+    }
+
+    pub fn start(&self, _: &Job, _: Tuning, _: Option<u64>) -> Result<Box<dyn Engine + Send>> {
+        match *self {}
+    }
+}

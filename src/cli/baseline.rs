@@ -1,0 +1,47 @@
+use clap::Args;
+use gbrnn::{BaselineContext, BaselineModel};
+
+use super::datasets::Datasets;
+use super::settings::{DataFlags, NetworkFlags};
+use super::{Result, eval};
+
+/// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  gbrnn baseline --train train.csv --test test.csv --model svm --context window"
+)]
+pub struct Baseline {
+    /// The classifier
+    #[arg(long, default_value = "svm")]
+    model: BaselineModel,
+    /// The words that it sees
+    #[arg(long, default_value = "span")]
+    context: BaselineContext,
+    /// Prints a JSON object for each test file, or without one, for the dev set
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    data: DataFlags,
+}
+
+impl Baseline {
+    pub fn run(self) -> Result {
+        let mut config = self.data.config(&NetworkFlags::default())?;
+        (config.stage, config.lexicons, config.vectors) = (Vec::new(), Vec::new(), "none".into());
+        let sets = Datasets::read(&config, &self.data)?;
+        let data = [&*sets.training, &sets.dev, &sets.tests];
+        let baseline = gbrnn::Baseline::train(self.model, self.context, &config, data)?;
+        match &baseline.dev {
+            Some(scores) if sets.tests.is_empty() => {
+                let name =
+                    config.dev.map_or("held-out texts".into(), |dev| dev.display().to_string());
+                eval::report(&name, scores, false, self.json)
+            }
+            None if sets.tests.is_empty() => {
+                Err(gbrnn::Error::Setting("there is nothing to score; pass --test FILE".into())
+                    .into())
+            }
+            _ => sets.score(self.json, |examples| baseline.evaluate(examples)).map(drop),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use gbrnn::report::{self, Explanation, Node, View, harmless, shortened};
+use gbrnn::{Example, Model, Targets};
+
+use super::options::{self, BackendFlags, ReadFlags};
+use super::output::note;
+use super::results::painted;
+use super::{Failure, Result};
+
+/// Deeper levels of a tree are not indented further in a terminal.
+const DEEPEST: usize = 40;
+
+/// Draws the tree of each text, with every node coloured by its class
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  gbrnn explain model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
+    gbrnn explain model.safetensors test.csv --against rnn.safetensors --out page.html"
+)]
+pub struct Explain {
+    /// The model file
+    model: PathBuf,
+    /// The texts to explain, or - for stdin
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// A text to explain, with phrases between [[ and ]]; may be repeated
+    #[arg(long, conflicts_with = "file", allow_hyphen_values = true)]
+    text: Vec<String>,
+    /// Shows another model beside it, and marks where they differ
+    #[arg(long, value_name = "OTHER")]
+    against: Option<PathBuf>,
+    /// A file with a name on each line, to mark in unmarked texts
+    #[arg(long, value_name = "FILE")]
+    targets: Option<PathBuf>,
+    /// Shows so many texts at most, with mistakes and differences first
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+    /// Writes an .html page, or an .svg picture of one text [default: draws in the terminal]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    read: ReadFlags,
+    #[command(flatten)]
+    backend: BackendFlags,
+}
+
+impl Explain {
+    pub fn run(self) -> Result {
+        let extension =
+            self.out.as_ref().map(|path| path.extension().unwrap_or_default().to_ascii_lowercase());
+        let is_picture = extension.as_ref().is_some_and(|extension| extension == "svg");
+        if extension
+            .is_some_and(|extension| !(is_picture || extension == "html" || extension == "htm"))
+        {
+            return Err(gbrnn::Error::Setting("--out writes .html or .svg".into()).into());
+        }
+        let paths = || [&self.model].into_iter().chain(&self.against);
+        let inputs = paths().chain([&self.file]).chain(&self.targets);
+        let file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
+        let same_name =
+            self.against.as_ref().is_some_and(|other| other.file_name() == self.model.file_name());
+        let load = |path: &PathBuf| {
+            let name = path.file_name().filter(|_| !same_name).unwrap_or(path.as_os_str());
+            Ok((name.to_string_lossy().into(), Model::load(path)?))
+        };
+        let models = paths().map(load).collect::<Result<Vec<_>>>()?;
+        let (backend, reading) = (self.backend.open()?, self.read.options());
+        let targets =
+            self.targets.as_deref().map(|path| Targets::read(path, reading.encoding.as_deref()));
+        let targets = targets.transpose()?.unwrap_or_default();
+
+        let given = self.text.iter().map(|text| Ok(options::example(text, &reading)));
+        let read = self.text.is_empty().then(|| options::open(&self.file, &reading)).transpose()?;
+        let marked = |mut example: Example| (targets.mark(&mut example), example).1;
+        let examples = given.chain(read.into_iter().flatten()).map(|example| example.map(marked));
+        let (explanations, total) =
+            report::explain(&models, &backend, examples, self.limit as usize)?;
+        options::note_fault(&backend);
+        if explanations.len() < total {
+            note(format!("showing {} of {total} texts; --limit shows more", explanations.len()));
+        }
+        match (file, &*explanations) {
+            (_, []) => Err(Failure::Other("there is no text to explain".into())),
+            (Some(file), [one]) if is_picture => options::write(file, &report::picture(one)),
+            (Some(_), _) if is_picture => {
+                let cause =
+                    "an .svg picture shows one text; write an .html page, or pass --limit 1";
+                Err(gbrnn::Error::Setting(cause.into()).into())
+            }
+            (Some(file), all) => options::write(file, &report::explanations(all, total)),
+            (None, all) => {
+                Ok(all.iter().try_for_each(|it| io::stdout().write_all(drawn(it).as_bytes()))?)
+            }
+        }
+    }
+}
+
+/// A line for each node, parents first.
+fn drawn(Explanation { text, views }: &Explanation) -> String {
+    let mut lines = format!("{}\n", harmless(text));
+    for view in views {
+        if views.len() > 1 {
+            lines += &format!("{}:\n", harmless(&view.name));
+        }
+        let mut pending = vec![(view.nodes.len() - 1, String::new(), "", "")];
+        while let Some((place, indent, branch, below)) = pending.pop() {
+            let node = &view.nodes[place];
+            lines += &format!("{indent}{branch}{}\n", described(text, view, node));
+            if let Some([left, right]) = node.children {
+                let indent =
+                    if indent.chars().count() < 2 * DEEPEST { indent + below } else { indent };
+                pending.extend([(right, indent.clone(), "└ ", "  "), (left, indent, "├ ", "│ ")]);
+            }
+        }
+    }
+    lines + "\n"
+}
+
+fn described(text: &str, view: &View, node: &Node) -> String {
+    let label = painted(&node.verdict.label, &node.verdict.label, &view.classes);
+    let phrase = shortened(&text[node.verdict.range.clone()], 50);
+    let phrase = if node.marked { format!("[[{phrase}]]") } else { phrase.into() };
+    let mistake =
+        node.gold.as_ref().filter(|_| node.is_mistake()).map(|gold| format!("  ✗ labelled {gold}"));
+    let notes = mistake.unwrap_or_default() + if node.differs { "  ≠" } else { "" };
+    format!("{label} {:.0}%  {}", node.confidence(), harmless(&(phrase + &notes)))
+}

@@ -1,0 +1,210 @@
+//! The flags that make a `Config`, which `train`, `sweep` and `baseline` share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use gbrnn::{Activation, Arch, Config, Extra, ExtraKind, ReadOptions};
+
+use super::Result;
+use super::options::{DataFolder, ReadFlags, key_value};
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct DataFlags {
+    /// A preset (paper, demo, semeval2013, sst, mams, restaurants2014, dong2014) or a TOML file
+    /// [default: the recommended settings]
+    #[arg(value_name = "PRESET|CONFIG.toml", help_heading = None)]
+    pub config: Option<PathBuf>,
+    /// A file to train on; may be repeated
+    #[arg(long, value_name = "FILE")]
+    train: Vec<PathBuf>,
+    /// A file on which to choose the best epoch [default: a tenth of the training texts]
+    #[arg(long, value_name = "FILE")]
+    dev: Option<PathBuf>,
+    /// A file to score at the end; may be repeated
+    #[arg(long, value_name = "FILE")]
+    test: Vec<PathBuf>,
+    /// Also trains on each line of a file, as a text of one class
+    #[arg(long, value_name = "LABEL=FILE", value_parser = key_value)]
+    extra_lines: Vec<(String, String)>,
+    /// Also trains on a lexicon's entries, as positive and negative phrases
+    #[arg(long, value_name = "FILE")]
+    extra_lexicon: Vec<PathBuf>,
+    /// Also trains on raw tweets, labelled by their emoticons
+    #[arg(long, value_name = "FILE")]
+    extra_emoticons: Vec<PathBuf>,
+    /// Decides start weights, batch order, dropout masks and held-out texts
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Sets any key of the config; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+    set: Vec<(String, String)>,
+    #[command(flatten)]
+    pub folder: DataFolder,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "The network")]
+pub struct NetworkFlags {
+    /// Starts from a saved model, with its sizes, vectors and settings
+    #[arg(long, value_name = "MODEL")]
+    init: Option<PathBuf>,
+    /// The architecture
+    #[arg(long)]
+    arch: Option<Arch>,
+    /// The activation
+    #[arg(long)]
+    activation: Option<Activation>,
+    /// Pretrained word vectors: hf:OWNER/NAME, a model folder, a GloVe, word2vec or fastText
+    /// file, or none
+    #[arg(long, value_name = "SOURCE")]
+    vectors: Option<PathBuf>,
+    /// A file of terms and scores, as one more fixed dimension; may be repeated
+    #[arg(long, value_name = "FILE")]
+    lexicon: Vec<PathBuf>,
+    /// english, balanced, or a file from train-parser
+    #[arg(long)]
+    parser: Option<PathBuf>,
+    /// Trained units of a word vector
+    #[arg(long, value_name = "N")]
+    learned_dim: Option<usize>,
+    /// Units of a down vector
+    #[arg(long, value_name = "N")]
+    down_dim: Option<usize>,
+    /// Sentences in a step
+    #[arg(long, value_name = "N")]
+    batch_size: Option<usize>,
+    /// Passes over the data; 0 writes the start weights
+    #[arg(long, value_name = "N")]
+    epochs: Option<usize>,
+    /// AdaGrad's rate
+    #[arg(long, value_name = "X")]
+    learning_rate: Option<f64>,
+    /// Weight decay for all tensors
+    #[arg(long, value_name = "X")]
+    l2: Option<f64>,
+    /// Dropout on the vectors that the classifier reads
+    #[arg(long, value_name = "X")]
+    dropout: Option<f64>,
+    /// Networks to train at once; `train` makes them an ensemble
+    #[arg(long, value_name = "K")]
+    pub members: Option<usize>,
+}
+
+impl NetworkFlags {
+    /// Whether a flag, or the model to start from, settles this key.
+    pub fn sets(&self, key: &str) -> bool {
+        let inherited = self.init.is_some();
+        match key {
+            "activation" => inherited || self.activation.is_some(),
+            "learned_dim" => inherited || self.learned_dim.is_some(),
+            "down_dim" => inherited || self.down_dim.is_some(),
+            "batch_size" => self.batch_size.is_some(),
+            "epochs" => self.epochs.is_some(),
+            "learning_rate" => self.learning_rate.is_some(),
+            "dropout" => self.dropout.is_some(),
+            _ => key.starts_with("l2") && self.l2.is_some(),
+        }
+    }
+}
+
+/// Puts each flag that was given in the place of the setting of its name.
+macro_rules! take_flags {
+    ($config:ident, $flags:expr, $($flag:ident),*) => {$(
+        if let Some(value) = &$flags.$flag {
+            $config.$flag = Clone::clone(value).into();
+        }
+    )*};
+}
+
+impl DataFlags {
+    pub fn config(&self, network: &NetworkFlags) -> Result<Config> {
+        let config = self.over(Config::default(), network)?;
+        match &config.init {
+            Some(model) => self.over(Config::fine_tuning(model)?, network),
+            None => Ok(config),
+        }
+    }
+
+    /// Whether `--set` gives this key.
+    pub fn sets(&self, key: &str) -> bool {
+        self.set.iter().any(|(other, _)| other.replace('-', "_") == key)
+    }
+
+    /// Whether the settings are the demo's, which has a corpus of its own.
+    pub fn is_demo(&self) -> bool {
+        let no_data = self.train.is_empty() && !self.sets("train");
+        no_data && self.dev.is_none() && self.config.as_deref().is_none_or(|name| name == "demo")
+    }
+
+    fn over(&self, base: Config, network: &NetworkFlags) -> Result<Config> {
+        let is_toml =
+            |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        let mut config = match &self.config {
+            Some(path) if is_toml(path) => base.with_file(path)?,
+            Some(name) => base.with_preset(&name.to_string_lossy(), &self.folder.path())?,
+            None if self.is_demo() && base.init.is_none() => {
+                base.with_preset("demo", "".as_ref())?
+            }
+            None => base,
+        };
+        for (setting, files) in [
+            (&mut config.train, &self.train),
+            (&mut config.test, &self.test),
+            (&mut config.lexicons, &network.lexicon),
+        ] {
+            if !files.is_empty() {
+                setting.clone_from(files);
+            }
+        }
+        config.extra.extend(self.extras());
+        if network.l2.is_some() {
+            let Config { l2_embed, l2_compose, l2_root, l2_decompose, l2_classify, .. } =
+                &mut config;
+            [l2_embed, l2_compose, l2_root, l2_decompose, l2_classify]
+                .into_iter()
+                .for_each(|l2| *l2 = None);
+        }
+        take_flags!(config, self, dev, seed);
+        take_flags!(config, network, init, arch, activation, vectors, parser, learned_dim);
+        take_flags!(
+            config,
+            network,
+            down_dim,
+            batch_size,
+            epochs,
+            learning_rate,
+            l2,
+            dropout,
+            members
+        );
+        let ReadOptions { format, encoding, columns, label_map, no_marks } =
+            self.read.over(config.read_options());
+        config = Config { format, encoding, column: columns, label_map, no_marks, ..config };
+        self.set.iter().try_for_each(|(key, value)| config.set(key, value))?;
+        config.validate()?;
+        Ok(config)
+    }
+
+    /// They are read with the label map and the encoding of the flags.
+    fn extras(&self) -> impl Iterator<Item = Extra> {
+        let ReadOptions { label_map, encoding, .. } = self.read.options();
+        let lines = self
+            .extra_lines
+            .iter()
+            .map(|(label, file)| (ExtraKind::Examples, Some(label.clone()), file.into()));
+        let lexicons =
+            self.extra_lexicon.iter().map(|file| (ExtraKind::Lexicon, None, file.clone()));
+        let tweets =
+            self.extra_emoticons.iter().map(|file| (ExtraKind::Emoticons, None, file.clone()));
+        let base = Extra { label_map, encoding, ..Extra::default() };
+        lines.chain(lexicons).chain(tweets).map(move |(kind, label, file)| Extra {
+            kind,
+            label,
+            file,
+            ..base.clone()
+        })
+    }
+}

@@ -1,0 +1,219 @@
+//! A safetensors file with a version and a checksum, as models and checkpoints use.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use itertools::Itertools;
+use ndarray::{Array2, ArrayView, Dimension};
+use safetensors::{Dtype, SafeTensors};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::{Shape, Tensor, Weights};
+use crate::{Error, Result, atomic};
+
+/// Version 2 only adds tensors and keys, so one reader serves both.
+const FORMAT_VERSION: u32 = 2;
+const CHECKSUM: &str = "crc32";
+const HEADER_BYTES: u64 = 16 << 20;
+const FOREIGN: &str = "this is not a gbrnn model, or it is cut short or damaged";
+
+pub struct Stored<'a> {
+    dtype: Dtype,
+    pub shape: Vec<usize>,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+/// Both maps are sorted, which the safetensors crate's writer does not promise of the metadata.
+/// So one model always gives the same bytes.
+#[derive(Default)]
+pub struct Archive<'a> {
+    metadata: BTreeMap<String, String>,
+    tensors: BTreeMap<String, Stored<'a>>,
+}
+
+/// The start of a safetensors file: the length of its header, and the header.
+pub fn header_bytes(file: &mut File) -> io::Result<Vec<u8>> {
+    let foreign = || io::Error::other("this is not a safetensors file, or it is cut short");
+    let mut bytes = Vec::new();
+    file.take(8).read_to_end(&mut bytes)?;
+    let length = bytes.first_chunk().map(|&length| u64::from_le_bytes(length));
+    let length = length.filter(|&length| length <= HEADER_BYTES).ok_or_else(foreign)?;
+    if file.take(length).read_to_end(&mut bytes)? as u64 == length {
+        Ok(bytes)
+    } else {
+        Err(foreign())
+    }
+}
+
+/// Reads a file whole, unless its first bytes show that it is something else.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let mut file = File::open(path)?;
+        let mut bytes = header_bytes(&mut file).map_err(|error| match error.kind() {
+            io::ErrorKind::Other => io::Error::other(FOREIGN),
+            _ => error,
+        })?;
+        file.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    read().map_err(|error| Error::file(path, error))
+}
+
+impl<'a> Archive<'a> {
+    pub fn set(&mut self, key: impl Into<String>, value: impl ToString) {
+        self.metadata.insert(key.into(), value.to_string());
+    }
+
+    pub fn set_json(&mut self, key: impl Into<String>, value: impl Serialize) {
+        self.set(key, json!(value));
+    }
+
+    pub fn add_floats(
+        &mut self,
+        name: String,
+        values: ArrayView<'a, f32, impl Dimension>,
+    ) -> &mut Stored<'a> {
+        let copy = || bytemuck::cast_slice(&values.iter().copied().collect_vec()).to_vec().into();
+        let bytes = values.to_slice().map_or_else(copy, |all| bytemuck::cast_slice(all).into());
+        let stored = Stored { dtype: Dtype::F32, shape: values.shape().into(), bytes };
+        self.tensors.entry(name).or_insert(stored)
+    }
+
+    pub fn add_bytes(&mut self, name: String, bytes: impl Into<Cow<'a, [u8]>>) {
+        let bytes = bytes.into();
+        self.tensors.insert(name, Stored { dtype: Dtype::U8, shape: vec![bytes.len()], bytes });
+    }
+
+    /// All tensors but the learned rows.
+    pub fn add_layers(&mut self, prefix: &str, shape: &Shape, weights: &'a Weights) {
+        for tensor in Tensor::layers(shape.arch) {
+            self.add_floats(format!("{prefix}{}", tensor.name()), weights.tensor(tensor));
+        }
+    }
+
+    /// A failure leaves any old file at `path` whole.
+    pub fn save(mut self, path: &Path) -> Result<()> {
+        self.set("format_version", FORMAT_VERSION);
+        self.set(CHECKSUM, format!("{:08x}", self.checksum()));
+        atomic::write(path, |file| self.write(file))
+    }
+
+    pub fn checksum(&self) -> u32 {
+        let mut crc = flate2::Crc::new();
+        for (key, value) in self.metadata.iter().filter(|(key, _)| *key != CHECKSUM) {
+            crc.update(format!("{key}={value}\n").as_bytes());
+        }
+        for (name, tensor) in &self.tensors {
+            crc.update(format!("{name}={}\n", tensor.shape.iter().join(",")).as_bytes());
+            crc.update(&tensor.bytes);
+        }
+        crc.sum()
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        // Floats come first, so that they are aligned.
+        let tensors = self.tensors.iter().sorted_by_key(|(_, tensor)| tensor.dtype == Dtype::U8);
+        let (mut header, mut end) = (json!({ "__metadata__": self.metadata }), 0);
+        for (name, Stored { dtype, shape, bytes }) in tensors.clone() {
+            header[name] =
+                json!({ "dtype": dtype, "shape": shape, "data_offsets": [end, end + bytes.len()] });
+            end += bytes.len();
+        }
+        let mut header = serde_json::to_vec(&header)?;
+        header.resize(header.len().next_multiple_of(8), b' ');
+        out.write_all(&(header.len() as u64).to_le_bytes())?;
+        out.write_all(&header)?;
+        tensors.into_iter().try_for_each(|(_, tensor)| out.write_all(&tensor.bytes))
+    }
+
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+        let unreadable = |error| format!("{FOREIGN} ({error})");
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+        let stored = |(name, view): (String, safetensors::tensor::TensorView<'a>)| {
+            let (dtype, shape) = (view.dtype(), view.shape().into());
+            (name, Stored { dtype, shape, bytes: view.data().into() })
+        };
+        let tensors = SafeTensors::deserialize(bytes).map_err(unreadable)?.tensors();
+        let archive = Self {
+            metadata: header.metadata().iter().flat_map(HashMap::clone).collect(),
+            tensors: tensors.into_iter().map(stored).collect(),
+        };
+        match archive.json("format_version")? {
+            1..=FORMAT_VERSION
+                if archive.text(CHECKSUM)? == format!("{:08x}", archive.checksum()) =>
+            {
+                Ok(archive)
+            }
+            0..=FORMAT_VERSION => Err("the model is damaged: its checksum does not match".into()),
+            version => Err(format!(
+                "the model has format version {version}, and this gbrnn reads up to \
+                 version {FORMAT_VERSION}; upgrade gbrnn"
+            )),
+        }
+    }
+
+    /// Whether there is a tensor or a key of this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.tensors.contains_key(name) || self.metadata.contains_key(name)
+    }
+
+    pub fn text(&self, key: &str) -> Result<&str, String> {
+        let missing = || format!("this is not a gbrnn model: its metadata has no `{key}`");
+        self.metadata.get(key).map(String::as_str).ok_or_else(missing)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, key: &str) -> Result<T, String> {
+        serde_json::from_str(self.text(key)?)
+            .map_err(|error| format!("the model's `{key}` is damaged: {error}"))
+    }
+
+    pub fn tensor(&self, name: &str) -> Result<&Stored<'a>, String> {
+        self.tensors.get(name).ok_or_else(|| format!("the model has no tensor `{name}`"))
+    }
+
+    pub fn string(&self, name: &str) -> Result<&str, String> {
+        str::from_utf8(&self.tensor(name)?.bytes).map_err(|_| format!("`{name}` is not UTF-8"))
+    }
+
+    fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
+        let tensor = self.tensor(name)?;
+        if (tensor.dtype, &*tensor.shape) != (Dtype::F32, shape) {
+            return Err(format!(
+                "`{name}` is {} {:?}, and the model needs F32 {shape:?}",
+                tensor.dtype, tensor.shape
+            ));
+        }
+        let values: Vec<f32> = bytemuck::pod_collect_to_vec(&tensor.bytes);
+        let finite = values.iter().fold(true, |all, value| all & value.is_finite());
+        if finite { Ok(values) } else { Err(format!("`{name}` holds a number that is not finite")) }
+    }
+
+    pub fn table(&self, name: &str, shape: [usize; 2]) -> Result<Array2<f32>, String> {
+        Array2::from_shape_vec(shape, self.floats(name, &shape)?).map_err(|error| error.to_string())
+    }
+
+    pub fn any_table(&self, name: &str) -> Result<Array2<f32>, String> {
+        let shape = self.tensor(name)?.shape.as_array();
+        self.table(name, *shape.ok_or_else(|| format!("`{name}` is not a table"))?)
+    }
+
+    /// What [`add_layers`](Self::add_layers) stored, with these `learned` rows.
+    pub fn weights(
+        &self,
+        prefix: &str,
+        shape: &Shape,
+        learned: Array2<f32>,
+    ) -> Result<Weights, String> {
+        let mut weights = Weights { learned, ..Weights::zeros(shape, 0) };
+        for tensor in Tensor::layers(shape.arch) {
+            let mut cells = weights.tensor_mut(tensor);
+            let values = self.floats(&format!("{prefix}{}", tensor.name()), cells.shape())?;
+            cells.iter_mut().zip(values).for_each(|(cell, value)| *cell = value);
+        }
+        Ok(weights)
+    }
+}

@@ -1,0 +1,172 @@
+//! The words that a model knows, and the rows of its tables that stand for a token.
+
+mod embeddings;
+#[cfg(feature = "hub")]
+mod hub;
+mod lexicon;
+mod pieces;
+mod sources;
+mod subwords;
+mod vectors;
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use ndarray::{Array2, ArrayViewMut1, aview1, s};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Term;
+use crate::text::spelling::{canonical, parts, spellings};
+pub use lexicon::Lexicon;
+pub use pieces::Pieces;
+pub use sources::{Download, HUB_PREFIX, Sources};
+use vectors::Vectors;
+
+/// A fixed vector is a pretrained one, from `fixed` or from `pieces`, then the lexicon's scores.
+/// Fixed rows are numbered in that order. Learned rows are the subwords', then the words'.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Vocabulary {
+    pub words: Words,
+    /// The first so many words were in the training data, and have a learned row.
+    pub trained: usize,
+    /// `[words, pretrained]`; zero for a word without a vector, and no columns beside `pieces`.
+    pub fixed: Array2<f32>,
+    pub pieces: Option<Pieces>,
+    pub lexicon: Lexicon,
+    /// The rows that character n-grams are hashed to.
+    pub subwords: usize,
+}
+
+/// Words in their lookup spelling, each with its place.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Words {
+    pub list: Vec<String>,
+    places: FxHashMap<String, u32>,
+}
+
+impl Words {
+    pub fn new(list: Vec<String>) -> Self {
+        Self { places: list.iter().cloned().zip(0..).collect(), list }
+    }
+
+    pub fn place(&self, word: &str) -> Option<usize> {
+        self.places.get(word).map(|&place| place as usize)
+    }
+
+    /// The place of the token's most faithful known spelling.
+    fn find(&self, token: &str) -> Option<usize> {
+        spellings(token).find_map(|word| self.place(&word))
+    }
+}
+
+/// How often each token occurs, and how often its word must for a learned row of its own.
+pub struct Census<'a> {
+    pub counts: Vec<(&'a str, usize)>,
+    pub least: usize,
+}
+
+impl Vocabulary {
+    /// Adds learned rows for the new words of `data`, after the old rows, and the new `vectors`.
+    fn extended(&self, data: &[Census], vectors: &Vectors) -> Self {
+        let old = |word: &str| self.words.place(word);
+        let mut counts = FxHashMap::<String, (usize, usize)>::default();
+        for census in data {
+            for &(token, count) in &census.counts {
+                let known = spellings(token)
+                    .find(|word| vectors.get(word).is_some() || old(word).is_some());
+                let entry = counts.entry(known.unwrap_or_else(|| canonical(token)));
+                let (total, least) = entry.or_insert((0, census.least));
+                (*total, *least) = (*total + count, census.least.min(*least));
+            }
+        }
+        let common = counts.iter().filter(|(_, (count, least))| count >= least);
+        let common = common.sorted_unstable_by_key(|&(word, &(count, _))| (Reverse(count), word));
+        let (trained, untrained) = self.words.list.split_at(self.trained);
+        let mut seen = FxHashSet::default();
+        let mut words = trained.iter().chain(common.map(|(word, _)| word)).collect_vec();
+        words.retain(|&word| seen.insert(word));
+        let trained = words.len();
+        let rare = counts.keys().filter(|word| vectors.get(word).is_some()).sorted_unstable();
+        let rest = untrained.iter().chain(&vectors.leading).chain(rare);
+        words.extend(rest.filter(|&word| seen.insert(word)));
+
+        let mut fixed = Array2::zeros((words.len(), self.fixed.ncols()));
+        for (word, mut row) in words.iter().zip(fixed.rows_mut()) {
+            match (old(word), vectors.get(word)) {
+                (Some(place), _) => row.assign(&self.fixed.row(place)),
+                (None, Some(vector)) => row.assign(&aview1(vector)),
+                (None, None) => {}
+            }
+        }
+        Self {
+            words: Words::new(words.into_iter().cloned().collect()),
+            trained,
+            fixed,
+            pieces: self.pieces.clone(),
+            lexicon: self.lexicon.clone(),
+            subwords: self.subwords,
+        }
+    }
+
+    fn pretrained(&self) -> &Array2<f32> {
+        self.pieces.as_ref().map_or(&self.fixed, |pieces| &pieces.table)
+    }
+
+    pub fn fixed_dim(&self) -> usize {
+        self.pretrained().ncols() + self.lexicon.scores.ncols()
+    }
+
+    pub fn learned_rows(&self) -> usize {
+        self.subwords + self.trained
+    }
+
+    /// Writes a fixed row into its columns of `vector`.
+    pub fn write_fixed(&self, row: usize, mut vector: ArrayViewMut1<f32>) {
+        let (rows, columns) = self.pretrained().dim();
+        match row.checked_sub(rows) {
+            None => vector.slice_mut(s![..columns]).assign(&self.pretrained().row(row)),
+            Some(row) => vector.slice_mut(s![columns..]).assign(&self.lexicon.scores.row(row)),
+        }
+    }
+
+    /// Whether the token has a pretrained vector of its own.
+    pub fn is_pretrained(&self, token: &str) -> bool {
+        self.pieces.is_some() || self.words.find(token).is_some_and(|word| self.has_vector(word))
+    }
+
+    fn has_vector(&self, word: usize) -> bool {
+        self.fixed.row(word).iter().any(|&x| x != 0.0)
+    }
+
+    /// The fixed and the learned rows whose weighted sums stand for `token`. A compound that a
+    /// table lacks takes the mean of its parts there.
+    pub fn terms(&self, token: &str) -> [Vec<Term>; 2] {
+        let own = self.words.find(token);
+        let mean = |first: usize, has: &dyn Fn(&usize) -> bool| {
+            let words = match own.filter(has) {
+                Some(own) => vec![own],
+                None => {
+                    let known = parts(token).into_iter().filter_map(|part| self.words.place(&part));
+                    known.filter(has).collect()
+                }
+            };
+            let weight = 1.0 / words.len() as f32;
+            words.iter().map(|word| Term { row: (first + word) as u32, weight }).collect_vec()
+        };
+        let mut fixed = match &self.pieces {
+            Some(pieces) => pieces.terms(token),
+            None => mean(0, &|&word| self.has_vector(word)),
+        };
+        let scored = self.lexicon.find(token).map(|row| self.pretrained().nrows() + row);
+        fixed.extend(scored.map(|row| Term { row: row as u32, weight: 1.0 }));
+        let mut learned = mean(self.subwords, &|&word| word < self.trained);
+        learned.extend(subwords::terms(token, self.subwords));
+        [fixed, learned]
+    }
+}
+
+/// One term for each distinct row, of `weight` times how often it occurs.
+fn counted(rows: Vec<u32>, weight: f32) -> Vec<Term> {
+    let distinct = rows.into_iter().sorted_unstable().dedup_with_count();
+    distinct.map(|(count, row)| Term { row, weight: weight * count as f32 }).collect()
+}

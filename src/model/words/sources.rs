@@ -1,0 +1,137 @@
+//! Builds a vocabulary from training tokens, pretrained vectors and lexicons.
+
+use std::path::{Path, PathBuf};
+
+use ndarray::{Array2, aview1};
+use sha2::{Digest, Sha256};
+
+use super::vectors::Vectors;
+use super::{Census, Lexicon, Pieces, Vocabulary, embeddings};
+use crate::model::archive::{self, Archive};
+use crate::text::spelling::spellings;
+use crate::{Error, Result};
+
+/// What names a model on the Hugging Face Hub.
+pub const HUB_PREFIX: &str = "hf:";
+
+/// How far a download has come.
+#[derive(Clone, Debug)]
+pub struct Download {
+    /// What is being downloaded.
+    pub name: String,
+    /// So far.
+    pub bytes: u64,
+    /// In all; 0 if that is not known.
+    pub total: u64,
+}
+
+/// The settings that decide a vocabulary.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sources {
+    pub vectors: PathBuf,
+    pub max_vectors: usize,
+    pub components: usize,
+    pub lexicons: Vec<PathBuf>,
+    pub subwords: usize,
+}
+
+impl Sources {
+    fn hub_model(&self) -> Option<&str> {
+        self.vectors.to_str()?.strip_prefix(HUB_PREFIX)
+    }
+
+    fn has_pieces(&self) -> bool {
+        self.hub_model().is_some() || self.vectors.is_dir()
+    }
+
+    pub fn build(&self, data: &[Census], report: &mut dyn FnMut(Download)) -> Result<Vocabulary> {
+        let vectors = self.read_vectors(data)?;
+        let empty = Vocabulary {
+            fixed: Array2::zeros((0, vectors.dimensions)),
+            lexicon: Lexicon::read(&self.lexicons)?,
+            pieces: self.has_pieces().then(|| self.pieces(report)).transpose()?,
+            subwords: self.subwords,
+            ..Vocabulary::default()
+        };
+        Ok(empty.extended(data, &vectors))
+    }
+
+    /// Adds the words of `data` to a trained model's vocabulary. Its fixed vectors stay, so a
+    /// vector file must be the one that it was trained with.
+    pub fn extend(&self, old: &Vocabulary, data: &[Census]) -> Result<Vocabulary> {
+        let vectors = self.read_vectors(data)?;
+        let agrees = |(word, row): (&String, _)| {
+            vectors.get(word).is_none_or(|vector| aview1(vector) == row)
+        };
+        let mut known =
+            old.words.list.iter().zip(old.fixed.rows()).filter(|(_, row)| row.sum() != 0.0);
+        let same_file = vectors.dimensions == old.fixed.ncols() && known.all(agrees);
+        let differing = [
+            ("vectors", self.has_pieces() && old.pieces.is_none()),
+            ("vectors", vectors.dimensions > 0 && !same_file),
+            ("lexicons", ![0, old.lexicon.scores.ncols()].contains(&self.lexicons.len())),
+            ("subwords", self.subwords != old.subwords),
+        ];
+        match differing.into_iter().find(|&(_, differs)| differs) {
+            Some((key, _)) => Err(Error::Setting(format!(
+                "the model to start from was trained with other `{key}`, which cannot change"
+            ))),
+            None => Ok(old.extended(data, &vectors)),
+        }
+    }
+
+    fn read_vectors(&self, data: &[Census]) -> Result<Vectors> {
+        if self.has_pieces() || self.vectors == Path::new("none") {
+            return Ok(Vectors::default());
+        }
+        let tokens = data.iter().flat_map(|census| &census.counts);
+        let wanted = tokens.flat_map(|(token, _)| spellings(token)).collect();
+        Vectors::read(&self.vectors, self.max_vectors, &wanted)
+    }
+
+    /// A cache that cannot be read or written costs only time.
+    fn pieces(&self, report: &mut dyn FnMut(Download)) -> Result<Pieces> {
+        let cache = crate::cache_folder().join("vectors").join(self.cache_name());
+        let cached = archive::read(&cache)
+            .ok()
+            .and_then(|bytes| Pieces::stored(&Archive::parse(&bytes).ok()?, "").ok()?);
+        if let Some(pieces) = cached {
+            return Ok(pieces);
+        }
+        let fetch = |file: &str| match self.hub_model() {
+            Some(model) => fetch(model, file, report).map_err(|cause| self.unavailable(&cause)),
+            None => Ok(Some(self.vectors.join(file)).filter(|path| path.exists())),
+        };
+        let pieces = embeddings::reduce(&self.vectors, self.components, fetch)?;
+        let mut archive = Archive::default();
+        pieces.store(&mut archive, "");
+        _ = cache.parent().map(std::fs::create_dir_all);
+        _ = archive.save(&cache);
+        Ok(pieces)
+    }
+
+    /// A folder is known by its path, and by the sizes and times of its files.
+    fn cache_name(&self) -> String {
+        let files = std::fs::read_dir(&self.vectors).into_iter().flatten().flatten();
+        let stamps = files.filter_map(|file| file.path().metadata().ok());
+        let mut stamps: Vec<_> = stamps.map(|file| (file.len(), file.modified().ok())).collect();
+        stamps.sort_unstable();
+        let source = self.vectors.canonicalize().unwrap_or_else(|_| self.vectors.clone());
+        let digest = Sha256::digest(format!("{source:?} {stamps:?}"));
+        let digest = u64::from_le_bytes(digest.as_chunks().0[0]);
+        format!("{digest:016x}-{}.safetensors", self.components)
+    }
+
+    fn unavailable(&self, cause: &str) -> Error {
+        let advice = "give --vectors a model folder, a GloVe, word2vec or fastText file, or `none`";
+        Error::file(&self.vectors, format!("{cause}; without it, {advice}"))
+    }
+}
+
+#[cfg(feature = "hub")]
+use super::hub::fetch;
+
+#[cfg(not(feature = "hub"))]
+fn fetch(_: &str, _: &str, _: &mut dyn FnMut(Download)) -> Result<Option<PathBuf>, String> {
+    Err("this build lacks the `hub` feature".into())
+}

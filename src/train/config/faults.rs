@@ -1,0 +1,90 @@
+//! The range of each setting.
+
+use super::{Config, Extra, ExtraKind};
+use crate::data::Label;
+use crate::{Error, Result, limits};
+
+/// A key, and what is wrong with its value.
+pub type Fault = (String, String);
+
+pub fn setting((_, cause): Fault) -> Error {
+    Error::Setting(cause)
+}
+
+fn check(key: &str, ok: bool, range: impl std::fmt::Display) -> Result<(), Fault> {
+    if ok { Ok(()) } else { Err((key.into(), format!("`{key}` must be {range}"))) }
+}
+
+/// Blames the `index`th table under `key`.
+fn within(key: &str, index: usize, outcome: Result<(), Fault>) -> Result<(), Fault> {
+    outcome.map_err(|(_, cause)| (key.into(), format!("in {key} {index}, {cause}")))
+}
+
+impl Config {
+    /// Checks every value against its range.
+    pub fn validate(&self) -> Result<()> {
+        let (tables, members) = (self.member.len(), self.members);
+        if tables > members {
+            let cause = format!("there are {tables} [[member]] tables, but `members` is {members}");
+            return Err(Error::Setting(cause));
+        }
+        self.faults().map_err(setting)
+    }
+
+    pub(super) fn faults(&self) -> Result<(), Fault> {
+        for (key, value, least, limit) in [
+            ("learned_dim", self.learned_dim, 0, limits::DIMENSIONS),
+            ("hub_dim", self.hub_dim, 1, limits::DIMENSIONS),
+            ("down_dim", self.down_dim.unwrap_or(1), 1, limits::DIMENSIONS),
+            ("subwords", self.subwords, 0, limits::SUBWORDS),
+            ("members", self.members, 1, limits::MEMBERS),
+        ] {
+            let range = format_args!("from {least} to the limit of {limit}");
+            check(key, (least..=limit).contains(&value), range)?;
+        }
+        check("batch_size", self.batch_size > 0, "at least 1")?;
+        for (key, value) in [
+            ("learning_rate", Some(self.learning_rate)),
+            ("l2", Some(self.l2)),
+            ("l2_embed", self.l2_embed),
+            ("l2_compose", self.l2_compose),
+            ("l2_root", self.l2_root),
+            ("l2_decompose", self.l2_decompose),
+            ("l2_classify", self.l2_classify),
+        ] {
+            let finite = value.is_none_or(|value| (0.0..f64::from(f32::MAX)).contains(&value));
+            check(key, finite, "a finite number, 0 or more")?;
+        }
+        for (key, share) in [
+            ("holdout", self.holdout),
+            ("average", self.average),
+            ("dropout", self.dropout),
+            ("leaf_dropout", self.leaf_dropout),
+            ("inner_dropout", self.inner_dropout),
+            ("word_dropout", self.word_dropout),
+        ] {
+            check(key, (0.0..1.0).contains(&share), "at least 0 and below 1")?;
+        }
+        for index in 0..self.member.len() {
+            within("member", index, self.of_member(index).and_then(|own| own.faults()))?;
+        }
+        for (index, extra) in self.extra.iter().enumerate() {
+            within("extra", index + 1, extra.faults())?;
+        }
+        self.stage.iter().enumerate().try_for_each(|(index, stage)| {
+            let data = || stage.data.iter().try_for_each(Extra::faults);
+            let filled = || check("data", !stage.data.is_empty(), "a list of at least one file");
+            let own = Self { member: Vec::new(), ..self.clone() }.of_stage(index);
+            within("stage", index + 1, own.and_then(|own| own.faults()).and(filled()).and(data()))
+        })
+    }
+}
+
+impl Extra {
+    fn faults(&self) -> Result<(), Fault> {
+        check("file", !self.file.as_os_str().is_empty(), "given")?;
+        let Some(label) = &self.label else { return Ok(()) };
+        check("label", Label::new(label).is_some(), "the name of a class")?;
+        check("label", self.kind == ExtraKind::Examples, "left out where `kind` gives the labels")
+    }
+}

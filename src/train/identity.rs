@@ -1,0 +1,78 @@
+//! What a checkpoint keeps of its run, so that no other run goes on from it.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Config;
+use super::corpus::Corpus;
+use crate::data::Label;
+use crate::model::{Encoded, Model};
+
+#[derive(Serialize, Deserialize)]
+pub struct Identity {
+    /// Without the names of files, which are known by their contents.
+    settings: Value,
+    /// A CRC-32 of each input, by its name in messages.
+    inputs: Vec<(String, u32)>,
+}
+
+impl Identity {
+    pub fn new(config: &Config, corpus: &Corpus) -> Self {
+        let mut config =
+            Config { train: Vec::new(), dev: None, test: Vec::new(), ..config.clone() };
+        config.files_mut().for_each(|path| *path = PathBuf::from("FILE"));
+        let lessons = corpus.lessons.iter().rev().enumerate().map(|(from_last, lesson)| {
+            let name = if from_last == 0 { "training data" } else { "data in an earlier stage" };
+            (name.into(), digest(&lesson.encoded, &lesson.classes, []))
+        });
+        let dev = corpus
+            .dev
+            .as_ref()
+            .map_or(0, |dev| digest(&dev.encoded, &[], dev.golds.iter().map(|gold| gold.class)));
+        let inputs = lessons.chain([("dev data".into(), dev)]).collect();
+        Self { settings: serde_json::json!(config), inputs }
+    }
+
+    /// Also covers the contents of the model that the run starts from.
+    pub fn starting_from(mut self, origin: Option<&Model>) -> Self {
+        let digest = origin.map_or(0, |model| model.archive().checksum());
+        self.inputs.push(("weights to start from".into(), digest));
+        self
+    }
+
+    /// Names the first difference from the `stored` run. A key that it lacks is newer than it.
+    pub fn check(&self, stored: &Self) -> Result<(), String> {
+        let settings = stored.settings.as_object().into_iter().flatten();
+        let differing = settings.filter(|&(key, value)| self.settings[key] != *value);
+        let differing = differing
+            .map(|(key, value)| format!("{key} = {value}, and now it is {}", self.settings[key]))
+            .join("; ");
+        if !differing.is_empty() {
+            return Err(format!("it was made with {differing}"));
+        }
+        match self.inputs.iter().find(|input| !stored.inputs.contains(input)) {
+            Some((name, _)) => Err(format!("it was made with other {name}")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn digest(encoded: &Encoded, classes: &[Label], golds: impl IntoIterator<Item = usize>) -> u32 {
+    let mut crc = flate2::Crc::new();
+    let names = encoded.tokens.iter().map(|token| &**token).chain(classes.iter().map(|it| &**it));
+    crc.update(names.collect_vec().join("\n").as_bytes());
+    let mut add = |numbers: &mut dyn Iterator<Item = usize>| {
+        crc.update(&numbers.flat_map(|number| (number as u32).to_le_bytes()).collect_vec());
+    };
+    for sentence in encoded.sentences.iter() {
+        let tree = sentence.tree.nodes().map(|node| sentence.tree.tokens(node).len());
+        let words = sentence.words.iter().map(|&word| word as usize);
+        let targets = sentence.targets.iter().flat_map(|&(node, class)| [node, class]);
+        add(&mut [usize::MAX].into_iter().chain(tree).chain(words).chain(targets));
+    }
+    add(&mut golds.into_iter());
+    crc.sum()
+}

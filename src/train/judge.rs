@@ -1,0 +1,107 @@
+//! The end of an epoch: scoring the members on the dev set, and keeping those that improved.
+
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+
+use super::corpus::Lesson;
+use super::epochs::Position;
+use super::state::{Kept, State};
+use super::{Config, start};
+use crate::Result;
+use crate::backend::Backend;
+use crate::infer::{BATCH_SIZE, Exam, Metric, mean};
+use crate::model::{Job, Model, Output};
+
+pub struct Judge<'a> {
+    lesson: &'a Lesson,
+    /// The model's learned row for each of the learners'.
+    rows: Vec<usize>,
+    decay: f64,
+    dev: Option<Dev<'a>>,
+}
+
+struct Dev<'a> {
+    exam: &'a Exam,
+    metric: Metric,
+    job: Job,
+    /// For each learned row of `job` that training changes, its place there and in the learners.
+    trained_rows: Vec<(usize, usize)>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(
+        model: &Model,
+        settings: &Config,
+        lesson: &'a Lesson,
+        rows: Vec<usize>,
+        dev: Option<&'a Exam>,
+    ) -> Result<Self> {
+        let prepare = |exam: &'a Exam| {
+            let (job, dev_rows) = exam.encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE);
+            let mut places = vec![None; model.teams[0].vocabulary.learned_rows()];
+            rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
+            let both =
+                dev_rows.iter().enumerate().filter_map(|(at, &row)| Some((at, places[row]?)));
+            Ok(Dev {
+                exam,
+                metric: exam.settle(settings.select)?,
+                job,
+                trained_rows: both.collect(),
+            })
+        };
+        let dev = dev.map(prepare).transpose()?;
+        Ok(Self { lesson, rows, decay: settings.average, dev })
+    }
+
+    pub fn metric(&self) -> Option<Metric> {
+        self.dev.as_ref().map(|dev| dev.metric)
+    }
+
+    /// Returns the ensemble's dev score. Without a dev set, the last epoch is the best. After an
+    /// error, the state is as it was.
+    pub fn end_epoch(
+        &mut self,
+        state: &mut State,
+        backend: &Backend,
+        flops: f64,
+    ) -> Result<Option<f64>> {
+        let (epoch, alive) = (state.progress.position.epochs + 1, state.alive());
+        let learners = state.learners.par_iter();
+        let means: Vec<_> = learners.map(|learner| learner.next_mean(self.decay, epoch)).collect();
+        let candidates = means.iter().zip(&state.learners);
+        let candidates =
+            candidates.map(|(mean, now)| mean.as_ref().unwrap_or(&now.weights)).collect_vec();
+
+        let (mut scores, mut ensemble) = (vec![None; candidates.len()], None);
+        if let Some(Dev { exam, metric, job, trained_rows }) = &mut self.dev {
+            for (member, candidate) in job.members.iter_mut().zip(&candidates) {
+                let mut learned = std::mem::take(&mut member.learned);
+                for &(at, place) in &*trained_rows {
+                    learned.row_mut(at).assign(&candidate.learned.row(place));
+                }
+                *member = candidate.with_learned(learned);
+            }
+            let (mut engine, _) = backend.start(job, flops)?;
+            let answers = engine.infer(&exam.questions.batches(), Output::Probabilities)?;
+            scores = answers.iter().map(|answers| Some(exam.score(answers, *metric))).collect();
+            let answers = alive.iter().map(|&member| answers[member].clone()).collect_vec();
+            ensemble = Some(exam.score(&mean(&answers), *metric));
+        }
+
+        let Model { teams, classes, .. } = &mut state.model;
+        for (weights, kept, candidate, score) in
+            izip!(&mut teams[0].members, &mut state.progress.kept, candidates, scores)
+        {
+            if kept.is_some_and(|kept| score.is_none() || score > kept.score) {
+                *kept = Some(Kept { epoch, score });
+                start::take_layers(weights, classes, candidate, &self.lesson.classes);
+                for (&row, values) in self.rows.iter().zip(candidate.learned.rows()) {
+                    weights.learned.row_mut(row).assign(&values);
+                }
+            }
+        }
+        state.learners.iter_mut().zip(means).for_each(|(learner, mean)| learner.mean = mean);
+        state.progress.position = Position { epochs: epoch, ..Position::default() };
+        Ok(ensemble)
+    }
+}

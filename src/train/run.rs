@@ -1,0 +1,219 @@
+//! The loop over stages and epochs.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use itertools::{Itertools, izip};
+
+use super::checkpoint::Checkpoints;
+use super::corpus::Corpus;
+use super::epochs::Epoch;
+use super::judge::Judge;
+use super::state::{Learner, State};
+use super::{Config, EpochReport, Event, StageSummary, start};
+use crate::backend::{Backend, Engine};
+use crate::model::{Job, Weights};
+use crate::{Error, Result};
+
+/// A mean cross-entropy above this is divergence. Guessing among 256 classes scores 5.5.
+const RUNAWAY_LOSS: f64 = 1000.0;
+
+pub struct Run<'a> {
+    /// The settings of each stage.
+    pub stages: Vec<Config>,
+    pub corpus: &'a Corpus,
+    pub backend: &'a Backend,
+    pub state: State,
+    pub checkpoints: Option<Checkpoints>,
+    pub stop: Option<&'a AtomicBool>,
+    pub observe: &'a mut dyn FnMut(Event),
+}
+
+impl Run<'_> {
+    /// Roughly, the floating-point operations of all stages.
+    pub fn flops(&self) -> f64 {
+        let passes = self.stages.iter().zip(&self.corpus.lessons).map(|(stage, lesson)| {
+            let nodes = lesson.encoded.sentences.iter().map(|sentence| sentence.words.len());
+            nodes.sum::<usize>() as f64 * stage.epochs as f64 * stage.members as f64
+        });
+        3.0 * self.state.model.shape().flops_per_token() * passes.sum::<f64>()
+    }
+
+    pub fn finish(mut self) -> Result<State> {
+        let (backend, flops) = (self.backend, self.flops());
+        while self.state.progress.stages < self.stages.len() {
+            match self.stage(flops) {
+                Err(error) if backend.gives_up_gpu(&error) => (self.observe)(Event::FellBack {
+                    cause: backend.fault().unwrap_or_default().into(),
+                }),
+                outcome => outcome?,
+            }
+        }
+        Ok(self.state)
+    }
+
+    /// Takes the state to the end of its stage. After an error, it is still a good one.
+    fn stage(&mut self, flops: f64) -> Result<()> {
+        let index = self.state.progress.stages;
+        let (settings, lesson) = (self.stages[index].clone(), &self.corpus.lessons[index]);
+        let (job, rows) = {
+            let (team, classes) = (&self.state.model.teams[0], &self.state.model.classes);
+            let mut pupil = start::fresh(&settings, team.vocabulary.clone(), lesson.classes.len())?;
+            start::inherit(&mut pupil, &lesson.classes, team, classes);
+            lesson.encoded.job(&pupil, settings.regimens()?, settings.batch_size)
+        };
+        let is_last = index + 1 == self.stages.len();
+        let dev = self.corpus.dev.as_ref().filter(|_| is_last);
+        let mut judge = Judge::new(&self.state.model, &settings, lesson, rows, dev)?;
+        let (mut engine, device) = self.backend.start(&job, flops)?;
+        self.restore(&mut *engine, &job)?;
+        let position = &self.state.progress.position;
+        (self.observe)(Event::Stage(StageSummary {
+            stage: index + 1,
+            stages: self.stages.len(),
+            device,
+            arch: settings.arch,
+            epochs: settings.epochs,
+            epochs_done: position.epochs,
+            sentences: lesson.sentences(),
+            classes: lesson.counts.clone(),
+        }));
+
+        let mut stride = 1;
+        while self.state.progress.position.epochs < settings.epochs {
+            let position = self.state.progress.position.clone();
+            let mut epoch = Epoch::new(&job, settings.seed, position, &mut *engine);
+            epoch.stride = stride;
+            let (before, seconds) =
+                (epoch.sentences(), self.epoch(&mut epoch, &mut *engine, &job)?);
+            stride = epoch.stride;
+            let dev = judge.end_epoch(&mut self.state, self.backend, flops)?;
+            let number = self.state.progress.position.epochs;
+            let loss = self.mean_loss(&epoch);
+            (self.observe)(Event::Epoch(EpochReport {
+                stage: (!is_last).then_some(index + 1),
+                epoch: number,
+                loss,
+                seconds,
+                sentences_per_second: (lesson.sentences() - before) as f64 / seconds.max(1e-9),
+                dev,
+                select: judge.metric(),
+            }));
+            if !(is_last && number == settings.epochs) && self.must_pause(true) {
+                self.pause(&job, Instant::now())?;
+            }
+        }
+        self.state.next_stage();
+        Ok(())
+    }
+
+    fn restore(&self, engine: &mut dyn Engine, job: &Job) -> Result<()> {
+        let State { progress, learners, .. } = &self.state;
+        let position = &progress.position;
+        if learners.is_empty() && position.epochs + position.steps == 0 {
+            return Ok(());
+        }
+        let fits = |learner: &Learner| {
+            let parts = [&learner.weights, &learner.squares].into_iter().chain(&learner.mean);
+            parts.into_iter().all(|part| part.has_shape_of(&job.members[0]))
+        };
+        if learners.len() != job.members.len() || !learners.iter().all(fits) {
+            return Err(Error::Data("the checkpoint's tensors do not fit this run".into()));
+        }
+        let members = learners.iter().map(|learner| [&learner.weights, &learner.squares]);
+        let steps = position.epochs * job.sentences.len().div_ceil(job.batch_size) + position.steps;
+        engine.restore(&members.collect_vec(), steps);
+        Ok(())
+    }
+
+    /// Takes the rest of the epoch's steps and the state after them. Returns the steps' seconds.
+    fn epoch(&mut self, epoch: &mut Epoch, engine: &mut dyn Engine, job: &Job) -> Result<f64> {
+        let mut seconds = 0.0;
+        while !epoch.is_over() {
+            let started = Instant::now();
+            epoch.advance(engine)?;
+            seconds += started.elapsed().as_secs_f64();
+            let (number, loss) = (epoch.position.epochs + 1, self.mean_loss(epoch));
+            (self.observe)(Event::Progress { epoch: number, sentences: epoch.sentences(), loss });
+            let hopeless =
+                self.state.alive().iter().all(|&member| !epoch.losses()[member].is_finite());
+            let (pause, started) = (!epoch.is_over() && self.must_pause(false), Instant::now());
+            if epoch.is_over() || pause || hopeless {
+                self.fetch(epoch, engine, job)?;
+            }
+            if pause {
+                self.pause(job, started)?;
+            }
+        }
+        Ok(seconds)
+    }
+
+    /// Brings the state up to the engine, unless every member has diverged.
+    fn fetch(&mut self, epoch: &Epoch, engine: &mut dyn Engine, job: &Job) -> Result<()> {
+        let (weights, squares, losses) = (engine.weights()?, engine.squares()?, epoch.losses());
+        // A loss within an epoch is seen at moments that the clock picks, and may still fall.
+        let limit = if epoch.is_over() { RUNAWAY_LOSS } else { f64::MAX };
+        let sound = |member: usize| {
+            losses[member].abs() < limit
+                && weights[member].is_finite()
+                && squares[member].is_finite()
+        };
+        let (alive, diverged): (Vec<_>, Vec<_>) =
+            self.state.alive().into_iter().partition(|&m| sound(m));
+        if alive.is_empty() {
+            return Err(self.diverged(job, epoch.position.epochs + 1));
+        }
+        for member in diverged {
+            self.state.progress.kept[member] = None;
+            (self.observe)(Event::Diverged { member });
+        }
+        let mut position = epoch.position.clone();
+        let means = self.state.learners.drain(..).map(|learner| learner.mean);
+        let means = means.pad_using(weights.len(), |_| None).collect_vec();
+        for (member, (weights, squares, mean)) in izip!(weights, squares, means).enumerate() {
+            self.state.learners.push(if alive.contains(&member) {
+                Learner { weights, squares, mean }
+            } else {
+                position.losses[member] = 0.0;
+                let zeros = Weights::zeros(&job.shape, job.learned_rows());
+                Learner { weights: zeros.clone(), squares: zeros, mean: None }
+            });
+        }
+        self.state.progress.position = position;
+        Ok(())
+    }
+
+    /// Saves the last good state, if any epoch has ended.
+    fn diverged(&mut self, job: &Job, epoch: usize) -> Error {
+        let mut cause = format!("training diverged in epoch {epoch}");
+        let trained = epoch > 1 || self.state.progress.stages > 0;
+        if let Some(checkpoints) = self.checkpoints.as_mut().filter(|_| trained) {
+            if let Err(error) = checkpoints.save(&self.state, &job.shape, Instant::now()) {
+                return error;
+            }
+            let path = checkpoints.path.display();
+            cause += &format!(" (its last good state is {path}, which --init and predict open)");
+        }
+        Error::Diverged(cause)
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed))
+    }
+
+    fn must_pause(&self, epoch_ended: bool) -> bool {
+        self.is_stopped() || self.checkpoints.as_ref().is_some_and(|it| it.is_due(epoch_ended))
+    }
+
+    fn pause(&mut self, job: &Job, started: Instant) -> Result<()> {
+        if let Some(checkpoints) = &mut self.checkpoints {
+            checkpoints.save(&self.state, &job.shape, started)?;
+        }
+        if self.is_stopped() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    fn mean_loss(&self, epoch: &Epoch) -> f64 {
+        let (losses, alive) = (epoch.losses(), self.state.alive());
+        alive.iter().filter_map(|&member| losses.get(member)).sum::<f64>() / alive.len() as f64
+    }
+}

@@ -1,0 +1,117 @@
+//! The weights that a run or a stage starts from, and what one hands to the next.
+
+use std::sync::Arc;
+
+use ndarray::s;
+use rayon::prelude::*;
+
+use super::corpus::Corpus;
+use super::{Config, Stream};
+use crate::data::Label;
+use crate::model::{Download, LayerId, Model, Shape, Team, Vocabulary, Weights};
+use crate::text::Parser;
+use crate::{Error, Result};
+
+/// What a run builds on: the model that `init` names, if any.
+pub struct Origin(Option<Model>);
+
+impl Origin {
+    pub fn open(config: &Config) -> Result<Self> {
+        let Some(path) = &config.init else { return Ok(Self(None)) };
+        let model = Model::load(path)?;
+        if model.teams.len() > 1 {
+            return Err(Error::file(path, "its members differ in shape, and training needs one"));
+        }
+        Ok(Self(Some(model)))
+    }
+
+    pub fn get(&self) -> Option<&Model> {
+        self.0.as_ref()
+    }
+
+    pub fn parser(&self, config: &Config) -> Result<Parser> {
+        let parser = || Parser::open(&config.parser);
+        self.0
+            .as_ref()
+            .filter(|_| config.parser == *"inherited")
+            .map_or_else(parser, |old| Ok(old.parser.clone()))
+    }
+
+    pub fn vocabulary(
+        &self,
+        config: &Config,
+        corpus: &Corpus,
+        report: &mut dyn FnMut(Download),
+    ) -> Result<Arc<Vocabulary>> {
+        let (sources, data) = (config.sources(), corpus.censuses());
+        Ok(Arc::new(match &self.0 {
+            Some(old) => sources.extend(&old.teams[0].vocabulary, &data)?,
+            None => sources.build(&data, report)?,
+        }))
+    }
+
+    /// The model before the first step. If it has more members than the origin, those repeat.
+    pub fn model(&self, config: &Config, corpus: &Corpus, words: Arc<Vocabulary>) -> Result<Model> {
+        let classes = corpus.main().classes.clone();
+        let mut team = fresh(config, words, classes.len())?;
+        if let Some(Model { teams, classes: old_classes, .. }) = &self.0 {
+            let (old, new) = (teams[0].shape, team.shape);
+            if (old.activation, old.learned) != (new.activation, new.learned) {
+                return Err(Error::Setting(format!(
+                    "the model to start from has the activation {} and {} learned dimensions, \
+                     which cannot change",
+                    serde_json::json!(old.activation),
+                    old.learned
+                )));
+            }
+            inherit(&mut team, &classes, &teams[0], old_classes);
+        }
+        Ok(Model {
+            classes,
+            teams: vec![team],
+            parser: corpus.parser.clone(),
+            labels_texts: corpus.main().labels_texts,
+            config: config.record(),
+        })
+    }
+}
+
+pub fn fresh(config: &Config, vocabulary: Arc<Vocabulary>, classes: usize) -> Result<Team> {
+    let sizes = [vocabulary.fixed_dim(), config.learned_dim];
+    let shape = Shape::new(config.arch, config.activation, sizes, config.down_dim, classes)?;
+    let member = |member| {
+        let rng = &mut Stream::Start.rng(config.seed, member);
+        Weights::start(&shape, vocabulary.learned_rows(), config.start, rng)
+    };
+    Ok(Team {
+        shape,
+        members: (0..config.members).into_par_iter().map(member).collect(),
+        vocabulary,
+    })
+}
+
+/// Takes all that fits from a team whose learned rows are the first of `team`'s.
+pub fn inherit(team: &mut Team, classes: &[Label], old: &Team, old_classes: &[Label]) {
+    for (weights, old) in team.members.iter_mut().zip(old.members.iter().cycle()) {
+        weights.learned.slice_mut(s![..old.learned.nrows(), ..]).assign(&old.learned);
+        take_layers(weights, classes, old, old_classes);
+    }
+}
+
+/// Copies each layer that has the same shape in both, and the classifier's rows by their classes.
+pub fn take_layers(to: &mut Weights, classes: &[Label], from: &Weights, from_classes: &[Label]) {
+    for layer in [LayerId::Compose, LayerId::Root, LayerId::Decompose] {
+        if to.layer(layer).weight.dim() == from.layer(layer).weight.dim() {
+            to.layer_mut(layer).clone_from(from.layer(layer));
+        }
+    }
+    let same_down = to.root.bias.len() == from.root.bias.len();
+    let columns = if same_down { to.classify.weight.ncols() } else { to.compose.bias.len() };
+    for (row, class) in classes.iter().enumerate() {
+        if let Some(old) = from_classes.iter().position(|other| other == class) {
+            let values = from.classify.weight.slice(s![old, ..columns]);
+            to.classify.weight.slice_mut(s![row, ..columns]).assign(&values);
+            to.classify.bias[row] = from.classify.bias[old];
+        }
+    }
+}

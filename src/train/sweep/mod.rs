@@ -1,0 +1,151 @@
+//! Searching settings on the dev set. Trials that differ only as members can, train as one run.
+
+mod space;
+mod standings;
+
+use std::path::PathBuf;
+
+use super::checkpoint::Checkpoints;
+use super::config::is_member_key;
+use super::identity::Identity;
+use super::run::Run;
+use super::state::State;
+use super::{Config, Event, Trainer};
+use crate::data::Example;
+use crate::model::{Model, Team};
+use crate::{Error, Result, limits};
+pub use space::Axis;
+use space::Settings;
+use standings::Standings;
+pub use standings::Trial;
+
+/// What to search, on top of a [`Config`].
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    /// The keys to vary.
+    pub axes: Vec<Axis>,
+    /// Tries so many random settings. Without it, lists alone make a grid, and ranges 24 trials.
+    pub trials: Option<usize>,
+    /// How many of the best make the ensemble.
+    pub top: usize,
+    /// The most trials in one run.
+    pub at_once: usize,
+    /// Keeps the trials and the best weights in this file, and goes on from it if it exists.
+    pub record: Option<PathBuf>,
+}
+
+impl Default for Sweep {
+    fn default() -> Self {
+        Self { axes: Axis::usual(), trials: None, top: 5, at_once: limits::MEMBERS, record: None }
+    }
+}
+
+impl Trainer<'_> {
+    /// Gives the ensemble of the best trials, and all trials from the best to the worst.
+    /// A checkpoint serves the run under way, and [`Sweep::record`] those that are over.
+    pub fn sweep(
+        &self,
+        sweep: &Sweep,
+        examples: &[Example],
+        dev: &[Example],
+        mut observe: impl FnMut(Event),
+    ) -> Result<(Model, Vec<Trial>)> {
+        if ![sweep.top, sweep.at_once].iter().all(|count| (1..=limits::MEMBERS).contains(count)) {
+            let cause = format!("--top and --members must be from 1 to {}", limits::MEMBERS);
+            return Err(Error::Setting(cause));
+        }
+        let mut pending = space::trials(&sweep.axes, sweep.trials, self.config.seed)?;
+        pending.iter().try_for_each(|trial| applied(self.config, trial).map(drop))?;
+        let (origin, corpus) = self.prepare(examples, dev)?;
+        if corpus.dev.is_none() {
+            return Err(Error::Setting("a sweep needs --dev, or a `holdout` above 0".into()));
+        }
+        let identity = |config: &Config| Identity::new(config, &corpus).starting_from(origin.get());
+        let record = sweep.record.as_deref().map(|path| (path, identity(self.config)));
+        let stored = record.as_ref().map(|(path, identity)| Standings::load(path, identity));
+        let mut standings = stored.transpose()?.unwrap_or_default();
+        pending.retain(|settings| standings.trials.iter().all(|done| done.settings != *settings));
+
+        let total = standings.trials.len() + pending.len();
+        let mut words = None;
+        while !pending.is_empty() {
+            let group = next_group(&mut pending, sweep.at_once);
+            let config = members_of(self.config, &group)?;
+            words.take_if(|(sources, _)| *sources != config.sources());
+            let (_, vocabulary) = match &mut words {
+                Some(words) => words,
+                none => {
+                    let report = &mut |download| observe(Event::Download(download));
+                    none.insert((config.sources(), origin.vocabulary(&config, &corpus, report)?))
+                }
+            };
+            let start = origin.model(&config, &corpus, vocabulary.clone())?;
+            let checkpoints =
+                self.checkpoint.as_ref().map(|path| Checkpoints::new(path, identity(&config)));
+            // A checkpoint that does not fit is of other trials.
+            let stored = checkpoints.as_ref().and_then(|it| it.load(&start).ok()?);
+            observe(Event::Trials { done: standings.trials.len(), running: group.len(), total });
+            let state = stored.unwrap_or_else(|| State::new(start));
+            let state =
+                match (Run { checkpoints, ..self.run(&config, &corpus, state, &mut observe)? })
+                    .finish()
+                {
+                    Err(Error::Diverged(_)) => None,
+                    state => Some(state?),
+                };
+            for (member, settings) in group.into_iter().enumerate() {
+                let kept = state.as_ref().and_then(|state| state.progress.kept[member]);
+                let config = applied(self.config, &settings)?;
+                let model =
+                    kept.and(state.as_ref()).map(|state| alone(&state.model, member, &config));
+                let (dev, epoch) = kept.map_or((None, 0), |kept| (kept.score, kept.epoch));
+                standings.add(Trial { settings, dev, epoch, kept: false }, model);
+                standings.keep(sweep.top);
+            }
+            record.iter().try_for_each(|(path, identity)| standings.save(path, identity))?;
+        }
+        standings.keep(sweep.top);
+        standings.into_ensemble().ok_or_else(|| Error::Diverged("every trial diverged".into()))
+    }
+}
+
+fn applied<'a>(
+    base: &Config,
+    settings: impl IntoIterator<Item = (&'a String, &'a String)>,
+) -> Result<Config> {
+    let mut config = Config { members: 1, member: Vec::new(), ..base.clone() };
+    settings.into_iter().try_for_each(|(key, value)| config.set(key, value))?;
+    Ok(config)
+}
+
+fn shared(settings: &Settings) -> impl Iterator<Item = (&String, &String)> {
+    settings.iter().filter(|(key, _)| !is_member_key(key))
+}
+
+/// Takes the first trial, and those that can train beside it.
+fn next_group(pending: &mut Vec<Settings>, most: usize) -> Vec<Settings> {
+    let first = pending[0].clone();
+    pending.extract_if(.., |other| shared(other).eq(shared(&first))).take(most).collect()
+}
+
+fn members_of(base: &Config, group: &[Settings]) -> Result<Config> {
+    let member = |settings: &Settings| {
+        let mut own = applied(base, settings)?.to_table()?;
+        own.retain(|key, _| is_member_key(key) && settings.contains_key(key));
+        Ok(own)
+    };
+    let member = group.iter().map(member).collect::<Result<_>>()?;
+    Ok(Config { members: group.len(), member, ..applied(base, shared(&group[0]))? })
+}
+
+fn alone(model: &Model, member: usize, config: &Config) -> Model {
+    let Team { shape, vocabulary, members } = &model.teams[0];
+    let members = vec![members[member].clone()];
+    Model {
+        classes: model.classes.clone(),
+        teams: vec![Team { shape: *shape, vocabulary: vocabulary.clone(), members }],
+        parser: model.parser.clone(),
+        labels_texts: model.labels_texts,
+        config: config.record(),
+    }
+}

@@ -1,0 +1,97 @@
+//! The trials of a sweep so far and the weights of the best, which a file can keep.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::space::Settings;
+use crate::model::archive::{self, Archive};
+use crate::model::{Model, Team};
+use crate::train::identity::Identity;
+use crate::{Error, Result};
+
+/// One member's training in a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// The keys that the sweep varies, with their values.
+    pub settings: Settings,
+    /// Its best dev score; `None` if it diverged.
+    pub dev: Option<f64>,
+    /// The epoch of that score.
+    pub epoch: usize,
+    /// Whether it is in the ensemble.
+    pub kept: bool,
+}
+
+#[derive(Default)]
+pub struct Standings {
+    /// The best first.
+    pub trials: Vec<Trial>,
+    /// A team of one for each trial that is kept, in their order.
+    best: Option<Model>,
+}
+
+impl Standings {
+    /// `model` has the trial as its only member, unless it diverged.
+    pub fn add(&mut self, trial: Trial, model: Option<Model>) {
+        let place = self.trials.partition_point(|other| other.dev >= trial.dev);
+        let rank = self.trials[..place].iter().filter(|other| other.kept).count();
+        self.trials.insert(place, Trial { kept: model.is_some(), ..trial });
+        match (&mut self.best, model) {
+            (Some(best), Some(mut model)) => {
+                best.teams.insert(rank, model.teams.remove(0));
+                if rank == 0 {
+                    best.config = model.config;
+                }
+            }
+            (best, model) => *best = best.take().or(model),
+        }
+    }
+
+    pub fn keep(&mut self, top: usize) {
+        self.best.iter_mut().for_each(|best| best.teams.truncate(top));
+        self.trials.iter_mut().filter(|trial| trial.kept).skip(top).for_each(|it| it.kept = false);
+    }
+
+    /// Members that can run as one job are put together.
+    pub fn into_ensemble(self) -> Option<(Model, Vec<Trial>)> {
+        let (mut model, mut teams) = (self.best?, Vec::<Team>::new());
+        for team in model.teams {
+            let alike = |other: &&mut Team| {
+                other.shape == team.shape && other.vocabulary == team.vocabulary
+            };
+            match teams.iter_mut().find(alike) {
+                Some(other) => other.members.extend(team.members),
+                None => teams.push(team),
+            }
+        }
+        model.teams = teams;
+        Some((model, self.trials))
+    }
+
+    pub fn save(&self, path: &Path, identity: &Identity) -> Result<()> {
+        let Some(best) = &self.best else { return Ok(()) };
+        let mut archive = best.archive();
+        archive.set_json("run", identity);
+        archive.set_json("trials", &self.trials);
+        archive.save(path)
+    }
+
+    pub fn load(path: &Path, identity: &Identity) -> Result<Self> {
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let bytes = archive::read(path)?;
+        let decode = || {
+            let archive = Archive::parse(&bytes)?;
+            identity.check(&archive.json("run")?)?;
+            let (trials, best): (Vec<Trial>, _) =
+                (archive.json("trials")?, Model::stored(&archive)?);
+            if trials.iter().filter(|trial| trial.kept).count() != best.teams.len() {
+                return Err("it does not have the members that it claims".into());
+            }
+            Ok(Self { trials, best: Some(best) })
+        };
+        decode().map_err(|cause: String| Error::unresumable(path, &cause))
+    }
+}
