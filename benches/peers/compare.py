@@ -145,6 +145,7 @@ def main() -> None:
     cli.add_argument("--python", help="a Python that has PyTorch; by default one is set up")
     cli.add_argument("--device", help="PyTorch's; by default cpu, cuda, or on a Mac mps")
     cli.add_argument("--only", default="", help="runs the cases that have this in their name")
+    cli.add_argument("--batch-sizes", type=int, nargs="+", help="trains on SST at these instead")
     cli.add_argument("--rounds", type=int, default=3)
     cli.add_argument("--peer-epochs", type=int, default=1)
     cli.add_argument("--timeout", type=float, help="seconds allowed to each run")
@@ -157,7 +158,8 @@ def main() -> None:
     print("| Sentences a second | gbrnn | GFLOP/s | PyTorch `manual` | PyTorch `tuned` | DyNet |")
     print("|---|--:|--:|--:|--:|--:|")
     results = []
-    for case in (case for case in SUITES[args.suite] if args.only in case.name):
+    sized = [Case(f"batch {size}", batch_size=size) for size in args.batch_sizes or []]
+    for case in (case for case in sized or SUITES[args.suite] if args.only in case.name):
         results.append(measure(case, args))
         print(row(results[-1]), flush=True)
         if args.json:

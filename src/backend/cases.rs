@@ -125,6 +125,8 @@ pub fn regimen(member: usize) -> Regimen {
     ];
     Regimen {
         rate: vary(0.004),
+        damping: 1e-3 * (member % 4) as f32,
+        word_damping: 1e-5 * (member % 2) as f32,
         layer_l2: [1e-2, 2e-2, 3e-2, 4e-2].map(vary),
         word_l2: vary(5e-2),
         dropouts: sites.map(|(site, share)| Dropout::new(7, member, site, vary(share).into())),

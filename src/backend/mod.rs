@@ -100,6 +100,8 @@ pub struct Backend {
     kind: BackendKind,
     /// Under `auto`, looked for when a job first deserves it.
     gpu: Arc<OnceLock<Option<Gpu>>>,
+    /// Whether `auto` finds the smallest job worth a GPU.
+    eager: bool,
     /// Why `auto` no longer uses the GPU.
     fault: Arc<OnceLock<String>>,
     /// The kinds of job for which the GPU has agreed with the reference.
@@ -137,7 +139,7 @@ impl Backend {
     pub(crate) fn settle(&self, flops: f64) -> Self {
         let kind = match self.kind {
             BackendKind::Auto
-                if flops >= WORTH_A_GPU
+                if (self.eager || flops >= WORTH_A_GPU)
                     && self.fault().is_none()
                     && self.gpu.get_or_init(Gpu::hardware).is_some() =>
             {
@@ -204,7 +206,7 @@ impl Backend {
         }
         match self.start_as(settled.kind, job, tuning) {
             Err(Error::TooLarge(_)) if self.kind == BackendKind::Auto => {
-                let cpu = self.settle(0.0);
+                let cpu = Self { kind: BackendKind::Cpu, ..self.clone() };
                 Ok((self.start_as(cpu.kind, job, cpu.tuning(job))?, cpu.info()))
             }
             engine => Ok((engine?, settled.info())),

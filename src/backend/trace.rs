@@ -57,7 +57,13 @@ impl Trace {
         if job.trains() && steps {
             engine.train(batches)?;
             trace.add_losses("loss over the steps", engine)?;
-            trace.add_weights("trained", job, &engine.weights()?);
+            let (weights, squares) = (engine.weights()?, engine.squares()?);
+            trace.add_weights("trained", job, &weights);
+            // Each member takes another's state, at a step that is not the engine's own.
+            let members = weights.iter().zip(&squares).rev().map(<[_; 2]>::from);
+            engine.restore(&members.collect_vec(), 1000);
+            engine.train(&batches[..1])?;
+            trace.add_weights("resumed", job, &engine.weights()?);
         }
         Ok(trace)
     }

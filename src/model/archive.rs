@@ -142,10 +142,9 @@ impl<'a> Archive<'a> {
             metadata: header.metadata().iter().flat_map(HashMap::clone).collect(),
             tensors: tensors.into_iter().map(stored).collect(),
         };
+        let checksum = format!("{:08x}", archive.checksum());
         match archive.json("format_version")? {
-            1..=FORMAT_VERSION
-                if archive.text(CHECKSUM)? == format!("{:08x}", archive.checksum()) =>
-            {
+            1..=FORMAT_VERSION if archive.text(CHECKSUM)? == checksum || cfg!(fuzzing) => {
                 Ok(archive)
             }
             0..=FORMAT_VERSION => Err("the model is damaged: its checksum does not match".into()),

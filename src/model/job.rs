@@ -67,6 +67,9 @@ impl Bags {
 #[derive(Clone, Copy, Debug)]
 pub struct Regimen {
     pub rate: f32,
+    /// Where AdaGrad's sums start, for the layers and for the learned rows.
+    pub damping: f32,
+    pub word_damping: f32,
     /// By [`LayerId`](super::LayerId).
     pub layer_l2: [f32; 4],
     pub word_l2: f32,
@@ -115,6 +118,15 @@ impl Job {
 
     pub fn learned_rows(&self) -> usize {
         self.members[0].learned.nrows()
+    }
+
+    /// A member's AdaGrad sums before the first step.
+    pub fn first_squares(&self, member: usize) -> Weights {
+        let Regimen { damping, word_damping, .. } = self.regimens[member];
+        let mut squares = Weights::zeros(&self.shape, self.learned_rows());
+        Tensor::layers(self.shape.arch).for_each(|tensor| squares.tensor_mut(tensor).fill(damping));
+        squares.learned.fill(word_damping);
+        squares
     }
 
     /// Roughly, the floating-point operations of one pass over all sentences.

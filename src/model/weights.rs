@@ -1,6 +1,6 @@
 //! The trained tensors of one member.
 
-use ndarray::{Array1, Array2, ArrayViewD, ArrayViewMutD, s};
+use ndarray::{Array1, Array2, ArrayViewD, ArrayViewMutD, Axis, s};
 use num_traits::Float;
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,9 @@ pub enum Start {
     Xavier,
     /// A parent starts as the mean of its children, plus a tenth of Xavier noise.
     NearIdentity,
+    /// The same downward too: a node's down vector starts as the mean of the vectors that it reads,
+    /// so it holds the words around it, the nearest most.
+    Carry,
 }
 
 /// Names a layer.
@@ -181,13 +184,34 @@ impl Weights {
             };
             values.map_inplace(|value| *value = rng.random_range(-bound..bound));
         }
-        if start == Start::NearIdentity {
-            let compose = &mut weights.compose.weight;
-            *compose *= 0.1;
-            for child in [0, shape.up()] {
-                compose.slice_mut(s![.., child..]).diag_mut().map_inplace(|w| *w += 0.5);
+        let (n, d) = (shape.up(), shape.down);
+        if start != Start::Xavier {
+            start_as_mean(&mut weights.compose.weight, n, &[0, n]);
+        }
+        if start == Start::Carry && d > 0 {
+            start_as_mean(&mut weights.root.weight, d, &[0]);
+            let inputs: &[_] = if shape.arch == Arch::Birnn { &[0] } else { &[0, n] };
+            start_as_mean(&mut weights.decompose.weight, d, inputs);
+            if shape.arch == Arch::Birnn {
+                // Its two inputs are one in each matrix.
+                weights.root.weight *= 0.5;
+                weights.decompose.weight *= 0.5;
             }
         }
         weights
+    }
+}
+
+/// Makes each `outputs` rows the mean of the vectors that start at these columns, plus a tenth of
+/// the old values.
+fn start_as_mean(matrix: &mut Array2<f32>, outputs: usize, inputs: &[usize]) {
+    *matrix *= 0.1;
+    let ends = inputs.iter().skip(1).copied().chain([matrix.ncols()]);
+    for (&first, end) in inputs.iter().zip(ends) {
+        for mut rows in matrix.axis_chunks_iter_mut(Axis(0), outputs) {
+            rows.slice_mut(s![.., first..end])
+                .diag_mut()
+                .map_inplace(|w| *w += 1.0 / inputs.len() as f32);
+        }
     }
 }

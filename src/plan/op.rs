@@ -49,11 +49,14 @@ pub enum Kernel {
     Softmax,
     /// Copies `x` to the output.
     Export,
+    /// On a thread, all that the classifier does in training: `Drop`, its products, `Softmax`,
+    /// `BackwardSeen`, and the gradient of its matrix.
+    Judge,
 }
 
 impl Kernel {
     pub fn is_product(self) -> bool {
-        !matches!(self, Self::Leaf | Self::Drop | Self::Softmax | Self::Export)
+        !matches!(self, Self::Leaf | Self::Drop | Self::Softmax | Self::Export | Self::Judge)
     }
 }
 

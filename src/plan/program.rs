@@ -49,13 +49,26 @@ fn at(plane: Plane, end: End) -> Operand {
 
 impl Program {
     pub fn new(layout: Layout, mode: Mode) -> Self {
+        Self::build(layout, mode, Self::classify)
+    }
+
+    /// A thread gains nothing from running the classifier's steps side by side.
+    pub fn for_threads(layout: Layout, mode: Mode) -> Self {
+        Self::build(
+            layout,
+            mode,
+            if mode == Mode::Train { Self::classify_whole } else { Self::classify },
+        )
+    }
+
+    fn build(layout: Layout, mode: Mode, classify: fn(&mut Self)) -> Self {
         let mut program = Self { mode, layout, ops: vec![], passes: vec![], gradients: vec![] };
         let contextual = program.layout.shape.arch != Arch::Rnn;
         program.compose();
         if contextual {
             program.decompose();
         }
-        program.classify();
+        classify(&mut program);
         match mode {
             Mode::Infer(output) => program.export(output),
             Mode::Train => {
@@ -135,6 +148,15 @@ impl Program {
             let backward = backward.collect();
             self.passes.push(Pass::Flat(backward));
         }
+    }
+
+    fn classify_whole(&mut self) {
+        let (op, shape) = (self.elementwise("classify", Judge, Scores, Scores), self.layout.shape);
+        let first = self.layout.blocks_of(Tensor::Weight(Classify))[0];
+        self.ops[op].matrix = self.layout.size + self.layout.blocks[first].offset;
+        self.ops[op].flops = 4 * shape.classes * (shape.up() + shape.down);
+        let op = self.biased(op, Classify, 0);
+        self.flat([(op, List::Targets)]);
     }
 
     fn export(&mut self, output: Output) {

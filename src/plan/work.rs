@@ -53,7 +53,7 @@ impl Plan {
             for tile in &part.tiles {
                 let (op, rows) = (&program.ops[usize::from(tile.op)], usize::from(tile.rows));
                 let products = match executor {
-                    _ if !op.kernel.is_product() => 0,
+                    _ if !op.kernel.is_product() => rows * op.flops / 2,
                     Executor::Thread { .. } => rows * op.depth * op.columns,
                     Executor::Workgroups { workgroup: group, .. } => {
                         group.threads * group.steps(op, rows) * group.rows * 16

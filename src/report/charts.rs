@@ -35,7 +35,10 @@ pub fn curve(points: &[(usize, f64)]) -> String {
             .y_label_area_size(56)
             .build_cartesian_2d(0..last + 1, low - room..high + room)?;
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).y_labels(6).label_style(TYPE);
+        mesh.light_line_style(TRANSPARENT)
+            .bold_line_style(BLACK.mix(0.1))
+            .y_labels(6)
+            .label_style(TYPE);
         mesh.x_desc("epoch").draw()?;
         chart.draw_series(LineSeries::new(points.iter().copied(), BLUE.stroke_width(2)))?;
         chart

@@ -1,6 +1,6 @@
 //! What an emoticon or an emoji says.
 
-use super::spelling::spellings;
+use super::spelling::{canonical, spellings};
 
 const HAPPY: &str = "😀😁😂😃😄😆😊😍😘🙂🥰🤗☺❤💕💖👍🎉";
 const UNHAPPY: &str = "😞😟😠😡😢😣😩😫😭🙁☹😒😔💔👎🤬";
@@ -11,7 +11,7 @@ pub fn mood(token: &str) -> Option<bool> {
         first if first.is_alphanumeric() => None,
         first if HAPPY.contains(first) => Some(true),
         first if UNHAPPY.contains(first) => Some(false),
-        _ => spellings(token).find_map(|word| match &*word {
+        _ => spellings(&canonical(token)).find_map(|word| match &*word {
             "<smile>" | "<heart>" | "^_^" | "^-^" => Some(true),
             "<sadface>" | "</3" => Some(false),
             _ => None,

@@ -73,7 +73,7 @@ fn expanded(word: &str) -> Option<&'static str> {
 }
 
 /// The spellings of `token`, the most faithful first.
-pub fn spellings(token: &str) -> impl Iterator<Item = String> {
+pub fn spellings(token: &str) -> impl Iterator<Item = String> + use<> {
     let word = plain(token);
     let others = [word.clone()].into_iter().flat_map(|word| {
         let untagged = word.strip_prefix('#').filter(|tag| !tag.is_empty()).map(String::from);

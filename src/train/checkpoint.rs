@@ -79,7 +79,7 @@ impl Checkpoints {
         self.identity.check(&archive.json("run")?)?;
         let (model, progress): (_, Progress) =
             (Model::stored(&archive)?, archive.json("progress")?);
-        if model.teams[0].vocabulary != start.teams[0].vocabulary {
+        if !model.teams[0].vocabulary.is_like(&start.teams[0].vocabulary) {
             return Err("it was made with other word vectors or lexicons".into());
         }
         let shape: Shape = archive.json("learner_shape")?;

@@ -57,7 +57,7 @@ impl<'a> Judge<'a> {
         self.dev.as_ref().map(|dev| dev.metric)
     }
 
-    /// Returns the ensemble's dev score. Without a dev set, the last epoch is the best. After an
+    /// Returns the ensemble's dev score. Of equally good epochs the last is kept, as without a dev set. After an
     /// error, the state is as it was.
     pub fn end_epoch(
         &mut self,
@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
         for (weights, kept, candidate, score) in
             izip!(&mut teams[0].members, &mut state.progress.kept, candidates, scores)
         {
-            if kept.is_some_and(|kept| score.is_none() || score > kept.score) {
+            if kept.is_some_and(|kept| score >= kept.score) {
                 *kept = Some(Kept { epoch, score });
                 start::take_layers(weights, classes, candidate, &self.lesson.classes);
                 for (&row, values) in self.rows.iter().zip(candidate.learned.rows()) {

@@ -1,8 +1,14 @@
 //! The command, run as a user runs it.
 
+mod data;
 mod devices;
+mod pictures;
 mod predict;
+mod reliability;
+mod server;
+mod stages;
 mod train;
+mod vectors;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -44,10 +50,20 @@ impl Folder {
         std::fs::read(self.0.path().join(name)).unwrap()
     }
 
+    fn names(&self) -> Vec<String> {
+        let files = std::fs::read_dir(self.0.path()).unwrap().flatten();
+        itertools::sorted(files.map(|file| file.file_name().into_string().unwrap())).collect()
+    }
+
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gbrnn"));
         command.args(arguments.split(' ')).current_dir(self.0.path());
-        command.env("XDG_CACHE_HOME", self.0.path()).env("HOME", self.0.path());
+        let home = ["XDG_CACHE_HOME", "HOME", "HF_HOME"].map(|name| (name, self.0.path()));
+        command
+            .envs(home)
+            .env("HF_HUB_OFFLINE", "1")
+            .env_remove("HF_HUB_CACHE")
+            .env_remove("GBRNN_DATA");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -87,4 +103,10 @@ impl Outcome {
 #[track_caller]
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
+}
+
+fn floats(file: &[u8], name: &str) -> Vec<f32> {
+    bytemuck::pod_collect_to_vec(
+        safetensors::SafeTensors::deserialize(file).unwrap().tensor(name).unwrap().data(),
+    )
 }

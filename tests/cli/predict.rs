@@ -95,7 +95,7 @@ fn a_model_of_spans_does_not_guess_at_whole_texts() {
     );
     assert!(
         folder
-            .ok("train --train spans.csv --epochs 1 --out m")
+            .ok("train --vectors none --train spans.csv --epochs 1 --out m")
             .stderr
             .contains("1 training sentences")
     );

@@ -1,12 +1,6 @@
 use safetensors::SafeTensors;
 
-use super::{Folder, number};
-
-fn floats(file: &[u8], name: &str) -> Vec<f32> {
-    bytemuck::pod_collect_to_vec(
-        SafeTensors::deserialize(file).unwrap().tensor(name).unwrap().data(),
-    )
-}
+use super::{Folder, floats, number};
 
 #[test]
 fn the_demo_needs_context() {
@@ -27,7 +21,7 @@ fn one_seed_gives_the_same_bytes_on_any_number_of_threads() {
     for backend in ["cpu", "gpu", "reference"] {
         let train = |flags: &str, out: &str| {
             folder.ok(&format!(
-                "train --train many.trees --epochs 2 --members 3 --backend {backend} \
+                "train --vectors none --train many.trees --epochs 2 --members 3 --backend {backend} \
                  {flags} --out {out}"
             ));
             folder.read(out)
@@ -79,7 +73,7 @@ fn the_model_file_has_the_documented_tensors() {
     assert_eq!(floats(&file, "embed.fixed")[6..], [3.0, 4.0, 0.0, 0.0, 0.0, 0.0, 1.0, 2.0]);
     assert_eq!(floats(&file, "embed.learned")[18..], [0.0; 3]);
     let metadata = SafeTensors::read_metadata(&file).unwrap().1.metadata().clone().unwrap();
-    assert_eq!([&metadata["format_version"], &metadata["classes"]], ["1", "[\"bad\",\"good\"]"]);
+    assert_eq!([&metadata["format_version"], &metadata["classes"]], ["2", "[\"bad\",\"good\"]"]);
     assert_eq!(folder.ok("info m --json").json()[0]["config"]["learned_dim"], 3);
 }
 
@@ -104,7 +98,7 @@ fn the_best_epoch_is_kept() {
 #[test]
 fn a_member_that_diverges_is_dropped_and_a_run_that_does_keeps_the_old_model() {
     let folder = Folder::with_model();
-    let train = "train --train train.trees --batch-size 1";
+    let train = "train --vectors none --train train.trees --batch-size 1";
     let outcome = folder
         .ok(&format!("{train} --members 3 --set member=[{{}},{{learning_rate=1e30}}] --out two"));
     assert!(outcome.stderr.contains("member 1 diverged"));
@@ -190,9 +184,9 @@ fn a_damaged_model_is_refused() {
             "byte {at}"
         );
     }
-    let version = model.windows(20).position(|bytes| bytes == b"\"format_version\":\"1\"").unwrap();
-    folder.write("newer", [&model[..version + 18], b"2", &model[version + 19..]].concat());
-    folder.fails("info newer", 1, "newer: the model has format version 2");
+    let version = model.windows(20).position(|bytes| bytes == b"\"format_version\":\"2\"").unwrap();
+    folder.write("newer", [&model[..version + 18], b"3", &model[version + 19..]].concat());
+    folder.fails("info newer", 1, "newer: the model has format version 3");
 }
 
 #[test]
@@ -200,7 +194,7 @@ fn a_model_carries_its_own_parser() {
     let folder = Folder::new();
     folder.write("left.mrg", "(A (B (C (N a) (N b)) (P c)) (V d))\n".repeat(9));
     folder.ok("train-parser left.mrg --out left.parser");
-    folder.ok("train --train train.trees --parser left.parser --epochs 0 --out m");
+    folder.ok("train paper --train train.trees --parser left.parser --epochs 0 --out m");
     std::fs::remove_file(folder.0.path().join("left.parser")).unwrap();
     let spans = &folder.feed("predict m --all-nodes --json", "a b c d\n").json()[0]["spans"];
     assert_eq!([&spans[2]["text"], &spans[4]["text"]], ["a b", "a b c"]);

@@ -6,6 +6,7 @@ use super::TILE_ROWS;
 use super::product::{Rows, outer_products};
 use super::simd::add_scaled;
 use super::workspace::Workspace;
+use crate::model::{LayerId, Tensor};
 use crate::plan::{Floats, Layout, Part, Plane, Program, range, zeros};
 
 /// The gradient of the parts that one lane ran, for one member.
@@ -56,15 +57,34 @@ impl pulp::WithSimd for Task<'_> {
 impl Task<'_> {
     #[inline(always)]
     fn gradient<S: Simd>(&mut self, simd: S) {
-        let Workspace { state, planes, scratch, starts: [input_starts, delta_starts], .. } =
-            self.workspace;
+        let Workspace {
+            state,
+            planes,
+            scratch,
+            starts: [input_starts, delta_starts],
+            classifier,
+            ..
+        } = self.workspace;
+        let mut classifier = &classifier[..];
         let blocks = self.program.layout.blocks.iter().zip(&self.program.gradients);
         for ((block, gradient), &entries) in blocks.zip(&self.part.gradients) {
             let entries = &self.part.entries[range(entries)];
             let sum =
                 &mut self.partial.layers[block.offset..][..block.inputs.len() * block.columns];
-            if !self.accumulate && (entries.is_empty() || gradient.input.is_none()) {
+            let is_done = block.tensor == Tensor::Weight(LayerId::Classify);
+            if !self.accumulate && (entries.is_empty() || gradient.input.is_none() || is_done) {
                 sum.fill(0.0);
+            }
+            if is_done {
+                let own = classifier.split_off(..block.range().len()).unwrap_or_default();
+                for (class, row) in own.chunks(block.rows).take(block.outputs.len()).enumerate() {
+                    sum[class..]
+                        .iter_mut()
+                        .step_by(block.columns)
+                        .zip(row)
+                        .for_each(|(sum, x)| *sum += x);
+                }
+                continue;
             }
             let Some(input) = gradient.input else {
                 let (sum, state) = (S::as_mut_simd_f32s(sum).0, S::as_simd_f32s(state).0);

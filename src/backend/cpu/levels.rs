@@ -6,7 +6,7 @@ use pulp::Simd;
 
 use super::activation::{activate, exp_plus, slope};
 use super::product::{Rows, multiply};
-use super::simd::{Lanes, Mask, add_scaled};
+use super::simd::{Lanes, Mask, add_scaled, prefetch};
 use super::workspace::{Planes, Workspace};
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Job, Regimen};
@@ -52,10 +52,18 @@ impl pulp::WithSimd for Task<'_> {
     fn with_simd<S: Simd>(self, simd: S) -> f64 {
         let Self(
             levels,
-            Workspace { state, planes, scratch: [inputs, products], starts: [starts, _], profile },
+            Workspace {
+                state,
+                planes,
+                scratch: [inputs, products],
+                starts: [starts, _],
+                classifier,
+                profile,
+            },
             output,
         ) = self;
-        let mut loss = 0.0;
+        let (mut loss, learned) =
+            (0.0, levels.program.layout.learned_columns().start / S::F32_LANES);
         for tile in &levels.part.tiles {
             let timer = profile.start();
             let (op, entries) =
@@ -76,17 +84,29 @@ impl pulp::WithSimd for Task<'_> {
                     inputs,
                 );
             }
-            let products = S::as_simd_f32s(products).0;
-            let mut tile =
-                Tile { simd, levels, op, entries, planes, state: S::as_mut_simd_f32s(state).0 };
+            let products = S::as_mut_simd_f32s(products).0;
+            let mut tile = Tile {
+                simd,
+                levels,
+                op,
+                entries,
+                planes,
+                learned,
+                state: S::as_mut_simd_f32s(state).0,
+            };
             match op.kernel {
                 Kernel::Leaf => tile.leaf(),
                 Kernel::Activate | Kernel::AddActivate | Kernel::Store | Kernel::Add => {
                     tile.forward(products)
                 }
-                Kernel::Backward | Kernel::BackwardSeen => tile.backward(products),
-                Kernel::Drop => tile.drop(),
-                Kernel::Softmax => loss += tile.softmax(),
+                Kernel::Backward => tile.backward(products),
+                Kernel::Judge => loss += tile.classify(products, S::as_mut_simd_f32s(classifier).0),
+                Kernel::Softmax => {
+                    for &[slot, _] in entries {
+                        tile.softmax(slot as usize, 0);
+                    }
+                }
+                Kernel::Drop | Kernel::BackwardSeen => unreachable!("`Judge` does their work"),
                 Kernel::Export => tile.export(output),
             }
             profile.stop(op.name, timer);
@@ -95,13 +115,15 @@ impl pulp::WithSimd for Task<'_> {
     }
 }
 
-struct Tile<'a, S: Simd> {
-    simd: S,
-    levels: Levels<'a>,
-    op: &'a Op,
-    entries: &'a [Pair],
-    planes: &'a Planes,
-    state: &'a mut [S::f32s],
+pub struct Tile<'a, S: Simd> {
+    pub simd: S,
+    pub levels: Levels<'a>,
+    pub op: &'a Op,
+    pub entries: &'a [Pair],
+    pub planes: &'a Planes,
+    pub state: &'a mut [S::f32s],
+    /// The first register of an up vector that has learned units.
+    learned: usize,
 }
 
 impl<S: Simd> Tile<'_, S> {
@@ -112,13 +134,19 @@ impl<S: Simd> Tile<'_, S> {
             (S::as_simd_f32s(self.levels.fixed).0, layout.pad(job.shape.fixed) / S::F32_LANES);
         let learned =
             S::as_simd_f32s(&self.levels.parameters[layout.learned_start(job.trains())..]).0;
-        let (first, dropout) =
-            (layout.learned_columns().start / S::F32_LANES, self.dropout(Site::Leaf));
+        let (first, dropout) = (self.learned, self.dropout(Site::Leaf));
+        let learned_stride = layout.learned_columns().len() / S::F32_LANES;
+        for &[_, word] in self.entries {
+            job.fixed_bags.of(word).iter().for_each(|term| prefetch(fixed, term.row, fixed_stride));
+            job.learned_bags
+                .of(word)
+                .iter()
+                .for_each(|term| prefetch(learned, term.row, learned_stride));
+        }
         for &[slot, word] in self.entries {
             let slot = slot as usize;
             let (mut mask, kept) = (self.mask(dropout, slot, 0), self.word_mask(slot));
             let y = &mut self.state[self.planes.row::<S>(Plane::Up, slot)];
-            let learned_stride = y.len() - first;
             y.fill(simd.splat_f32s(0.0));
             for term in job.fixed_bags.of(word) {
                 add_scaled(
@@ -141,14 +169,15 @@ impl<S: Simd> Tile<'_, S> {
                     *y = mask.apply(Lanes(simd, *y)).1;
                 }
             }
-            self.clear_delta(slot);
+            self.clear_delta(slot, first);
         }
     }
 
     #[inline(always)]
     fn forward(&mut self, products: &[S::f32s]) {
         let (simd, op, activation) = (self.simd, self.op, self.levels.job.shape.activation);
-        let (registers, dropout) = (op.columns / S::F32_LANES, self.dropout(self.sites()[0]));
+        let (registers, dropout) =
+            (op.columns / S::F32_LANES, self.dropout(inner_site(op.vector()[0])));
         let bias = S::as_simd_f32s(
             op.bias.map_or(&[], |bias| &self.levels.parameters[bias..][..op.columns]),
         )
@@ -176,84 +205,77 @@ impl<S: Simd> Tile<'_, S> {
             for (register, y) in y.iter_mut().enumerate().skip(units / S::F32_LANES) {
                 *y = Lanes(simd, *y).first(units, register).1;
             }
-            self.clear_delta(slot);
+            self.clear_delta(slot, 0);
         }
     }
 
     #[inline(always)]
     fn backward(&mut self, products: &[S::f32s]) {
-        let (simd, op, activation) = (self.simd, self.op, self.levels.job.shape.activation);
-        let ([value, delta], [inner, seen]) = (op.vector(), self.sites());
-        let seen = self.dropout(seen).filter(|_| op.kernel == Kernel::BackwardSeen);
-        let (inner, leaf) = (self.dropout(inner), self.dropout(Site::Leaf));
-        let keep = inner.map_or(1.0, |dropout| dropout.keep);
-        let learned = self.levels.program.layout.learned_columns().start / S::F32_LANES;
-        for (&entry, products) in
-            self.entries.iter().zip(products.chunks_exact(op.columns / S::F32_LANES))
+        let (op, rows) = (self.op, products.chunks_exact(self.op.columns / S::F32_LANES));
+        for (&entry, products) in self.entries.iter().zip(rows) {
+            self.pass_back(
+                op.vector(),
+                op.to.slot(entry),
+                products,
+                op.first_column / S::F32_LANES,
+            );
+        }
+    }
+
+    /// Adds to a node's delta the gradient by its vector, which starts at register `start`.
+    #[inline(always)]
+    pub fn pass_back(
+        &mut self,
+        [value, delta]: [Plane; 2],
+        slot: usize,
+        gradient: &[S::f32s],
+        start: usize,
+    ) {
+        let (simd, Levels { job, part, .. }) = (self.simd, self.levels);
+        let is_leaf = value == Plane::Up && part.keys[slot][1] == 1;
+        // Only the learned columns of a leaf need a gradient.
+        let first = if is_leaf { self.learned } else { 0 };
+        let dropout = self.dropout(if is_leaf { Site::Leaf } else { inner_site(value) });
+        let mut mask = self.mask(dropout, slot, first);
+        let kept = if is_leaf { self.word_mask(slot) } else { dropout.map_or(1.0, |it| it.keep) };
+        let (x, y) = self.rows(value, delta, slot);
+        for ((y, &x), &sum) in
+            y[first..].iter_mut().zip(&x[first..]).zip(&gradient[first - start..])
         {
-            let slot = op.to.slot(entry);
-            let is_leaf = value == Plane::Up && self.levels.part.keys[slot][1] == 1;
-            // Only the learned columns of a leaf need a gradient.
-            let first = if is_leaf { learned } else { 0 };
-            let mut masks = [
-                self.mask(seen, slot, first),
-                self.mask(if is_leaf { leaf } else { inner }, slot, first),
-            ];
-            let kept = if is_leaf { self.word_mask(slot) } else { 1.0 };
-            let (x, y) = self.rows(value, delta, slot);
-            let products = &products[first - op.first_column / S::F32_LANES..];
-            for ((y, &x), &product) in y[first..].iter_mut().zip(&x[first..]).zip(products) {
-                let product = masks[0].apply(Lanes(simd, product));
-                let product = masks[1].apply(product);
-                let change = if is_leaf {
-                    product * kept
-                } else {
-                    product * slope(activation, Lanes(simd, x) * keep)
-                };
-                *y = simd.add_f32s(
-                    *y,
-                    Lanes(simd, simd.abs_f32s(change.1)).below(NEGLIGIBLE, 0.0, change).1,
-                );
-            }
+            let sum = mask.apply(Lanes(simd, sum));
+            let change = if is_leaf {
+                sum * kept
+            } else {
+                sum * slope(job.shape.activation, Lanes(simd, x) * kept)
+            };
+            let change = Lanes(simd, simd.abs_f32s(change.1)).below(NEGLIGIBLE, 0.0, change);
+            *y = simd.add_f32s(*y, change.1);
         }
     }
 
+    /// Turns a node's scores into probabilities, or in training into their gradient and a loss.
     #[inline(always)]
-    fn drop(&mut self) {
-        let (simd, op, dropout) = (self.simd, self.op, self.dropout(self.sites()[1]));
-        for &[slot, _] in self.entries {
-            let mut mask = self.mask(dropout, slot as usize, 0);
-            let (x, y) = self.rows(op.from.plane, op.to.plane, slot as usize);
-            for (y, &x) in y.iter_mut().zip(x) {
-                *y = mask.apply(Lanes(simd, x)).1;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn softmax(&mut self) -> f64 {
-        let (simd, training, mut loss) = (self.simd, self.levels.training, 0.0);
+    pub fn softmax(&mut self, slot: usize, class: u32) -> f64 {
+        let (simd, training) = (self.simd, self.levels.training);
         let classes = self.levels.job.shape.classes;
-        for &[slot, class] in self.entries {
-            let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot as usize)];
-            let scores = &bytemuck::cast_slice::<_, f32>(y)[..classes];
-            let top =
-                scores.iter().fold(scores[0], |top, &score| if score > top { score } else { top });
-            let (right, mut total) = (training.map_or(0.0, |_| scores[class as usize] - top), 0.0);
-            for (register, y) in y.iter_mut().enumerate() {
-                *y = exp_plus(Lanes(simd, *y) - top, 0.0).first(classes, register).1;
-                total += simd.reduce_sum_f32s(*y);
-            }
-            let scale = training.map_or(1.0, |training| training.loss_scale);
-            for y in y.iter_mut() {
-                *y = (Lanes(simd, *y) / total * scale).1;
-            }
-            if training.is_some() {
-                loss += f64::from(total.ln() - right);
-                bytemuck::cast_slice_mut::<_, f32>(y)[class as usize] -= scale;
-            }
+        let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot)];
+        let scores = &bytemuck::cast_slice::<_, f32>(y)[..classes];
+        let top =
+            scores.iter().fold(scores[0], |top, &score| if score > top { score } else { top });
+        let (right, mut total) = (scores[class as usize] - top, 0.0);
+        for (register, y) in y.iter_mut().enumerate() {
+            *y = exp_plus(Lanes(simd, *y) - top, 0.0).first(classes, register).1;
+            total += simd.reduce_sum_f32s(*y);
         }
-        loss
+        let scale = training.map_or(1.0, |training| training.loss_scale);
+        for y in y.iter_mut() {
+            *y = (Lanes(simd, *y) / total * scale).1;
+        }
+        if training.is_none() {
+            return 0.0;
+        }
+        bytemuck::cast_slice_mut::<_, f32>(y)[class as usize] -= scale;
+        f64::from(total.ln() - right)
     }
 
     #[inline(always)]
@@ -277,30 +299,21 @@ impl<S: Simd> Tile<'_, S> {
     }
 
     #[inline(always)]
-    fn clear_delta(&mut self, slot: usize) {
+    fn clear_delta(&mut self, slot: usize, first: usize) {
         if self.levels.training.is_some() {
-            self.state[self.planes.row::<S>(self.op.vector()[1], slot)]
+            self.state[self.planes.row::<S>(self.op.vector()[1], slot)][first..]
                 .fill(self.simd.splat_f32s(0.0));
-        }
-    }
-
-    /// The sites of inner dropout and of the classifier's, for the op's vector.
-    #[inline(always)]
-    fn sites(&self) -> [Site; 2] {
-        match self.op.vector() {
-            [Plane::Up, _] => [Site::InnerUp, Site::SeenUp],
-            _ => [Site::InnerDown, Site::SeenDown],
         }
     }
 
     /// `None` where nothing is dropped.
     #[inline(always)]
-    fn dropout(&self, site: Site) -> Option<Dropout> {
+    pub fn dropout(&self, site: Site) -> Option<Dropout> {
         Some(self.levels.training?.regimen.dropout(site)).filter(|dropout| dropout.threshold > 0)
     }
 
     #[inline(always)]
-    fn mask(&self, dropout: Option<Dropout>, slot: usize, first: usize) -> Mask<S> {
+    pub fn mask(&self, dropout: Option<Dropout>, slot: usize, first: usize) -> Mask<S> {
         Mask::new(self.simd, dropout, self.step(), self.levels.part.keys[slot][0], first)
     }
 
@@ -314,4 +327,9 @@ impl<S: Simd> Tile<'_, S> {
     fn step(&self) -> u32 {
         self.levels.training.map_or(0, |training| training.step)
     }
+}
+
+#[inline(always)]
+fn inner_site(value: Plane) -> Site {
+    if value == Plane::Up { Site::InnerUp } else { Site::InnerDown }
 }

@@ -3,6 +3,7 @@
 //! not depend on the number of threads, so neither does any sum.
 
 mod activation;
+mod classify;
 mod gradient;
 mod levels;
 mod product;
@@ -71,12 +72,12 @@ impl<'a> CpuEngine<'a> {
         // The fewest lanes that, over all members, give every core the same number.
         let even = (1..=*CORES).find(|lanes| (lanes * job.members.len()).is_multiple_of(*CORES));
         let lanes = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
-        let member = |weights| {
-            let parameters = layout.pack(weights, job.trains());
-            let (squares, lanes) = if job.trains() { (parameters.len(), lanes) } else { (0, 0) };
+        let member = |(index, weights)| {
+            let squares = job.trains().then(|| layout.pack(&job.first_squares(index), true));
+            let lanes = if job.trains() { lanes } else { 0 };
             Member {
-                parameters,
-                squares: zeros(squares),
+                parameters: layout.pack(weights, job.trains()),
+                squares: squares.unwrap_or_else(|| zeros(0)),
                 partials: (0..lanes).map(|_| Partial::new(&layout)).collect(),
             }
         };
@@ -95,7 +96,7 @@ impl<'a> CpuEngine<'a> {
             planner: Planner::new(job),
             scratch: Scratch::default(),
             plans: Default::default(),
-            members: job.members.par_iter().map(member).collect(),
+            members: job.members.par_iter().enumerate().map(member).collect(),
             workspaces: Workspaces((0..rayon::current_num_threads()).map(workspace).collect()),
             step: 0,
             profile: Profile::default(),
@@ -140,7 +141,7 @@ impl<'a> CpuEngine<'a> {
     }
 
     fn train_in_pool(&mut self, batches: &[Batch]) {
-        let program = Program::new(self.layout.clone(), Mode::Train);
+        let program = Program::for_threads(self.layout.clone(), Mode::Train);
         let Some(first) = batches.first() else { return };
         self.planner.plan(&program, &self.tiling, first, &mut self.scratch, &mut self.plans[0]);
         for next in 1..=batches.len() {
@@ -207,7 +208,7 @@ impl Engine for CpuEngine<'_> {
     }
 
     fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
-        let program = Program::new(self.layout.clone(), Mode::Train);
+        let program = Program::for_threads(self.layout.clone(), Mode::Train);
         self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, &mut self.plans[0]);
         self.differentiate(&program);
         let unpack = |member: &Member| {

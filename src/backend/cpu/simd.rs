@@ -69,6 +69,16 @@ pub fn add_scaled<S: Simd>(simd: S, y: &mut [S::f32s], scale: f32, x: &[S::f32s]
     }
 }
 
+/// Asks for a row of a table ahead of its use. Word rows are rarely in the cache, and in this way
+/// many wait for memory at once.
+#[inline(always)]
+pub fn prefetch<T>(table: &[T], row: u32, stride: usize) {
+    let first = row as usize * stride;
+    for at in (first..first + stride).step_by((64 / size_of::<T>()).max(1)) {
+        prefetch_index::prefetch_index(table, at);
+    }
+}
+
 /// The number of each lane.
 #[inline(always)]
 fn lane_numbers<S: Simd>() -> S::u32s {

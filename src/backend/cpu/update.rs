@@ -4,7 +4,7 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::gradient::Partial;
-use super::simd::Lanes;
+use super::simd::{Lanes, prefetch};
 use crate::model::{ADAGRAD_EPSILON, Regimen, Tensor};
 use crate::plan::{Block, Layout};
 
@@ -46,6 +46,9 @@ pub fn update(
 
 /// Fewer parameters than this are updated sooner than another thread could be told to.
 const WORTH_THREADS: usize = 1 << 15;
+
+/// How many word rows ahead are fetched.
+const LOOKAHEAD: usize = 8;
 
 enum Piece<'a> {
     Block { block: &'a Block, transposed: &'a mut [f32] },
@@ -92,6 +95,10 @@ impl pulp::WithSimd for Task<'_> {
                 let (gradients, stride) =
                     (gradients(|partial| &partial.words), stride / S::F32_LANES);
                 for (place, &row) in rows.iter().enumerate() {
+                    if let Some(&later) = rows.get(place + LOOKAHEAD) {
+                        prefetch(w, later, stride);
+                        prefetch(s, later, stride);
+                    }
                     let at = row as usize * stride;
                     adagrad(
                         simd,

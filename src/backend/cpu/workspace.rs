@@ -41,6 +41,8 @@ pub struct Workspace {
     /// Room for two matrices of a tile's rows, and for where those rows start.
     pub scratch: [Floats; 2],
     pub starts: [Vec<usize>; 2],
+    /// The part's gradient of the classifier's blocks, transposed.
+    pub classifier: Floats,
     pub profile: Profile,
 }
 
@@ -53,6 +55,9 @@ impl Workspace {
             planes: Planes::default(),
             scratch: [2, 1].map(|rows_wide| zeros(rows * rows_wide * widest)),
             starts: Default::default(),
+            classifier: zeros(
+                super::classify::blocks(layout).map(|block| block.range().len()).sum(),
+            ),
             profile: Profile::default(),
         }
     }
@@ -61,6 +66,9 @@ impl Workspace {
     pub fn arrange(&mut self, layout: &Layout, slots: usize, training: bool) {
         let size = self.state.len().max(slots * layout.slot_size(training));
         self.state.resize(size, 0.0);
+        if training {
+            self.classifier.fill(0.0);
+        }
         self.planes =
             Planes(Plane::ALL.map(|plane| (slots * layout.start(plane), layout.stride(plane))));
     }

@@ -58,10 +58,13 @@ impl Memory {
             let parameters = storage("parameters", sizes.parameters);
             let own = job.members[members.clone()].iter();
             gpu.fill(&parameters, own.map(|weights| layout.pack(weights, job.trains())));
+            let squares = storage("squares", if job.trains() { sizes.parameters } else { 0 });
+            let trained = members.clone().filter(|_| job.trains());
+            gpu.fill(&squares, trained.map(|member| layout.pack(&job.first_squares(member), true)));
             Crew {
                 model: gpu.uniform("model", size_of::<Model>()),
                 parameters,
-                squares: storage("squares", if job.trains() { sizes.parameters } else { 0 }),
+                squares,
                 gradients: storage("gradients", sizes.gradients),
                 losses: storage("losses", sizes.losses),
                 output: storage("output", sizes.output),

@@ -30,6 +30,7 @@ use uniforms::Dispatch;
 /// Floating-point operations in one submission. Windows resets a GPU that is busy for 2 s.
 const INTEGRATED_BUDGET: usize = 10_000_000_000;
 const DISCRETE_BUDGET: usize = 60_000_000_000;
+const DROPPED: &str = "it dropped some of the work that it was given";
 /// Sentences that a thread plans at a time, at least.
 const PLANNING_SHARE: usize = 256;
 
@@ -266,6 +267,13 @@ impl Engine for GpuEngine<'_> {
         let mut tables = vec![Vec::new(); self.job.members.len()];
         let mut collect = |engine: &mut Self, rows: usize| -> Result<()> {
             let members = engine.read(|crew| &crew.output, engine.sizes.output, rows * width)?;
+            // Probabilities add up to 1, so a row of zeros is one that no shader wrote.
+            let is_blank = |row: &[f32]| row[..engine.job.shape.classes].iter().all(|&p| p == 0.0);
+            let ran = engine.stream.profile.watch != Watch::HostOnly;
+            if ran && members.iter().any(|values| values.chunks(width).any(is_blank)) {
+                return Err(engine.gpu.failure(DROPPED));
+            }
+            engine.clear(|crew| &crew.output);
             tables.iter_mut().zip(members).for_each(|(table, values)| table.extend(values));
             Ok(())
         };
@@ -291,7 +299,7 @@ impl Engine for GpuEngine<'_> {
             Some((updates, sums)) if updates.to_bits() == self.updates => {
                 Ok(sums.iter().copied().map(f64::from).sum())
             }
-            _ => Err(self.gpu.failure("it dropped some of the work that it was given")),
+            _ => Err(self.gpu.failure(DROPPED)),
         };
         members.iter().map(total).collect()
     }

@@ -31,7 +31,7 @@ pub struct Stream<'a> {
     /// By [`Shader`].
     pipelines: Vec<wgpu::ComputePipeline>,
     /// What a submission may cost, so that no watchdog takes the device for hung.
-    budget: usize,
+    pub budget: usize,
     tables: Vec<Pair>,
     /// How many of `tables` are on the device.
     uploaded: usize,
@@ -116,7 +116,8 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         let flops = flops * self.memory.crews[crew].members.len();
-        if self.flops + flops > self.budget || self.commands.len() == MOST_DISPATCHES {
+        if self.flops.saturating_add(flops) > self.budget || self.commands.len() == MOST_DISPATCHES
+        {
             self.submit()?;
         }
         self.flops += flops;

@@ -7,6 +7,7 @@ use crate::backend::cases::{BASE, Case};
 use crate::backend::{Backend, BackendKind};
 use crate::check::check_case;
 use crate::plan::{Schedule, Workgroup};
+use crate::{Error, Event, Predictor};
 
 const WORKGROUP: Workgroup = Workgroup { threads: 256, rows: 4 };
 
@@ -154,4 +155,91 @@ fn a_dropped_submission_is_an_error() {
     engine.train(&[&[0, 1]]).unwrap();
     engine.updates += 1;
     assert!(engine.losses().unwrap_err().to_string().contains("dropped"));
+}
+
+/// `auto`, as on a machine where this adapter is worth taking for any job.
+fn auto() -> Backend {
+    Backend { kind: BackendKind::Auto, eager: true, ..gpu() }
+}
+
+fn demo() -> (crate::Config, Vec<crate::Example>) {
+    let config = crate::Config::preset("demo", "".as_ref()).unwrap();
+    (crate::Config { epochs: 3, learned_dim: 6, ..config }, crate::demo_corpus().0[..40].into())
+}
+
+#[test]
+fn under_auto_a_run_whose_device_is_lost_goes_on_with_the_cpu() {
+    let ((config, examples), backend, mut seen) = (demo(), auto(), Vec::new());
+    let observe = |event| match event {
+        Event::Progress { epoch: 2, .. } => {
+            backend.gpu.get().unwrap().as_ref().unwrap().device.destroy()
+        }
+        Event::Stage(stage) => {
+            seen.push(format!("{:?} {}", stage.device.backend, stage.epochs_done))
+        }
+        Event::FellBack { cause } => seen.push(cause),
+        _ => {}
+    };
+    let rescued = crate::train(&config, &examples, &[], &backend, observe).unwrap();
+    assert!(seen[0] == "Gpu 0" && seen[1].contains("failed") && seen[2] == "Cpu 1", "{seen:?}");
+    let whole = crate::train(&config, &examples, &[], &Backend::default(), |_| {}).unwrap();
+    let [rescued, whole] = [rescued, whole].map(|model| model.predict("[[Vim]] beats it").unwrap());
+    assert!((rescued.spans[0].probabilities[0] - whole.spans[0].probabilities[0]).abs() < 1e-3);
+}
+
+#[test]
+fn a_bad_driver_is_refused_by_gpu_and_left_by_auto() {
+    let (config, examples) = demo();
+    let model = crate::train(&config, &examples, &[], &Backend::default(), |_| {}).unwrap();
+    let broken = Shader::Levels.source().replace("w[3] * x.w", "w[3] * x.z");
+    let [strict, lenient] = [gpu(), auto()].map(|backend| {
+        let device = backend.gpu.get().unwrap().as_ref().unwrap();
+        for (threads, rows) in [(128, 8), (256, 4)] {
+            device.pipeline_from(Shader::Levels, &broken, Workgroup { threads, rows });
+        }
+        backend
+    });
+    let predict = |backend| Predictor::new(&model, backend).predict(&examples);
+    assert!(matches!(predict(&strict), Err(Error::Mismatch(_))));
+    assert!(matches!(
+        crate::train(&config, &examples, &[], &strict, |_| {}),
+        Err(Error::Mismatch(_))
+    ));
+    assert!(predict(&lenient).is_ok() && lenient.fault().unwrap().contains("disagrees"));
+}
+
+#[test]
+fn too_little_memory_is_an_error_or_under_auto_the_cpu() {
+    let job = Case { chains: true, tokens: 500, ..BASE }.job();
+    let small = auto().with_binding_limit(Some(24_000));
+    assert_eq!(small.start(&job, 0.0).unwrap().1.backend, BackendKind::Cpu);
+
+    let backend = gpu();
+    backend.gpu().unwrap().storage("more than there is", 1 << 45);
+    assert!(matches!(backend.start(&job, 0.0), Err(Error::Gpu(_))));
+}
+
+#[test]
+fn one_huge_tree_is_cut_into_submissions_within_the_budget() {
+    let case =
+        Case { tokens: 10_000, chains: true, sentences: 1, batch_size: 1, members: 4, ..BASE };
+    let (backend, job) = (gpu(), Case { dimensions: [200, 40, 240], labelled: 1.0, ..case }.job());
+    let mut engine = backend.start_tuned(&job, backend.tuning(&job)).unwrap();
+    engine.take_profile(Watch::HostOnly);
+    engine.train(&[&[0]]).unwrap();
+    let budget =
+        if backend.gpu().unwrap().adapter.discrete { DISCRETE_BUDGET } else { INTEGRATED_BUDGET };
+    assert!((1..=budget).contains(&engine.take_profile(Watch::Nothing).heaviest_submission));
+}
+
+#[test]
+fn dispatches_that_are_cut_give_the_same_gradients() {
+    let (backend, job) = (gpu(), Case { dimensions: [30, 9, 20], ..BASE }.job());
+    let [whole, cut] = [usize::MAX, 1].map(|budget| {
+        let tuning = Tuning { schedule: Schedule::Wide, ..backend.tuning(&job) };
+        let mut engine = GpuEngine::new(backend.gpu().unwrap(), &job, tuning, None).unwrap();
+        engine.stream.budget = budget;
+        engine.gradients(&[0, 1, 2, 3]).unwrap()
+    });
+    assert!(whole == cut);
 }

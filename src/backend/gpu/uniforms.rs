@@ -182,7 +182,7 @@ impl Model {
             };
             groups = model.blocks[index].groups_end;
         }
-        for (member, &Regimen { rate, layer_l2, word_l2, dropouts }) in
+        for (member, &Regimen { rate, layer_l2, word_l2, dropouts, .. }) in
             model.members.iter_mut().zip(regimens)
         {
             *member = Member { dropouts, layer_l2, rate, word_l2, _padding: [0; 2] };

@@ -30,7 +30,9 @@ impl<'a, F: NdFloat> Reference<'a, F> {
             job,
             fixed: job.fixed.mapv(real),
             members: job.members.iter().map(Weights::cast).collect(),
-            squares: vec![Weights::zeros(&job.shape, job.learned_rows()); job.regimens.len()],
+            squares: (0..job.regimens.len())
+                .map(|member| job.first_squares(member).cast())
+                .collect(),
             losses: vec![0.0; job.members.len()],
             step: 0,
         }

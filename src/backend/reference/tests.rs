@@ -90,6 +90,8 @@ impl Golden {
             learned_bags: bags,
             members: vec![weights],
             regimens: vec![Regimen {
+                damping: 0.0,
+                word_damping: 0.0,
                 rate: self.rate,
                 layer_l2: [self.l2; 4],
                 word_l2: self.l2,

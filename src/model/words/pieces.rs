@@ -9,7 +9,7 @@ use tokenizers::{EncodeOptions, Tokenizer};
 use super::counted;
 use crate::model::Term;
 use crate::model::archive::Archive;
-use crate::text::spelling::{canonical, spellings};
+use crate::text::spelling::canonical;
 
 /// The characters of a word, and then its pieces, that count.
 const LONGEST: usize = 40;
@@ -48,46 +48,24 @@ impl Pieces {
         archive.has(&name).then(read).transpose()
     }
 
-    /// The sum of the pieces over the root of their count, for the first of the token's spellings
-    /// that has the fewest.
+    /// The sum of the word's pieces over the root of their count.
     pub fn terms(&self, token: &str) -> Vec<Term> {
-        let mut fewest = Vec::new();
-        let words: Vec<String> = match &*canonical(token) {
-            "<url>" => vec!["http".into()],
-            "<user>" => vec!["@".into()],
-            _ => {
-                let words = spellings(token).filter(|word| !is_placeholder(word));
-                words.chain([token.into()]).dedup().collect()
-            }
+        let word = canonical(token);
+        let word = match &*word {
+            "<url>" => "http",
+            "<user>" => "@",
+            word => word.strip_prefix('#').filter(|tag| !tag.is_empty()).unwrap_or(word),
         };
-        for word in words {
-            let pieces =
-                self.pieces(word.strip_prefix('#').filter(|tag| !tag.is_empty()).unwrap_or(&word));
-            if fewest.is_empty() || (1..fewest.len()).contains(&pieces.len()) {
-                fewest = pieces;
-            }
-            if fewest.len() == 1 {
-                break;
-            }
-        }
-        fewest.truncate(MOST_PIECES);
-        let weight = (fewest.len() as f32).sqrt().recip();
-        counted(fewest, weight)
-    }
-
-    /// The space tells a tokenizer of bytes that a word starts here.
-    fn pieces(&self, word: &str) -> Vec<u32> {
+        // The space tells a tokenizer of bytes that a word starts here.
+        let (text, mut pieces) = (format!(" {word:.LONGEST$}"), Vec::new());
         let options = EncodeOptions::no_specials().without_padding().without_truncation();
-        let mut tokens = Vec::new();
-        let encoded =
-            self.tokenizer.encode_into(&format!(" {word:.LONGEST$}"), &options, &mut tokens);
-        let rows = encoded.into_iter().flat_map(|()| &tokens).map(|token| token.id());
-        rows.filter(|&row| (row as usize) < self.table.nrows()).collect()
+        let encoded = self.tokenizer.encode_into(&text, &options, &mut pieces);
+        let rows = encoded.iter().flat_map(|()| &pieces).map(|piece| piece.id());
+        let rows =
+            rows.filter(|&row| (row as usize) < self.table.nrows()).take(MOST_PIECES).collect_vec();
+        let weight = (rows.len() as f32).sqrt().recip();
+        counted(rows, weight)
     }
-}
-
-fn is_placeholder(word: &str) -> bool {
-    word.len() > 2 && word.starts_with('<') && word.ends_with('>')
 }
 
 fn unusable(error: impl fmt::Display) -> String {

@@ -21,8 +21,8 @@ pub struct Vectors {
     values: Vec<f32>,
 }
 
-/// How a fastText model starts.
-const FASTTEXT_MAGIC: &[u8] = &793_712_314u32.to_le_bytes();
+/// How a fastText model starts, read as text.
+const FASTTEXT_MAGIC: &str = "\u{fffd}\u{16}O/";
 
 impl Vectors {
     /// Keeps the file's first `leading` words, and any later one that is `wanted`.
@@ -31,7 +31,7 @@ impl Vectors {
     }
 
     fn from_source(mut source: Source, leading: usize, wanted: &FxHashSet<String>) -> Result<Self> {
-        if source.fill_buf().is_ok_and(|bytes| bytes.starts_with(FASTTEXT_MAGIC)) {
+        if source.head.starts_with(FASTTEXT_MAGIC) {
             return Err(Error::file(&source.path, "this is a fastText model; give its .vec file"));
         }
         let lines = source.first_lines();

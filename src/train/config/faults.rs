@@ -45,6 +45,8 @@ impl Config {
         check("batch_size", self.batch_size > 0, "at least 1")?;
         for (key, value) in [
             ("learning_rate", Some(self.learning_rate)),
+            ("damping", Some(self.damping)),
+            ("word_damping", Some(self.word_damping)),
             ("l2", Some(self.l2)),
             ("l2_embed", self.l2_embed),
             ("l2_compose", self.l2_compose),

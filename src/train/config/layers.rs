@@ -47,7 +47,9 @@ impl Config {
         let (shape, old) =
             (model.shape(), serde_json::from_value(model.config).unwrap_or_default());
         let Self { batch_size, epochs, learning_rate, l2, average, .. } = old;
-        let Self { dropout, leaf_dropout, inner_dropout, word_dropout, .. } = old;
+        let Self {
+            dropout, leaf_dropout, inner_dropout, word_dropout, damping, word_damping, ..
+        } = old;
         Ok(Self {
             init: Some(path.into()),
             parser: "inherited".into(),
@@ -59,10 +61,12 @@ impl Config {
             learned_dim: shape.learned,
             down_dim: Some(shape.down).filter(|&down| down > 0),
             batch_size,
-            epochs,
+            epochs: if epochs > 0 { epochs } else { Self::default().epochs },
             learning_rate,
             l2,
             average,
+            damping,
+            word_damping,
             dropout,
             leaf_dropout,
             inner_dropout,

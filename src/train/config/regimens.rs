@@ -10,7 +10,10 @@ use crate::model::{Arch, Regimen};
 
 /// Whether the members of one run can differ in this key.
 pub fn is_member_key(key: &str) -> bool {
-    key == "learning_rate" || key.starts_with("l2") || key.ends_with("dropout")
+    key == "learning_rate"
+        || key.starts_with("l2")
+        || key.ends_with("dropout")
+        || key.ends_with("damping")
 }
 
 impl Config {
@@ -49,9 +52,10 @@ impl Config {
         rule: &str,
     ) -> Result<Self, Fault> {
         match own.keys().find(|key| !allowed(key)) {
-            Some(key) => {
-                Err((key.clone(), format!("{rule} learning_rate, L2 and dropout, but not `{key}`")))
-            }
+            Some(key) => Err((
+                key.clone(),
+                format!("{rule} learning_rate, damping, L2 and dropout, but not `{key}`"),
+            )),
             None => self.overlaid(own),
         }
     }
@@ -71,6 +75,8 @@ impl Config {
             ];
             Ok(Regimen {
                 rate: own.learning_rate as f32,
+                damping: own.damping as f32,
+                word_damping: own.word_damping as f32,
                 layer_l2: [own.l2_compose, own.l2_root, own.l2_decompose, own.l2_classify].map(l2),
                 word_l2: l2(own.l2_embed),
                 dropouts: sites.map(|(site, share)| Dropout::new(self.seed, member, site, share)),

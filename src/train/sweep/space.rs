@@ -19,7 +19,7 @@ const MOST_TRIALS: usize = 10_000;
 const BLOCK: usize = 4;
 
 /// The paper's settings, then ours.
-const USUAL: [&str; 16] = [
+const USUAL: [&str; 18] = [
     "l2_embed=1e-7..1e-3",
     "l2_compose=1e-7..1e-3",
     "l2_root=1e-7..1e-3",
@@ -35,6 +35,8 @@ const USUAL: [&str; 16] = [
     "leaf_dropout=0.0..0.5",
     "word_dropout=0.0..0.5",
     "inner_dropout=0,0,0.1",
+    "damping=1e-4..1e-2",
+    "word_damping=1e-6..1e-3",
     "average=0,0.7",
 ];
 
@@ -168,7 +170,7 @@ mod tests {
         let axes = axes(&["l2=1e-6..1e-2", "learned-dim=10..50"]);
         let [few, many] = [6, 200].map(|count| trials(&axes, Some(count), 1).unwrap());
         assert_eq!(few, many[..6]);
-        assert!(few[..BLOCK].iter().map(|trial| &trial["learned_dim"]).all_equal());
+        assert!((40..60).contains(&many.iter().map(|trial| &trial["learned_dim"]).dedup().count()));
         let small = many.iter().filter(|trial| trial["l2"].parse::<f64>().unwrap() < 1e-4).count();
         assert!((70..130).contains(&small));
         assert!(

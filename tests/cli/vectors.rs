@@ -1,0 +1,119 @@
+use half::bf16;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde_json::json;
+
+use super::server::serve;
+use super::{Folder, floats};
+
+const PIECES: [&str; 6] = ["[UNK]", "fine", "dull", "film", "##s", "not"];
+/// On a line through (1, 1, 5), so the first component holds all the spread.
+const POSITIONS: [f32; 6] = [0.0, 3.0, -3.0, 1.0, -2.0, 1.0];
+const TRAIN: &str = "train paper --train train.trees --epochs 1";
+
+/// A model's `tokenizer.json` and `model.safetensors`.
+fn tiny_model() -> [Vec<u8>; 2] {
+    let vocab: serde_json::Value = PIECES.into_iter().zip(0..).collect();
+    let model = json!({ "type": "WordPiece", "vocab": vocab, "unk_token": "[UNK]",
+        "continuing_subword_prefix": "##", "max_input_chars_per_word": 100 });
+    let tokenizer = json!({ "version": "1.0", "added_tokens": [], "model": model,
+        "pre_tokenizer": { "type": "BertPreTokenizer" } });
+    let table = POSITIONS.map(|x| [1.0 + x, 1.0 - x, 5.0].map(bf16::from_f32));
+    let table = TensorView::new(Dtype::BF16, vec![6, 3], bytemuck::cast_slice(&table)).unwrap();
+    let weights = safetensors::serialize([("bert.embeddings.word_embeddings.weight", table)], None);
+    [tokenizer.to_string().into(), weights.unwrap()]
+}
+
+#[test]
+fn text_and_binary_vector_files_give_the_same_model() {
+    let folder = Folder::new();
+    let entries = [("film", [0.1f32, 10.0]), ("Fine", [-2.5, f32::from_bits(0x3f0a_200a)])];
+    let text: String =
+        entries.iter().map(|(word, [a, b])| format!("{word} {a} {b} \r\n")).collect();
+    let binary = |end: &'static [u8]| {
+        let record = |(word, vector): &(&str, [f32; 2])| {
+            [word.as_bytes(), b" ", bytemuck::cast_slice(vector), end].concat()
+        };
+        [b"2 2\n".to_vec(), entries.iter().flat_map(record).collect()].concat()
+    };
+    let files = [text.clone().into(), format!("2 2\n{text}").into(), binary(b"\n"), binary(b"")];
+    for file in &files {
+        folder.write("vectors", file);
+        folder.ok(&format!("{TRAIN} --vectors vectors --out m"));
+        let fixed = floats(&folder.read("m"), "embed.fixed");
+        assert_eq!([&fixed[..2], &fixed[6..8]], [entries[1].1, entries[0].1]);
+    }
+    for (file, message) in [
+        (files[3][..files[3].len() - 1].to_vec(), "vector 2: the file is cut short"),
+        (b"1 1\na \x00\x00\xc0\x7f".into(), "not finite"),
+        (b"a 1\nunused NaN\n".into(), "vectors:2: \"NaN\" is not a finite"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0".into(), "give its .vec file"),
+    ] {
+        folder.write("vectors", file);
+        folder.fails(&format!("{TRAIN} --vectors vectors --set max_vectors=1"), 1, message);
+    }
+}
+
+#[test]
+fn a_folder_gives_centred_and_scaled_components_and_the_model_needs_it_no_more() {
+    let (folder, [tokenizer, weights]) = (Folder::new(), tiny_model());
+    std::fs::create_dir(folder.0.path().join("tiny")).unwrap();
+    folder.write("tiny/tokenizer.json", tokenizer);
+    folder.fails(&format!("{TRAIN} --vectors tiny"), 1, "has no model.safetensors");
+    folder.write("tiny/model.safetensors", weights);
+    folder.ok(&format!("{TRAIN} --vectors tiny --set hub_dim=1 --out m"));
+    std::fs::remove_dir_all(folder.0.path().join("tiny")).unwrap();
+
+    let table = floats(&folder.read("m"), "embed.pieces");
+    let unit = 0.25f32.copysign(table[1]);
+    assert!(
+        table.iter().zip(POSITIONS).all(|(found, x)| (found - unit * x).abs() < 1e-5),
+        "{table:?}"
+    );
+    let model = gbrnn::Model::from_bytes(&folder.read("m")).unwrap();
+    assert!((model.word_vector("#Films")[0] - (table[3] + table[4]) / 2f32.sqrt()).abs() < 1e-6);
+    assert!(folder.ok("check --model m --data train.trees --backend cpu --json").json().len() > 12);
+}
+
+#[test]
+fn a_hub_model_is_downloaded_once_and_a_missing_one_names_the_alternatives() {
+    let (folder, [tokenizer, weights]) = (Folder::new(), tiny_model());
+    let hub = serve(move |path| {
+        let file = match path.strip_prefix("/someone/tiny/resolve/main/")? {
+            "tokenizer.json" => &tokenizer,
+            "model.safetensors" => &weights,
+            _ => return None,
+        };
+        Some((file.len(), file.clone()))
+    });
+    let train = format!("{TRAIN} --vectors hf:someone/tiny --out");
+    folder.fails(&format!("{train} a"), 1, "a GloVe, word2vec or fastText file, or `none`");
+    folder.fails("train --train train.trees", 1, "a model folder");
+    let mut online = folder.command(&format!("{train} a"));
+    let output = online.env("HF_ENDPOINT", hub).env_remove("HF_HUB_OFFLINE").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    std::fs::remove_dir_all(folder.0.path().join("hub")).unwrap();
+    folder.ok(&format!("{train} b"));
+    assert!(folder.read("a") == folder.read("b"));
+}
+
+#[test]
+fn lexicon_columns_and_subwords_reach_words_that_training_never_saw() {
+    let folder = Folder::new();
+    folder.write("a.tsv", "fine\t2\nsuperb\t4\ndull\t-1\n");
+    folder.write("b.csv", "word,score\nSuperb,-0.5\n");
+    folder.ok(&format!(
+        "{TRAIN} --lexicon a.tsv --lexicon b.csv --learned-dim 2 --set subwords=50 --out m"
+    ));
+    let file = folder.read("m");
+    assert_eq!(
+        SafeTensors::deserialize(&file).unwrap().tensor("embed.subwords").unwrap().shape(),
+        [50, 2]
+    );
+    let model = gbrnn::Model::from_bytes(&file).unwrap();
+    assert_eq!(
+        [&model.word_vector("#SUPERB")[..2], &model.word_vector("fine")[..2]],
+        [[4.0, -4.0], [2.0, 0.0]]
+    );
+    assert!(model.word_vector("dullest")[2..].iter().all(|&x| x != 0.0));
+}
