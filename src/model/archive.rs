@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use itertools::Itertools;
+use memmap2::Mmap;
 use ndarray::{Array2, ArrayView, Dimension};
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
@@ -19,7 +20,6 @@ use crate::{Error, Result, atomic};
 /// Version 2 only adds tensors and keys, so one reader serves both.
 const FORMAT_VERSION: u32 = 2;
 const CHECKSUM: &str = "crc32";
-const HEADER_BYTES: u64 = 16 << 20;
 const FOREIGN: &str = "this is not a gbrnn model, or it is cut short or damaged";
 
 pub struct Stored<'a> {
@@ -36,31 +36,18 @@ pub struct Archive<'a> {
     tensors: BTreeMap<String, Stored<'a>>,
 }
 
-/// The start of a safetensors file: the length of its header, and the header.
-pub fn header_bytes(file: &mut File) -> io::Result<Vec<u8>> {
-    let foreign = || io::Error::other("this is not a safetensors file, or it is cut short");
-    let mut bytes = Vec::new();
-    file.take(8).read_to_end(&mut bytes)?;
-    let length = bytes.first_chunk().map(|&length| u64::from_le_bytes(length));
-    let length = length.filter(|&length| length <= HEADER_BYTES).ok_or_else(foreign)?;
-    if file.take(length).read_to_end(&mut bytes)? as u64 == length {
-        Ok(bytes)
-    } else {
-        Err(foreign())
-    }
-}
-
-/// Reads a file whole, unless its first bytes show that it is something else.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        let mut file = File::open(path)?;
-        let mut bytes = header_bytes(&mut file).map_err(|error| match error.kind() {
-            io::ErrorKind::Other => io::Error::other(FOREIGN),
-            _ => error,
-        })?;
-        file.read_to_end(&mut bytes).map(|_| bytes)
+/// The bytes of a file. Mapping them halves the time that loading a model takes.
+pub fn read(path: &Path) -> Result<Mmap> {
+    let map = || {
+        let file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return Err(io::Error::other("this is not a file"));
+        }
+        // SAFETY: gbrnn and the hub replace files and never change one, and a map lives only
+        // while its contents are copied out.
+        unsafe { Mmap::map(&file) }
     };
-    read().map_err(|error| Error::file(path, error))
+    map().map_err(|error| Error::file(path, error))
 }
 
 impl<'a> Archive<'a> {
@@ -178,7 +165,11 @@ impl<'a> Archive<'a> {
         str::from_utf8(&self.tensor(name)?.bytes).map_err(|_| format!("`{name}` is not UTF-8"))
     }
 
-    fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
+    fn floats(
+        &self,
+        name: &str,
+        shape: &[usize],
+    ) -> Result<impl Iterator<Item = f32> + Clone + use<'_>, String> {
         let tensor = self.tensor(name)?;
         if (tensor.dtype, &*tensor.shape) != (Dtype::F32, shape) {
             return Err(format!(
@@ -186,18 +177,30 @@ impl<'a> Archive<'a> {
                 tensor.dtype, tensor.shape
             ));
         }
-        let values: Vec<f32> = bytemuck::pod_collect_to_vec(&tensor.bytes);
-        let finite = values.iter().fold(true, |all, value| all & value.is_finite());
+        let values = tensor.bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+        let finite = values.clone().fold(true, |all, value| all & value.is_finite());
         if finite { Ok(values) } else { Err(format!("`{name}` holds a number that is not finite")) }
     }
 
-    pub fn table(&self, name: &str, shape: [usize; 2]) -> Result<Array2<f32>, String> {
-        Array2::from_shape_vec(shape, self.floats(name, &shape)?).map_err(|error| error.to_string())
+    /// The first `keep` rows of these tables, one after another. Each comes with its rows.
+    pub fn stacked(
+        &self,
+        tables: &[(String, usize)],
+        [keep, columns]: [usize; 2],
+    ) -> Result<Array2<f32>, String> {
+        let tables: Vec<_> =
+            tables.iter().map(|(name, rows)| self.floats(name, &[*rows, columns])).try_collect()?;
+        let mut values = Vec::with_capacity(keep * columns);
+        tables
+            .into_iter()
+            .for_each(|table| values.extend(table.take(keep * columns - values.len())));
+        Array2::from_shape_vec([keep, columns], values).map_err(|error| error.to_string())
     }
 
     pub fn any_table(&self, name: &str) -> Result<Array2<f32>, String> {
         let shape = self.tensor(name)?.shape.as_array();
-        self.table(name, *shape.ok_or_else(|| format!("`{name}` is not a table"))?)
+        let shape = *shape.ok_or_else(|| format!("`{name}` is not a table"))?;
+        self.stacked(&[(name.into(), shape[0])], shape)
     }
 
     /// What [`add_layers`](Self::add_layers) stored, with these `learned` rows.

@@ -24,7 +24,8 @@ pub struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     /// Adds one of the example's trees.
-    pub fn add(&mut self, parsed: &Parsed<'a>, tree: usize, targets: Vec<(NodeId, Class)>) {
+    pub fn add(&mut self, parsed: &Parsed<'a>, tree: usize, mut targets: Vec<(NodeId, Class)>) {
+        targets.shrink_to_fit();
         let number = |token| {
             *self.numbers.entry(token).or_insert_with(|| {
                 self.tokens.push(token);

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use ndarray::{Axis, concatenate, s};
+use ndarray::Axis;
+use rayon::prelude::*;
 
 use super::archive::{self, Archive};
 use super::words::{Lexicon, Pieces, Words};
@@ -117,7 +118,9 @@ fn stored_vocabulary(archive: &Archive, prefix: &str) -> Result<Vocabulary, Stri
         let list = text.split('\n').take(rows.nrows()).map(String::from).collect();
         Ok((Words::new(list), rows))
     };
-    let (words, fixed) = listed("vocab", "embed.fixed")?;
+    let (words, pieces) =
+        rayon::join(|| listed("vocab", "embed.fixed"), || Pieces::stored(archive, prefix));
+    let (words, fixed) = words?;
     let lexicon =
         archive.has(&name("lexicon.terms")).then(|| listed("lexicon.terms", "lexicon.scores"));
     let (terms, scores) = lexicon.transpose()?.unwrap_or_default();
@@ -127,7 +130,7 @@ fn stored_vocabulary(archive: &Archive, prefix: &str) -> Result<Vocabulary, Stri
     if trained > words.list.len() || subwords > limits::SUBWORDS {
         return Err(format!("the model claims {trained} trained words and {subwords} subwords"));
     }
-    let (pieces, lexicon) = (Pieces::stored(archive, prefix)?, Lexicon { terms, scores });
+    let (pieces, lexicon) = (pieces?, Lexicon { terms, scores });
     Ok(Vocabulary { words, trained, fixed, pieces, lexicon, subwords })
 }
 
@@ -170,15 +173,18 @@ fn stored_team(
     }
     let member = |index: usize| {
         let prefix = format!("{team_prefix}{}", prefix("member", index));
-        let table =
-            |name: &str, rows| archive.table(&format!("{prefix}{name}"), [rows, shape.learned]);
-        let rows = if prefix.is_empty() { vocabulary.words.list.len() } else { vocabulary.trained };
-        let mut learned = table("embed.learned", rows)?.slice_move(s![..vocabulary.trained, ..]);
-        if vocabulary.subwords > 0 {
-            let subwords = table("embed.subwords", vocabulary.subwords)?;
-            learned = concatenate![Axis(0), subwords, learned];
-        }
+        let words =
+            if prefix.is_empty() { vocabulary.words.list.len() } else { vocabulary.trained };
+        let subwords = (vocabulary.subwords > 0)
+            .then(|| (format!("{prefix}embed.subwords"), vocabulary.subwords));
+        let tables =
+            subwords.into_iter().chain([(format!("{prefix}embed.learned"), words)]).collect_vec();
+        let learned = archive.stacked(&tables, [vocabulary.learned_rows(), shape.learned])?;
         archive.weights(&prefix, &shape, learned)
     };
-    Ok(Team { shape, members: (0..count).map(member).try_collect()?, vocabulary })
+    Ok(Team {
+        shape,
+        members: (0..count).into_par_iter().map(member).collect::<Result<_, _>>()?,
+        vocabulary,
+    })
 }

@@ -66,7 +66,7 @@ pub fn heatmap(model: &Model) -> String {
             let full = sizes.get(sizes.len() * 99 / 100).map_or(1.0, |size| size.max(1e-9));
             let mut chart = ChartBuilder::on(area)
                 .caption(format!("{name}: orange −{full:.2}, blue +{full:.2}"), TYPE)
-                .margin(8)
+                .margin(14)
                 .x_label_area_size(40)
                 .y_label_area_size(104)
                 .build_cartesian_2d(

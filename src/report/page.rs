@@ -86,7 +86,7 @@ fn verdicts(text: &str, view: &View) -> String {
             true => format!(" <b>✗ labelled {}</b>", escaped(gold)),
             false => " ✓".into(),
         });
-        let differs = if node.differs { " <b>≠ the other model</b>" } else { "" };
+        let differs = if node.differs { " (the other model disagrees)" } else { "" };
         let label = chip(text, view, node, &escaped(&node.verdict.label));
         let (phrase, confidence) = (escaped(&phrase), node.confidence());
         format!(

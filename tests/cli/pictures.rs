@@ -54,7 +54,7 @@ fn a_page_puts_mistakes_first_and_marks_where_models_differ() {
             && !page.contains("models differ")
     );
     folder.ok("explain model texts.txt --against other --out page.html");
-    assert_eq!(text(&folder, "page.html").matches("≠ the other model").count(), 4);
+    assert_eq!(text(&folder, "page.html").matches("the other model disagrees").count(), 4);
     folder.fails("explain model texts.txt --out page.svg", 2, "one text");
 }
 

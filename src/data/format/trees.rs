@@ -53,6 +53,7 @@ fn example(text: &str, parsed: &mut bool, context: &mut Context) -> Result<Examp
             }
         }
     }
+    example.spans.shrink_to_fit();
     example.syntax = Some(Box::new(Syntax { tokens, tree: Some(tree) }));
     Ok(example)
 }

@@ -1,8 +1,6 @@
 //! A transformer's input embeddings, reduced to their principal components.
 
 use std::error::Error as StdError;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use faer::linalg::matmul::matmul;
@@ -10,11 +8,10 @@ use faer::{Accum, Mat, MatRef, Par, Side};
 use half::{bf16, f16};
 use ndarray::Array2;
 use rayon::prelude::*;
-use safetensors::Dtype;
-use safetensors::tensor::Metadata;
+use safetensors::{Dtype, SafeTensors};
 
 use super::Pieces;
-use crate::model::archive::header_bytes;
+use crate::model::archive;
 use crate::{Error, Result};
 
 /// How BERT, Llama, GPT-2, T5, ModernBERT and the static models end the table's name.
@@ -49,12 +46,13 @@ pub fn reduce(
         weights = fetch(&shard)?;
     }
     let weights = weights.ok_or_else(|| lacks("model.safetensors"))?;
-    let table = Table::find(&weights).and_then(|table| table.principal(components));
+    let bytes = archive::read(&weights)?;
+    let table = Table::find(&bytes).and_then(|table| table.principal(components));
     let table = table.map_err(|error| Error::file(&weights, error))?;
     Pieces::new(&tokenizer, table).map_err(|cause| Error::file(model, cause))
 }
 
-fn table_name<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Option<&'a String> {
+fn table_name<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
     let is = |name: &str, end: &str| name == end || name.ends_with(&format!(".{end}"));
     NAMES.iter().find_map(|end| names.clone().filter(|name| is(name, end)).min())
 }
@@ -63,52 +61,43 @@ fn table_name<'a>(names: impl Iterator<Item = &'a String> + Clone) -> Option<&'a
 fn shard(index: &str) -> Option<String> {
     let index: serde_json::Value = serde_json::from_str(index).ok()?;
     let files = index["weight_map"].as_object()?;
-    let file = files[table_name(files.keys())?].as_str()?;
+    let file = files[table_name(files.keys().map(String::as_str))?].as_str()?;
     Some(Path::new(file).file_name()?.to_str()?.into())
 }
 
 type Outcome<T> = Result<T, Box<dyn StdError + Send + Sync>>;
 
 struct Table<'a> {
-    path: &'a Path,
-    start: u64,
+    bytes: &'a [u8],
     dtype: Dtype,
     rows: usize,
     columns: usize,
 }
 
 impl<'a> Table<'a> {
-    fn find(path: &'a Path) -> Outcome<Self> {
-        let mut file = File::open(path)?;
-        let header = header_bytes(&mut file)?;
-        let metadata: Metadata = serde_json::from_slice(&header[8..])?;
-        let tensors = metadata.tensors();
-        let name = table_name(tensors.keys()).ok_or("no table of input embeddings is in here")?;
-        let info = tensors[name];
-        if (header.len().saturating_add(metadata.data_len())) as u64 > file.metadata()?.len() {
-            return Err("this file is cut short".into());
+    fn find(file: &'a [u8]) -> Outcome<Self> {
+        let tensors = SafeTensors::deserialize(file)
+            .map_err(|error| format!("this is not a whole safetensors file ({error})"))?;
+        let name = table_name(tensors.names().into_iter())
+            .ok_or("no table of input embeddings is in here")?;
+        let view = tensors.tensor(name)?;
+        match (view.shape(), view.dtype()) {
+            (&[rows, columns @ 1..=16_384], dtype @ (Dtype::F32 | Dtype::F16 | Dtype::BF16))
+                if rows > 1 =>
+            {
+                Ok(Self { bytes: view.data(), dtype, rows, columns })
+            }
+            (shape, dtype) => Err(format!("`{name}` is {dtype} {shape:?}, not a table").into()),
         }
-        let (&[rows @ 2..=usize::MAX, columns @ 1..=16_384], Dtype::F32 | Dtype::F16 | Dtype::BF16) =
-            (&*info.shape, info.dtype)
-        else {
-            return Err(format!("`{name}` is {} {:?}, not a table", info.dtype, info.shape).into());
-        };
-        let start = (header.len() + info.data_offsets.0) as u64;
-        Ok(Self { path, start, dtype: info.dtype, rows, columns })
     }
 
-    fn block(&self, index: usize) -> Outcome<Vec<f32>> {
-        let row_bytes = self.columns * self.dtype.bitsize() / 8;
-        let mut bytes = vec![0; BLOCK.min(self.rows - index * BLOCK) * row_bytes];
-        let mut file = File::open(self.path)?;
-        file.seek(SeekFrom::Start(self.start + (index * BLOCK * row_bytes) as u64))?;
-        file.read_exact(&mut bytes)?;
+    fn floats(&self, bytes: &[u8]) -> Vec<f32> {
         let halves = bytes.as_chunks().0.iter().copied();
-        Ok(match self.dtype {
+        match self.dtype {
             Dtype::F16 => halves.map(|half| f16::from_le_bytes(half).into()).collect(),
             Dtype::BF16 => halves.map(|half| bf16::from_le_bytes(half).into()).collect(),
-            _ => bytemuck::pod_collect_to_vec(&bytes),
-        })
+            _ => bytemuck::pod_collect_to_vec(bytes),
+        }
     }
 
     /// Maps each block, less `mean`, on all threads, and gives the results to `take` in order.
@@ -117,34 +106,29 @@ impl<'a> Table<'a> {
         mean: &[f32],
         map: impl Fn(MatRef<f32>) -> T + Sync,
         mut take: impl FnMut(T),
-    ) -> Outcome<()> {
-        let centred = |&index: &usize| {
-            let mut values = self.block(index)?;
+    ) {
+        let centred = |bytes: &[u8]| {
+            let mut values = self.floats(bytes);
             for row in values.chunks_mut(self.columns) {
                 row.iter_mut().zip(mean).for_each(|(x, mean)| *x -= mean);
             }
-            let rows = values.len() / self.columns;
-            Ok(map(MatRef::from_row_major_slice(&values, rows, self.columns)))
+            map(MatRef::from_row_major_slice(&values, values.len() / self.columns, self.columns))
         };
-        for wave in Vec::from_iter(0..self.rows.div_ceil(BLOCK)).chunks(8) {
-            wave.par_iter()
-                .map(centred)
-                .collect::<Outcome<Vec<T>>>()?
-                .into_iter()
-                .for_each(&mut take);
+        let block = BLOCK * self.bytes.len() / self.rows;
+        for wave in self.bytes.chunks(8 * block) {
+            wave.par_chunks(block).map(centred).collect::<Vec<_>>().into_iter().for_each(&mut take);
         }
-        Ok(())
     }
 
     fn principal(&self, components: usize) -> Outcome<Array2<f32>> {
         let (width, components) = (self.columns, components.min(self.columns));
         let mut mean = Mat::<f32>::zeros(1, width);
         let sum = |block: MatRef<f32>| product(Mat::ones(1, block.nrows()).as_ref(), block);
-        self.each_block(&[], sum, |sum| mean += sum)?;
+        self.each_block(&[], sum, |sum| mean += sum);
         let mean: Vec<f32> = mean.row(0).iter().map(|sum| sum / self.rows as f32).collect();
 
         let mut scatter = Mat::<f32>::zeros(width, width);
-        self.each_block(&mean, |block| product(block.transpose(), block), |part| scatter += part)?;
+        self.each_block(&mean, |block| product(block.transpose(), block), |part| scatter += part);
         let unusable = "its input embeddings are constant or not finite";
         let eigen = scatter.self_adjoint_eigen(Side::Lower).map_err(|_| unusable)?;
         let spread: f32 = eigen.S().column_vector().iter().skip(width - components).sum();
@@ -157,7 +141,7 @@ impl<'a> Table<'a> {
 
         let mut values = Vec::with_capacity(self.rows * components);
         let keep = |rows: Mat<f32>| rows.row_iter().for_each(|row| values.extend(row.iter()));
-        self.each_block(&mean, |block| product(block, axes.as_ref()), keep)?;
+        self.each_block(&mean, |block| product(block, axes.as_ref()), keep);
         Ok(Array2::from_shape_vec((self.rows, components), values)?)
     }
 }

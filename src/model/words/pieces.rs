@@ -27,11 +27,12 @@ pub struct Pieces {
 impl Pieces {
     pub fn new(json: &str, table: Array2<f32>) -> Result<Self, String> {
         let json = tokenizers::canonicalize_str(json).map_err(unusable)?;
-        Self::from_canonical(json, table)
-    }
-
-    fn from_canonical(json: String, table: Array2<f32>) -> Result<Self, String> {
-        Ok(Self { tokenizer: tokenizers::from_json(&json).map_err(unusable)?, json, table })
+        let compact = json.parse::<serde_json::Value>().map_err(unusable)?.to_string();
+        Ok(Self {
+            tokenizer: tokenizers::from_json(&compact).map_err(unusable)?,
+            json: compact,
+            table,
+        })
     }
 
     pub fn store<'a>(&'a self, archive: &mut Archive<'a>, prefix: &str) {
@@ -42,8 +43,12 @@ impl Pieces {
     pub fn stored(archive: &Archive, prefix: &str) -> Result<Option<Self>, String> {
         let name = format!("{prefix}pieces.tokenizer");
         let read = || {
-            let table = archive.any_table(&format!("{prefix}embed.pieces"))?;
-            Self::from_canonical(archive.string(&name)?.into(), table)
+            let (json, table) = (archive.string(&name)?, format!("{prefix}embed.pieces"));
+            let (tokenizer, table) = rayon::join(
+                || tokenizers::from_json(json).map_err(unusable),
+                || archive.any_table(&table),
+            );
+            Ok(Self { json: json.into(), tokenizer: tokenizer?, table: table? })
         };
         archive.has(&name).then(read).transpose()
     }
