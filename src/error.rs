@@ -43,7 +43,7 @@ pub enum Error {
     #[error("{0}")]
     Mismatch(String),
     /// Training or prediction produced numbers that are not finite.
-    #[error("{0}; lower --learning-rate, or train with --activation tanh")]
+    #[error("{0}; lower --learning-rate, or raise `damping`")]
     Diverged(String),
     /// The run was told to stop. If it keeps a checkpoint, that is up to date.
     #[error("training was stopped")]

@@ -12,7 +12,7 @@ pub const CLASSES: usize = 256;
 pub const MEMBERS: usize = 64;
 
 /// Rows for hashed character n-grams.
-pub const SUBWORDS: usize = 1 << 22;
+pub const SUBWORDS: usize = 1 << 20;
 
 pub(crate) fn check_tokens(count: usize) -> Result<(), String> {
     if count > TOKENS {

@@ -119,7 +119,7 @@ fn list(folder: &Path, json: bool) -> Result {
     note(format!("the data folder is {}", folder.display()));
     let row = |item: &Item| {
         let (size, here) = (
-            format!("{:.1} MB", bytes(item) as f64 / 1e6),
+            format!("{} kB", bytes(item).div_ceil(1000)),
             if is_here(item) { "yes" } else { "no" },
         );
         [item.name, item.about, item.terms, here, &size].map(String::from).into()
@@ -145,6 +145,9 @@ fn get(names: &[String], mirror: &str, folder: &Path) -> Result {
         let needs = preset.unwrap_or_default();
         items.extend(item.into_iter().chain(needs.items));
         own.extend(needs.own);
+    }
+    if items.is_empty() && own.is_empty() {
+        note("there is nothing to download");
     }
     for item in items.into_iter().unique_by(|item| item.name) {
         note(format!("{}: {}. Terms: {}.", item.name, item.about, item.terms));

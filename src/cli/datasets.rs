@@ -20,7 +20,7 @@ pub struct Datasets {
 
 impl Datasets {
     pub fn read(config: &Config, flags: &DataFlags) -> Result<Self> {
-        if config.train.is_empty() && !flags.is_demo() {
+        if config.train.is_empty() && !(flags.is_demo() && config.init.is_none()) {
             let cause = "there is nothing to train on; pass --train FILE";
             return Err(gbrnn::Error::Setting(cause.into()).into());
         }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gbrnn::{AtomicFile, Config, Model};
+use itertools::Itertools;
 
 use super::output::note;
 use super::{Failure, INTERRUPTED, Result, options};
@@ -15,32 +16,34 @@ pub static STOP: AtomicBool = AtomicBool::new(false);
 pub struct Destination {
     pub model: PathBuf,
     inputs: Vec<PathBuf>,
-    resume: bool,
+}
+
+/// `STEM.safetensors`, `STEM-2.safetensors` and so on.
+pub fn names(stem: &str) -> impl Iterator<Item = PathBuf> {
+    let names =
+        [stem.into()].into_iter().chain((2..).map(move |number| format!("{stem}-{number}")));
+    names.map(|name| PathBuf::from(format!("{name}.safetensors")))
 }
 
 impl Destination {
     /// Fails now if the model could not be written later. One that was not named never replaces
     /// another.
     pub fn new(
-        out: Option<&Path>,
+        out: Option<PathBuf>,
         stem: &str,
-        resume: bool,
-        config: &Config,
-        config_file: Option<&Path>,
+        mut configs: Vec<Config>,
+        config_file: Option<PathBuf>,
     ) -> Result<Self> {
-        let numbered = (2..).map(|number| format!("{stem}-{number}"));
-        let names = [stem.into()].into_iter().chain(numbered);
-        let mut names = names.map(|name| PathBuf::from(format!("{name}.safetensors")));
-        let model = out.map(Path::to_owned).or_else(|| names.find(|path| !path.exists()));
-        let mut inputs: Vec<_> = config.clone().files_mut().map(|path| path.clone()).collect();
-        inputs.extend(config_file.map(Path::to_owned));
-        let destination = Self { model: model.unwrap_or_default(), inputs, resume };
+        let model = out.or_else(|| names(stem).find(|path| !path.exists())).unwrap_or_default();
+        let files = configs.iter_mut().flat_map(Config::files_mut).map(|path| path.clone());
+        let destination = Self { model, inputs: files.chain(config_file).unique().collect() };
         destination.claim(&destination.model)?;
         Ok(destination)
     }
 
     /// Starts a further output.
     pub fn page(&self, path: &Path) -> Result<AtomicFile> {
+        options::extension(path, "--report", &["html", "htm"])?;
         if std::path::absolute(path)? == std::path::absolute(&self.model)? {
             return Err(Failure::Other(format!(
                 "{}: this is where the model goes",
@@ -55,24 +58,13 @@ impl Destination {
         options::create(path, &self.inputs).map(drop)
     }
 
-    /// The file beside the model from which a run goes on. A run that starts afresh moves an old
-    /// one aside.
-    pub fn companion(&self, extension: &str) -> Result<PathBuf> {
+    /// A file beside the model, from which a run goes on if it is told to `resume`.
+    pub fn companion(&self, extension: &str, resume: bool) -> Result<PathBuf> {
         let path = self.model.with_added_extension(extension);
-        if self.claim(&path).is_err() && path.exists() {
-            let cause = "this run would replace it; choose another --out";
-            return Err(Failure::Other(format!("{}: {cause}", path.display())));
-        }
         self.claim(&path)?;
-        if path.exists() && !self.resume {
-            let aside = path.with_added_extension("old");
-            self.claim(&aside)?;
-            std::fs::rename(&path, &aside)?;
-            note(format!(
-                "starting afresh, since there is no --resume; moved {} to {}",
-                path.display(),
-                aside.display()
-            ));
+        self.claim(&path.with_added_extension("old"))?;
+        if resume && !path.exists() {
+            note(format!("there is no {}, so this run starts afresh", path.display()));
         }
         Ok(path)
     }

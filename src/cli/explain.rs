@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -48,14 +49,11 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result {
-        let extension =
-            self.out.as_ref().map(|path| path.extension().unwrap_or_default().to_ascii_lowercase());
-        let is_picture = extension.as_ref().is_some_and(|extension| extension == "svg");
-        if extension
-            .is_some_and(|extension| !(is_picture || extension == "html" || extension == "htm"))
-        {
-            return Err(gbrnn::Error::Setting("--out writes .html or .svg".into()).into());
-        }
+        let extension = self
+            .out
+            .as_ref()
+            .map(|path| options::extension(path, "--out", &["html", "htm", "svg"]));
+        let is_picture = extension.transpose()? == Some("svg");
         let paths = || [&self.model].into_iter().chain(&self.against);
         let inputs = paths().chain([&self.file]).chain(&self.targets);
         let file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
@@ -113,6 +111,10 @@ fn drawn(Explanation { text, views }: &Explanation) -> String {
                     if indent.chars().count() < 2 * DEEPEST { indent + below } else { indent };
                 pending.extend([(right, indent.clone(), "└ ", "  "), (left, indent, "├ ", "│ ")]);
             }
+        }
+        let in_tree: HashSet<_> = view.nodes.iter().map(|node| &node.verdict.range).collect();
+        for node in view.asked.iter().filter(|node| !in_tree.contains(&node.verdict.range)) {
+            lines += &format!("across this tree: {}\n", described(text, view, node));
         }
     }
     lines + "\n"

@@ -25,6 +25,7 @@ impl Info {
     pub fn run(self) -> Result {
         let model = Model::load(&self.model)?;
         if let Some(path) = &self.heatmap {
+            options::extension(path, "--heatmap", &["svg"])?;
             options::write(options::create(path, [&self.model])?, &gbrnn::report::heatmap(&model))?;
         }
         let shape = model.shape();

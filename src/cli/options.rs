@@ -120,7 +120,7 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Example>> {
     Ok(examples)
 }
 
-/// Starts an output file, unless it is one of the `inputs` or cannot be written.
+/// Starts an output file, unless it is one of the `inputs`, is in a folder among them, or cannot be written.
 pub fn create(
     path: &Path,
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -129,10 +129,22 @@ pub fn create(
     let resolve = |input: &Path| {
         if input == "-" { Path::new("/dev/stdin") } else { input }.canonicalize().ok()
     };
-    if path.is_file() && inputs.into_iter().any(|input| resolve(input.as_ref()) == target) {
-        return Err(Failure::Other(format!("{}: --out would overwrite an input", path.display())));
+    let holds = |input: PathBuf| target.as_ref().is_some_and(|target| target.starts_with(input));
+    if path.is_file() && inputs.into_iter().filter_map(|input| resolve(input.as_ref())).any(holds) {
+        return Err(Failure::Other(format!(
+            "{}: writing this would overwrite an input",
+            path.display()
+        )));
     }
     Ok(AtomicFile::create(path)?)
+}
+
+/// Which of these extensions the file of a `flag` has.
+pub fn extension(path: &Path, flag: &str, allowed: &[&'static str]) -> Result<&'static str> {
+    let is_it =
+        |extension: &&str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+    let refusal = || gbrnn::Error::Setting(format!("{flag} writes .{}", allowed.join(" or .")));
+    Ok(allowed.iter().copied().find(is_it).ok_or_else(refusal)?)
 }
 
 pub fn write(mut file: AtomicFile, text: &str) -> Result {

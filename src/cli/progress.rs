@@ -72,6 +72,10 @@ impl Progress {
         }
         match event {
             Event::Download(download) => self.downloads.show(download),
+            Event::SetAside { path } => note(format!(
+                "starting afresh without --resume; the earlier run is now {}",
+                path.display()
+            )),
             Event::Started(summary) => describe(&summary),
             Event::Trials { done, running, total } => {
                 self.note(format!("training trials {} to {} of {total}", done + 1, done + running));

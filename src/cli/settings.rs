@@ -128,9 +128,12 @@ impl DataFlags {
         }
     }
 
-    /// Whether `--set` gives this key.
+    /// Whether `--set` settles this key.
     pub fn sets(&self, key: &str) -> bool {
-        self.set.iter().any(|(other, _)| other.replace('-', "_") == key)
+        let covers = |given: &str| {
+            given.replace('-', "_") == key || (given == "l2" && key.starts_with("l2"))
+        };
+        self.set.iter().any(|(given, _)| covers(given))
     }
 
     /// Whether the settings are the demo's, which has a corpus of its own.

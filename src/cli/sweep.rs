@@ -12,6 +12,10 @@ use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::{Result, output};
 
+/// How the files beside the model end: the trials that are over, and those under way.
+const RECORD: &str = "sweep";
+const CHECKPOINT: &str = "sweep-checkpoint";
+
 /// Searches settings on the dev set, and saves the best trials as one ensemble
 #[derive(Args)]
 #[command(after_help = "Examples:\n  gbrnn sweep --train reviews.csv --trials 40\n  \
@@ -48,24 +52,36 @@ impl Sweep {
     pub fn run(mut self) -> Result {
         let at_once = self.network.members.take().unwrap_or(gbrnn::limits::MEMBERS);
         let config = self.data.config(&self.network)?;
-        let out = Destination::new(
-            self.out.as_deref(),
-            "sweep",
-            self.resume,
-            &config,
-            self.data.config.as_deref(),
-        )?;
-        let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
-        let (checkpoint, record) = (out.companion("checkpoint")?, Some(out.companion("sweep")?));
-        destination::stop_on_signal()?;
-
         let mut axes = self.vary;
         if axes.is_empty() {
             axes = Axis::usual();
             axes.retain(|axis| !self.data.sets(axis.key()) && !self.network.sets(axis.key()));
         }
-        let sweep = gbrnn::Sweep { axes, trials: self.trials, top: self.top, at_once, record };
-        let trainer = Trainer::new(&config, &backend).checkpoint(&checkpoint).stop_on(&STOP);
+        let mut sweep =
+            gbrnn::Sweep { axes, trials: self.trials, top: self.top, at_once, record: None };
+
+        // A sweep that is over has written its model, so its name is no longer the first free one.
+        let has = |path: &PathBuf, extension| path.with_added_extension(extension).exists();
+        let earlier = destination::names("sweep")
+            .take_while(|path| path.exists() || has(path, RECORD) || has(path, CHECKPOINT));
+        let latest = earlier
+            .filter(|path| self.resume && (has(path, RECORD) || has(path, CHECKPOINT)))
+            .last();
+        let out = Destination::new(
+            self.out.or(latest),
+            "sweep",
+            sweep.configs(&config)?,
+            self.data.config.clone(),
+        )?;
+        let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
+        let checkpoint = out.companion(CHECKPOINT, false)?;
+        sweep.record = Some(out.companion(RECORD, self.resume && !checkpoint.exists())?);
+        destination::stop_on_signal()?;
+
+        let trainer = Trainer::new(&config, &backend)
+            .checkpoint(&checkpoint)
+            .afresh(!self.resume)
+            .stop_on(&STOP);
         let mut progress = Progress::new(1, None);
         let outcome =
             trainer

@@ -53,19 +53,16 @@ impl Train {
             return print(config);
         }
         let stem = if self.data.is_demo() { "demo" } else { "model" };
-        let out = Destination::new(
-            self.out.as_deref(),
-            stem,
-            self.resume,
-            &config,
-            self.data.config.as_deref(),
-        )?;
+        let out = Destination::new(self.out, stem, vec![config.clone()], self.data.config.clone())?;
         let page = self.report.as_deref().map(|path| out.page(path)).transpose()?;
         let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
-        let checkpoint = out.companion("checkpoint")?;
+        let checkpoint = out.companion("checkpoint", self.resume)?;
         destination::stop_on_signal()?;
 
-        let trainer = Trainer::new(&config, &backend).checkpoint(&checkpoint).stop_on(&STOP);
+        let trainer = Trainer::new(&config, &backend)
+            .checkpoint(&checkpoint)
+            .afresh(!self.resume)
+            .stop_on(&STOP);
         let mut progress = Progress::new(config.members, Some(self.json));
         let model = trainer
             .unseen(&sets.tests)

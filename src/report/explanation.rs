@@ -6,6 +6,7 @@ use std::ops::Range;
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
+use crate::train::corpus::check_known;
 use crate::{Backend, Example, Label, Model, Prediction, Predictor, Result, Verdict};
 
 /// A text, as each model sees it.
@@ -81,6 +82,7 @@ pub fn explain(
     for chunk in &examples.into_iter().filter_ok(Example::has_words).chunks(4096) {
         let chunk: Vec<_> = chunk.try_collect()?;
         count += chunk.len();
+        models.iter().take(1).try_for_each(|(_, model)| check_known(&chunk, model.classes()))?;
         for (predictions, example) in views(&chunk, false)?.into_iter().zip(chunk) {
             let asked = compared(predictions.into_iter().map(|it| asked(&example, it)).collect());
             chosen.push((example, asked));

@@ -7,7 +7,7 @@ pub(crate) mod spelling;
 mod targets;
 mod tokenizer;
 
-pub(crate) use mood::mood;
+pub(crate) use mood::without_emoticons;
 pub use parsed::Parsed;
 pub use parser::{BracketScore, Parser};
 pub use targets::Targets;

@@ -1,12 +1,25 @@
 //! What an emoticon or an emoji says.
 
 use super::spelling::{canonical, spellings};
+use super::tokenize;
 
 const HAPPY: &str = "😀😁😂😃😄😆😊😍😘🙂🥰🤗☺❤💕💖👍🎉";
 const UNHAPPY: &str = "😞😟😠😡😢😣😩😫😭🙁☹😒😔💔👎🤬";
 
+/// The text with a space for each face, and whether each was happy.
+pub fn without_emoticons(text: &str) -> (String, Vec<bool>) {
+    let (mut rest, mut moods) = (String::from(text), Vec::new());
+    for token in tokenize(text).into_iter().rev() {
+        if let Some(happy) = mood(&text[token.clone()]) {
+            moods.push(happy);
+            rest.replace_range(token, " ");
+        }
+    }
+    (rest, moods)
+}
+
 /// Whether a token is a happy or an unhappy face; `None` for any other.
-pub fn mood(token: &str) -> Option<bool> {
+fn mood(token: &str) -> Option<bool> {
     match token.chars().next()? {
         first if first.is_alphanumeric() => None,
         first if HAPPY.contains(first) => Some(true),

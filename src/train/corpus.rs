@@ -12,7 +12,7 @@ use crate::data::{Example, Label};
 use crate::infer::{Exam, class_of};
 use crate::model::words::Census;
 use crate::model::{Encoded, Encoder};
-use crate::text::{Parsed, Parser};
+use crate::text::{Parsed, Parser, without_emoticons};
 use crate::{Error, Result, limits};
 
 /// A word that only earlier stages have gets a learned row if it occurs so often. Their data is
@@ -58,13 +58,16 @@ impl Corpus {
             return Err(first.error("the dev set has no labels"));
         }
 
-        let secret: FxHashSet<String> = judged().chain(unseen).filter_map(gist).collect();
+        let has_further = !(config.extra.is_empty() && config.stage.is_empty());
+        let texts = judged().chain(unseen).filter(|_| has_further).map(|example| &*example.text);
+        let gists = texts.flat_map(|text| [gist(text), gist(&without_emoticons(text).0)]);
+        let secret: FxHashSet<String> = gists.flatten().collect();
         let mut withheld = 0;
         let mut read = |files: &[Extra]| {
             let files = files.iter().map(|extra| extra.read(config.seed));
             let mut examples: Vec<Example> = files.flatten_ok().try_collect()?;
             let is_secret =
-                |example: &mut Example| gist(example).is_some_and(|it| secret.contains(&it));
+                |example: &mut Example| gist(&example.text).is_some_and(|it| secret.contains(&it));
             withheld += examples.extract_if(.., is_secret).count();
             Ok::<_, Error>(examples)
         };
@@ -124,9 +127,9 @@ impl Lesson {
 
 /// What stays of a text when two data sets space and punctuate it differently. Texts of a word or
 /// two recur by chance, so they have none.
-fn gist(example: &Example) -> Option<String> {
-    let letters = example.text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
-    example.text.split_whitespace().nth(2).map(|_| letters.collect())
+fn gist(text: &str) -> Option<String> {
+    let letters = text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+    text.split_whitespace().nth(2).map(|_| letters.collect())
 }
 
 /// Splits off the examples of a share of the distinct texts.
@@ -186,7 +189,7 @@ pub fn check_classes<'a>(
     check_known(test, &count_classes(&training.iter().collect_vec())?.into_keys().collect_vec())
 }
 
-fn check_known<'a>(
+pub fn check_known<'a>(
     examples: impl IntoIterator<Item = &'a Example>,
     classes: &[Label],
 ) -> Result<()> {

@@ -16,6 +16,11 @@ use crate::model::{Arch, Download, Shape};
 pub enum Event {
     /// Pretrained vectors are being downloaded.
     Download(Download),
+    /// A run that starts afresh has moved an earlier one's file.
+    SetAside {
+        /// Where it is now.
+        path: std::path::PathBuf,
+    },
     /// The data is ready.
     Started(Summary),
     /// A stage has started on its backend. The last is that on the main data.

@@ -5,7 +5,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::{Extra, ExtraKind, Stream};
 use crate::data::{Example, Format, Labeller, ReadOptions, Reader, Span, read_lexicon};
-use crate::text::{mood, tokenize};
+use crate::text::{tokenize, without_emoticons};
 use crate::{Error, Result};
 
 impl Extra {
@@ -58,7 +58,13 @@ impl Extra {
 
     /// The strongest first. An entry is a phrase and not a whole text, so its label is a span's.
     fn entries(&self, labeller: &mut Labeller) -> Result<Vec<Example>> {
-        let mut entries = read_lexicon(&self.file)?;
+        let mut entries = read_lexicon(&self.file, self.encoding.as_deref())?;
+        let scores = || entries.iter().map(|&(_, score)| score);
+        if scores().all(|score| score > 0.0) && !scores().all_equal() {
+            let cause =
+                "every score is above 0, so all would be positive; subtract the neutral one";
+            return Err(Error::file(&self.file, cause));
+        }
         entries.retain(|&(_, score)| score != 0.0);
         entries.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
         let origin = Some((self.file.as_path().into(), 1));
@@ -76,17 +82,10 @@ fn polarity(positive: bool) -> &'static str {
 
 /// A tweet without emoticons, or with both kinds, gets no label.
 fn by_emoticons(tweet: Example, labeller: &mut Labeller) -> Example {
-    let Example { mut text, origin, .. } = tweet;
-    let mut moods = Vec::new();
-    for token in tokenize(&text).into_iter().rev() {
-        if let Some(happy) = mood(&text[token.clone()]) {
-            moods.push(happy);
-            text.replace_range(token, " ");
-        }
-    }
+    let (text, moods) = without_emoticons(&tweet.text);
     let happy = moods.into_iter().all_equal_value().ok();
     let label = happy.and_then(|happy| labeller.label(polarity(happy)));
-    Example { text, label, origin, ..Example::default() }
+    Example { text, label, origin: tweet.origin, ..Example::default() }
 }
 
 #[cfg(test)]

@@ -37,9 +37,12 @@ impl Identity {
     }
 
     /// Also covers the contents of the model that the run starts from.
-    pub fn starting_from(mut self, origin: Option<&Model>) -> Self {
-        let digest = origin.map_or(0, |model| model.archive().checksum());
-        self.inputs.push(("weights to start from".into(), digest));
+    pub fn starting_from(self, origin: Option<&Model>) -> Self {
+        self.with("weights to start from", origin.map_or(0, |model| model.archive().checksum()))
+    }
+
+    pub fn with(mut self, input: &str, digest: u32) -> Self {
+        self.inputs.push((input.into(), digest));
         self
     }
 
@@ -49,7 +52,8 @@ impl Identity {
         let differing = settings.filter(|&(key, value)| self.settings[key] != *value);
         let differing = differing
             .map(|(key, value)| format!("{key} = {value}, and now it is {}", self.settings[key]))
-            .join("; ");
+            .join("; ")
+            .replace("\"FILE\"", "a file");
         if !differing.is_empty() {
             return Err(format!("it was made with {differing}"));
         }

@@ -20,11 +20,11 @@ use std::sync::atomic::AtomicBool;
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 
-use crate::Result;
 use crate::backend::Backend;
 use crate::data::Example;
 use crate::infer::Predictor;
 use crate::model::Model;
+use crate::{Error, Result};
 use checkpoint::Checkpoints;
 pub use config::{Config, Extra, ExtraKind, Stage};
 use corpus::Corpus;
@@ -73,6 +73,7 @@ pub struct Trainer<'a> {
     config: &'a Config,
     backend: &'a Backend,
     checkpoint: Option<PathBuf>,
+    afresh: bool,
     stop: Option<&'a AtomicBool>,
     unseen: &'a [Example],
 }
@@ -80,7 +81,7 @@ pub struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     /// A run without checkpoints.
     pub fn new(config: &'a Config, backend: &'a Backend) -> Self {
-        Self { config, backend, checkpoint: None, stop: None, unseen: &[] }
+        Self { config, backend, checkpoint: None, afresh: false, stop: None, unseen: &[] }
     }
 
     /// Keeps the run's state in this file, and goes on from it if it exists. Remove it once the
@@ -89,8 +90,14 @@ impl<'a> Trainer<'a> {
         Self { checkpoint: Some(path.as_ref().into()), ..self }
     }
 
+    /// Does not go on from an old checkpoint or a sweep's record. Once its own data is ready, the
+    /// run moves those to names that end in `.old`.
+    pub fn afresh(self, afresh: bool) -> Self {
+        Self { afresh, ..self }
+    }
+
     /// Once `flag` is set, the run saves its checkpoint and ends with
-    /// [`Error::Interrupted`](crate::Error::Interrupted).
+    /// [`Error::Interrupted`].
     pub fn stop_on(self, flag: &'a AtomicBool) -> Self {
         Self { stop: Some(flag), ..self }
     }
@@ -114,6 +121,7 @@ impl<'a> Trainer<'a> {
             Checkpoints::new(path, Identity::new(config, &corpus).starting_from(origin.get()))
         });
         drop(origin);
+        self.set_aside(self.checkpoint.as_deref(), &mut observe)?;
         let stored = checkpoints.as_ref().map(|it| it.load(&start)).transpose()?.flatten();
         let resumed = stored.is_some();
         let state = stored.unwrap_or_else(|| State::new(start));
@@ -143,6 +151,14 @@ impl<'a> Trainer<'a> {
             Corpus::new(self.config, origin.parser(self.config)?, [examples, dev, self.unseen])?;
         corpus.dev.iter().try_for_each(|dev| dev.settle(self.config.select).map(drop))?;
         Ok((origin, corpus))
+    }
+
+    fn set_aside(&self, file: Option<&Path>, observe: &mut dyn FnMut(Event)) -> Result<()> {
+        let Some(file) = file.filter(|file| self.afresh && file.exists()) else { return Ok(()) };
+        let path = file.with_added_extension("old");
+        std::fs::rename(file, &path).map_err(|error| Error::file(&path, error))?;
+        observe(Event::SetAside { path });
+        Ok(())
     }
 
     fn run<'r>(

@@ -45,7 +45,7 @@ impl Origin {
     ) -> Result<Arc<Vocabulary>> {
         let (sources, data) = (config.sources(), corpus.censuses());
         Ok(Arc::new(match &self.0 {
-            Some(old) => sources.extend(&old.teams[0].vocabulary, &data)?,
+            Some(old) => sources.extend(&old.teams[0].vocabulary, &data, report)?,
             None => sources.build(&data, report)?,
         }))
     }
@@ -53,8 +53,8 @@ impl Origin {
     /// The model before the first step. If it has more members than the origin, those repeat.
     pub fn model(&self, config: &Config, corpus: &Corpus, words: Arc<Vocabulary>) -> Result<Model> {
         let classes = corpus.main().classes.clone();
-        let mut team = fresh(config, words, classes.len())?;
-        if let Some(Model { teams, classes: old_classes, .. }) = &self.0 {
+        let (mut team, mut record) = (fresh(config, words, classes.len())?, config.record());
+        if let Some(Model { teams, classes: old_classes, config: old_record, .. }) = &self.0 {
             let (old, new) = (teams[0].shape, team.shape);
             if (old.activation, old.learned) != (new.activation, new.learned) {
                 return Err(Error::Setting(format!(
@@ -65,13 +65,16 @@ impl Origin {
                 )));
             }
             inherit(&mut team, &classes, &teams[0], old_classes);
+            for key in ["vectors", "max_vectors", "hub_dim", "lexicons"] {
+                old_record.get(key).into_iter().for_each(|value| record[key] = value.clone());
+            }
         }
         Ok(Model {
             classes,
             teams: vec![team],
             parser: corpus.parser.clone(),
             labels_texts: corpus.main().labels_texts,
-            config: config.record(),
+            config: record,
         })
     }
 }
@@ -80,7 +83,8 @@ pub fn fresh(config: &Config, vocabulary: Arc<Vocabulary>, classes: usize) -> Re
     let sizes = [vocabulary.fixed_dim(), config.learned_dim];
     let shape = Shape::new(config.arch, config.activation, sizes, config.down_dim, classes)?;
     let member = |member| {
-        let rng = &mut Stream::Start.rng(config.seed, member);
+        let (seed, member) = config.draws(member);
+        let rng = &mut Stream::Start.rng(seed, member);
         Weights::start(&shape, vocabulary.learned_rows(), config.start, rng)
     };
     Ok(Team {

@@ -66,6 +66,8 @@ fn ctrl_c_saves_and_only_the_same_run_goes_on() {
     folder
         .write("many.trees", super::TREES.repeat(300).replacen("(good fine)\n", "(bad fine)\n", 1));
     folder.fails(&format!("{LONG_RUN} {long} --resume"), 1, "other training data");
+    folder.fails("train paper --train train.trees --vectors missing --out m", 1, "hf:OWNER/NAME");
+    assert!(folder.read("m.checkpoint") == checkpoint);
     folder.ok("train paper --train train.trees --out m");
     assert!(folder.read("m.checkpoint.old") == checkpoint);
 }

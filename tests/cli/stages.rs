@@ -12,7 +12,8 @@ fn further_data_teaches_new_words_but_never_a_dev_or_test_text() {
     let folder = Folder::new();
     folder.write("lines.txt", "awful\nA dull film!\n");
     folder.write("lexicon.txt", "grand\t2\ngrim\t-2\n");
-    folder.write("tweets.txt", "yay :)\nugh :(\nhmm\n");
+    folder.write("tweets.txt", "yay :)\nugh :(\nhmm\nso very fine :D\n");
+    folder.write("test.txt", "__label__good So very fine :D\n");
     let flags =
         "--extra-lines bad=lines.txt --extra-lexicon lexicon.txt --extra-emoticons tweets.txt";
     folder.fails(
@@ -21,10 +22,10 @@ fn further_data_teaches_new_words_but_never_a_dev_or_test_text() {
         "lexicon.txt:1: the model never saw the class `positive`",
     );
     let outcome = folder.ok(&format!(
-        "{TRAIN} {flags} --label-map positive=good,negative=bad --test train.trees --epochs 80 --out m"
+        "{TRAIN} {flags} --label-map positive=good,negative=bad --test train.trees --test test.txt --epochs 80 --out m"
     ));
     assert!(
-        outcome.stderr.contains("left out 1 further") && outcome.stderr.contains("10 training")
+        outcome.stderr.contains("left out 2 further") && outcome.stderr.contains("10 training")
     );
     let labels = ["awful", "grand", "grim", "yay", "ugh"].map(|word| label(&folder, "m", word));
     assert_eq!(labels, ["bad", "good", "bad", "good", "bad"]);
@@ -128,6 +129,11 @@ fn a_sweep_ranks_its_trials_goes_on_and_saves_members_of_several_shapes() {
     let resumed = folder.read("m");
     folder.ok(&format!("{sweep} --vary learned_dim=4,7"));
     assert!(resumed == folder.read("m"));
+    folder.ok(&format!("{sweep} --vary learned_dim=4,7,9 --resume").replace("--top 3", "--top 1"));
+    let wider = folder
+        .ok(&format!("{sweep} --vary learned_dim=4 --resume").replace("0.1,", "0.10,"))
+        .json();
+    assert!(wider.len() == 9 && wider[..3].iter().all(|trial| trial["kept"] == true));
     folder.fails(&format!("{sweep} --seed 2 --resume"), 1, "seed = 1");
     folder.fails("sweep paper --train train.trees", 2, "needs --dev");
     folder.fails("sweep --train train.trees --vary droput=0,1", 2, "did you mean `dropout`");
@@ -148,4 +154,25 @@ fn a_baseline_sees_only_its_context() {
         });
         assert_eq!(accuracy, [50.0, 75.0, 100.0], "{model}");
     }
+}
+
+#[test]
+fn other_vectors_or_lexicons_are_refused_by_a_resumed_sweep_and_by_fine_tuning() {
+    let folder = Folder::new();
+    folder.write("words", "fine 1\ndull -1\n");
+    let sweep = "sweep paper --train train.trees --dev train.trees --lexicon words --vary l2=0,1";
+    folder.ok(sweep);
+    assert!(folder.ok(&format!("{sweep} --resume")).stderr.contains("wrote sweep.safetensors"));
+    let tune = "train --init sweep.safetensors --train train.trees --out m";
+    folder.ok(tune);
+    assert_eq!(folder.ok("info m --json").json()[0]["config"]["lexicons"][0], "words");
+    folder.write("words", "fine -1\ndull 1\n");
+    folder.fails(&format!("{sweep} --resume"), 1, "other word vectors or lexicons");
+    folder.fails(&format!("{tune} --lexicon words"), 2, "other `lexicons`");
+    folder.fails(&format!("{tune} --vectors hf:some/model"), 2, "other `vectors`");
+    folder.fails(
+        "sweep paper --train train.trees --vary vectors=none,words --out words",
+        1,
+        "overwrite an input",
+    );
 }

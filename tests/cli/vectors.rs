@@ -62,6 +62,11 @@ fn a_folder_gives_centred_and_scaled_components_and_the_model_needs_it_no_more()
     folder.fails(&format!("{TRAIN} --vectors tiny"), 1, "has no model.safetensors");
     folder.write("tiny/model.safetensors", weights);
     folder.ok(&format!("{TRAIN} --vectors tiny --set hub_dim=1 --out m"));
+    folder.fails(
+        &format!("{TRAIN} --vectors tiny --out tiny/model.safetensors"),
+        1,
+        "overwrite an input",
+    );
     std::fs::remove_dir_all(folder.0.path().join("tiny")).unwrap();
 
     let table = floats(&folder.read("m"), "embed.pieces");

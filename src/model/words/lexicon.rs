@@ -23,9 +23,9 @@ pub struct Lexicon {
 
 impl Lexicon {
     /// Phrases are left out, since no token can match them.
-    pub fn read(files: &[PathBuf]) -> Result<Self> {
+    pub fn read(files: &[PathBuf], encoding: Option<&str>) -> Result<Self> {
         let column = |file: &PathBuf| {
-            let entries = read_lexicon(file)?;
+            let entries = read_lexicon(file, encoding)?;
             let largest = entries.iter().fold(f32::MIN_POSITIVE, |most, (_, x)| x.abs().max(most));
             let words = entries.iter().filter(|(term, _)| !term.contains(' '));
             let scaled = words.map(|(term, score)| (plain(term), score / largest * STRONGEST));

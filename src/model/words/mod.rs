@@ -12,7 +12,7 @@ mod vectors;
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayViewMut1, Axis, aview1, s};
+use ndarray::{Array2, ArrayViewMut1, aview1, s};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Term;
@@ -108,17 +108,15 @@ impl Vocabulary {
         }
     }
 
-    /// Whether the two are of the same sources. Reducing a hub model rounds differently on another
-    /// machine and may turn an axis round, so pieces are compared by the lengths of their vectors.
+    /// Whether the two are of the same sources.
     pub fn is_like(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|it| it.pretrained().pow2().sum_axis(Axis(1)));
-        let close = |(a, b): (&f32, &f32)| (a - b).abs() <= 0.01 * a.max(1.0);
-        [self, other]
-            .map(|it| (&it.words, it.trained, &it.fixed, &it.lexicon, it.subwords))
-            .iter()
-            .all_equal()
-            && ours.len() == theirs.len()
-            && ours.iter().zip(&theirs).all(close)
+        let [ours, theirs] =
+            [self, other].map(|it| (&it.words, it.trained, &it.fixed, &it.lexicon, it.subwords));
+        ours == theirs
+            && match (&self.pieces, &other.pieces) {
+                (Some(ours), Some(theirs)) => ours.is_like(theirs),
+                (ours, theirs) => ours.is_none() && theirs.is_none(),
+            }
     }
 
     fn pretrained(&self) -> &Array2<f32> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView1};
 use tokenizers::{EncodeOptions, Tokenizer};
 
 use super::counted;
@@ -51,6 +51,16 @@ impl Pieces {
             Ok(Self { json: json.into(), tokenizer: tokenizer?, table: table? })
         };
         archive.has(&name).then(read).transpose()
+    }
+
+    /// Whether the two are of one model. Reducing it rounds differently on another machine and may
+    /// turn an axis round, so only the lengths of the vectors are compared.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let length = |row: ArrayView1<f32>| row.dot(&row);
+        let mut pairs =
+            self.table.outer_iter().map(length).zip(other.table.outer_iter().map(length));
+        self.table.dim() == other.table.dim()
+            && pairs.all(|(a, b)| (a - b).abs() <= 0.01 * a.max(1.0))
     }
 
     /// The sum of the word's pieces over the root of their count.

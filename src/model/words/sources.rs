@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use ndarray::{Array2, aview1};
 use sha2::{Digest, Sha256};
 
@@ -32,6 +33,8 @@ pub struct Sources {
     pub max_vectors: usize,
     pub components: usize,
     pub lexicons: Vec<PathBuf>,
+    /// Of the lexicons.
+    pub encoding: Option<String>,
     pub subwords: usize,
 }
 
@@ -48,7 +51,7 @@ impl Sources {
         let vectors = self.read_vectors(data)?;
         let empty = Vocabulary {
             fixed: Array2::zeros((0, vectors.dimensions)),
-            lexicon: Lexicon::read(&self.lexicons)?,
+            lexicon: self.lexicon()?,
             pieces: self.has_pieces().then(|| self.pieces(report)).transpose()?,
             subwords: self.subwords,
             ..Vocabulary::default()
@@ -57,8 +60,13 @@ impl Sources {
     }
 
     /// Adds the words of `data` to a trained model's vocabulary. Its fixed vectors stay, so a
-    /// vector file must be the one that it was trained with.
-    pub fn extend(&self, old: &Vocabulary, data: &[Census]) -> Result<Vocabulary> {
+    /// source that is named must be the one that it was trained with.
+    pub fn extend(
+        &self,
+        old: &Vocabulary,
+        data: &[Census],
+        report: &mut dyn FnMut(Download),
+    ) -> Result<Vocabulary> {
         let vectors = self.read_vectors(data)?;
         let agrees = |(word, row): (&String, _)| {
             vectors.get(word).is_none_or(|vector| aview1(vector) == row)
@@ -66,10 +74,14 @@ impl Sources {
         let mut known =
             old.words.list.iter().zip(old.fixed.rows()).filter(|(_, row)| row.sum() != 0.0);
         let same_file = vectors.dimensions == old.fixed.ncols() && known.all(agrees);
+        let mut same_pieces = || match &old.pieces {
+            Some(old) => self.pieces(report).map(|pieces| pieces.is_like(old)),
+            None => Ok(false),
+        };
         let differing = [
-            ("vectors", self.has_pieces() && old.pieces.is_none()),
+            ("vectors", self.has_pieces() && !same_pieces()?),
             ("vectors", vectors.dimensions > 0 && !same_file),
-            ("lexicons", ![0, old.lexicon.scores.ncols()].contains(&self.lexicons.len())),
+            ("lexicons", !self.lexicons.is_empty() && self.lexicon()? != old.lexicon),
             ("subwords", self.subwords != old.subwords),
         ];
         match differing.into_iter().find(|&(_, differs)| differs) {
@@ -80,13 +92,41 @@ impl Sources {
         }
     }
 
-    fn read_vectors(&self, data: &[Census]) -> Result<Vectors> {
-        if self.has_pieces() || self.vectors == Path::new("none") {
-            return Ok(Vectors::default());
+    /// A CRC-32 of the files, which fails if one is missing.
+    pub fn digest(&self) -> Result<u32> {
+        let folder = std::fs::read_dir(&self.vectors).into_iter().flatten().flatten();
+        let mut files =
+            folder.map(|file| file.path()).filter(|path| path.is_file()).sorted().collect_vec();
+        files.extend(self.vector_file()?.map(Path::to_owned));
+        let mut crc = flate2::Crc::new();
+        for file in files.iter().chain(&self.lexicons) {
+            crc.update(&archive::read(file)?);
         }
+        Ok(crc.sum())
+    }
+
+    fn lexicon(&self) -> Result<Lexicon> {
+        Lexicon::read(&self.lexicons, self.encoding.as_deref())
+    }
+
+    fn vector_file(&self) -> Result<Option<&Path>> {
+        let path = &*self.vectors;
+        if self.has_pieces() || path == Path::new("none") {
+            return Ok(None);
+        } else if path != "-" && !path.exists() {
+            return Err(Error::file(
+                path,
+                "there is no such file; a hub model is written hf:OWNER/NAME",
+            ));
+        }
+        Ok(Some(path))
+    }
+
+    fn read_vectors(&self, data: &[Census]) -> Result<Vectors> {
+        let Some(file) = self.vector_file()? else { return Ok(Vectors::default()) };
         let tokens = data.iter().flat_map(|census| &census.counts);
         let wanted = tokens.flat_map(|(token, _)| spellings(token)).collect();
-        Vectors::read(&self.vectors, self.max_vectors, &wanted)
+        Vectors::read(file, self.max_vectors, &wanted)
     }
 
     /// A cache that cannot be read or written costs only time.

@@ -42,6 +42,12 @@ impl Config {
             let range = format_args!("from {least} to the limit of {limit}");
             check(key, (least..=limit).contains(&value), range)?;
         }
+        let table = self.subwords.saturating_mul(self.learned_dim);
+        check(
+            "subwords",
+            table <= 1 << 25,
+            "so few that times `learned_dim` it is within the limit of 2^25",
+        )?;
         check("batch_size", self.batch_size > 0, "at least 1")?;
         for (key, value) in [
             ("learning_rate", Some(self.learning_rate)),

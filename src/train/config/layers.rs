@@ -21,6 +21,10 @@ const PRESETS: [(&str, &str); 7] = [
     ("dong2014", include_str!("../../../configs/dong2014.toml")),
 ];
 
+/// Keys that fine-tuning does not take over.
+const OF_ONE_RUN: &str = "train dev test format encoding label_map no_marks column holdout \
+                          lexicons member extra stage";
+
 impl Config {
     /// The names of the presets.
     pub fn presets() -> impl Iterator<Item = &'static str> {
@@ -44,34 +48,23 @@ impl Config {
     /// The settings to go on training a saved model with: its own, without its data.
     pub fn fine_tuning(path: &Path) -> Result<Self> {
         let model = Model::load(path)?;
-        let (shape, old) =
-            (model.shape(), serde_json::from_value(model.config).unwrap_or_default());
-        let Self { batch_size, epochs, learning_rate, l2, average, .. } = old;
-        let Self {
-            dropout, leaf_dropout, inner_dropout, word_dropout, damping, word_damping, ..
-        } = old;
+        let (shape, team) = (model.shape(), &model.teams[0]);
+        let mut record = model.config.clone();
+        if let Some(keys) = record.as_object_mut() {
+            keys.retain(|key, _| !OF_ONE_RUN.split_whitespace().contains(&&**key));
+            keys.retain(|key, value| key != "epochs" || *value != 0);
+        }
         Ok(Self {
             init: Some(path.into()),
             parser: "inherited".into(),
             vectors: "none".into(),
-            subwords: model.teams[0].vocabulary.subwords,
-            members: model.teams[0].members.len(),
+            subwords: team.vocabulary.subwords,
+            members: team.members.len(),
             arch: shape.arch,
             activation: shape.activation,
             learned_dim: shape.learned,
             down_dim: Some(shape.down).filter(|&down| down > 0),
-            batch_size,
-            epochs: if epochs > 0 { epochs } else { Self::default().epochs },
-            learning_rate,
-            l2,
-            average,
-            damping,
-            word_damping,
-            dropout,
-            leaf_dropout,
-            inner_dropout,
-            word_dropout,
-            ..Self::default()
+            ..serde_json::from_value(record).unwrap_or_default()
         })
     }
 

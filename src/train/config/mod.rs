@@ -102,7 +102,7 @@ pub struct Config {
     pub word_dropout: f64,
     /// See [`ReadOptions::columns`].
     pub column: std::collections::BTreeMap<String, String>,
-    /// For the first members, the rate, L2 and dropout settings in which each differs.
+    /// For the first members, the rate, damping, L2, dropout and seed in which each differs.
     pub member: Vec<toml::Table>,
     /// Further data to train on together with the main data.
     pub extra: Vec<Extra>,
@@ -188,9 +188,10 @@ impl Config {
     }
 
     pub(crate) fn sources(&self) -> Sources {
-        let Self { vectors, max_vectors, hub_dim: components, lexicons, subwords, .. } =
-            self.clone();
-        Sources { vectors, max_vectors, components, lexicons, subwords }
+        let Self {
+            vectors, max_vectors, hub_dim: components, lexicons, encoding, subwords, ..
+        } = self.clone();
+        Sources { vectors, max_vectors, components, lexicons, encoding, subwords }
     }
 
     /// What a model file keeps: no folders, which tell of the trainer's machine.

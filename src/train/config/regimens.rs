@@ -21,7 +21,18 @@ impl Config {
     pub(super) fn of_member(&self, member: usize) -> Result<Self, Fault> {
         let own = self.member.get(member).cloned().unwrap_or_default();
         let shared = Self { member: Vec::new(), stage: Vec::new(), ..self.clone() };
-        shared.overlaid_if(own, is_member_key, "members can differ in")
+        shared.overlaid_if(
+            own,
+            |key| is_member_key(key) || key == "seed",
+            "members can differ in seed,",
+        )
+    }
+
+    /// The seed and the number that decide a member's start weights and masks. With a seed of its
+    /// own, they do not depend on its place.
+    pub(in crate::train) fn draws(&self, member: usize) -> (u64, usize) {
+        let own = self.member.get(member).and_then(|own| own.get("seed")?.as_integer());
+        own.map_or((self.seed, member), |seed| (seed as u64, 0))
     }
 
     /// These settings with those of a stage in place, for every member. Past the declared stages
@@ -65,6 +76,7 @@ impl Config {
         let regimen = |member: usize| {
             let own = self.of_member(member).map_err(setting)?;
             let l2 = |specific: Option<f64>| specific.unwrap_or(own.l2) as f32;
+            let (seed, member) = self.draws(member);
             let sites = [
                 (Word, own.word_dropout),
                 (Leaf, own.leaf_dropout),
@@ -79,7 +91,7 @@ impl Config {
                 word_damping: own.word_damping as f32,
                 layer_l2: [own.l2_compose, own.l2_root, own.l2_decompose, own.l2_classify].map(l2),
                 word_l2: l2(own.l2_embed),
-                dropouts: sites.map(|(site, share)| Dropout::new(self.seed, member, site, share)),
+                dropouts: sites.map(|(site, share)| Dropout::new(seed, member, site, share)),
             })
         };
         (0..self.members).map(regimen).collect()

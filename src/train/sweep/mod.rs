@@ -5,6 +5,8 @@ mod standings;
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::checkpoint::Checkpoints;
 use super::config::is_member_key;
 use super::identity::Identity;
@@ -40,6 +42,29 @@ impl Default for Sweep {
     }
 }
 
+impl Sweep {
+    /// The config of each trial.
+    pub fn configs(&self, base: &Config) -> Result<Vec<Config>> {
+        self.planned(base)?.iter().map(|trial| applied(base, trial)).collect()
+    }
+
+    /// Each value is spelled as the config spells it, so that equal trials are known as such.
+    fn planned(&self, base: &Config) -> Result<Vec<Settings>> {
+        let respelled = |settings: Settings| {
+            let config = applied(base, &settings)?;
+            if config.epochs == 0 {
+                return Err(Error::Setting("a trial needs at least one epoch".into()));
+            }
+            let values = serde_json::json!(config);
+            let spelled =
+                |key: &str| values[key].as_str().map_or(values[key].to_string(), String::from);
+            Ok(settings.keys().map(|key| (key.clone(), spelled(key))).collect())
+        };
+        let trials = space::trials(&self.axes, self.trials, base.seed)?.into_iter().map(respelled);
+        trials.process_results(|trials| trials.unique().collect())
+    }
+}
+
 impl Trainer<'_> {
     /// Gives the ensemble of the best trials, and all trials from the best to the worst.
     /// A checkpoint serves the run under way, and [`Sweep::record`] those that are over.
@@ -54,17 +79,27 @@ impl Trainer<'_> {
             let cause = format!("--top and --members must be from 1 to {}", limits::MEMBERS);
             return Err(Error::Setting(cause));
         }
-        let mut pending = space::trials(&sweep.axes, sweep.trials, self.config.seed)?;
-        pending.iter().try_for_each(|trial| applied(self.config, trial).map(drop))?;
+        let mut pending = sweep.planned(self.config)?;
+        let mut sources = Vec::new();
+        for own in sweep.configs(self.config)?.iter().map(Config::sources) {
+            if !sources.contains(&own) {
+                own.digest()?;
+                sources.push(own);
+            }
+        }
         let (origin, corpus) = self.prepare(examples, dev)?;
         if corpus.dev.is_none() {
             return Err(Error::Setting("a sweep needs --dev, or a `holdout` above 0".into()));
         }
         let identity = |config: &Config| Identity::new(config, &corpus).starting_from(origin.get());
-        let record = sweep.record.as_deref().map(|path| (path, identity(self.config)));
+        let digest = self.config.sources().digest().unwrap_or_default();
+        let of_record = || identity(self.config).with("word vectors or lexicons", digest);
+        let record = sweep.record.as_deref().map(|path| (path, of_record()));
+        self.set_aside(sweep.record.as_deref(), &mut observe)?;
         let stored = record.as_ref().map(|(path, identity)| Standings::load(path, identity));
         let mut standings = stored.transpose()?.unwrap_or_default();
         pending.retain(|settings| standings.trials.iter().all(|done| done.settings != *settings));
+        pending.extend(standings.take_unsaved(sweep.top));
 
         let total = standings.trials.len() + pending.len();
         let mut words = None;
@@ -132,6 +167,9 @@ fn members_of(base: &Config, group: &[Settings]) -> Result<Config> {
     let member = |settings: &Settings| {
         let mut own = applied(base, settings)?.to_table()?;
         own.retain(|key, _| is_member_key(key) && settings.contains_key(key));
+        let mut seed = flate2::Crc::new();
+        seed.update(serde_json::json!([base.seed, settings]).to_string().as_bytes());
+        own.insert("seed".into(), seed.sum().into());
         Ok(own)
     };
     let member = group.iter().map(member).collect::<Result<_>>()?;

@@ -66,7 +66,7 @@ impl FromStr for Axis {
             return refuse("expected KEY=A,B,C or KEY=LOW..HIGH");
         };
         let key = key.trim().replace('-', "_");
-        if SHARED.split_whitespace().contains(&&*key) {
+        if SHARED.split_whitespace().any(|shared| key.split('.').next() == Some(shared)) {
             return refuse("all trials share this key, so a sweep cannot vary it");
         }
         let ends = values

@@ -48,6 +48,13 @@ impl Standings {
         }
     }
 
+    /// Removes those of the `top` trials whose weights a smaller ensemble did not keep.
+    pub fn take_unsaved(&mut self, top: usize) -> Vec<Settings> {
+        let best = ..top.min(self.trials.len());
+        let unsaved = self.trials.extract_if(best, |trial| !trial.kept && trial.dev.is_some());
+        unsaved.map(|trial| trial.settings).collect()
+    }
+
     pub fn keep(&mut self, top: usize) {
         self.best.iter_mut().for_each(|best| best.teams.truncate(top));
         self.trials.iter_mut().filter(|trial| trial.kept).skip(top).for_each(|it| it.kept = false);
