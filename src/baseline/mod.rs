@@ -80,7 +80,7 @@ impl Baseline {
         Ok(Self { features, linear, classes, parser, dev })
     }
 
-    /// Scores every label of the examples, as [`Predictor::evaluate`](crate::Predictor::evaluate) does.
+    /// Scores every label of the examples.
     pub fn evaluate(&self, examples: &[Example]) -> Result<Evaluation> {
         let exam = Exam::new(&self.parser.parse_all(examples)?, &self.classes)?;
         Ok(evaluation(&exam, &self.linear, &self.features))

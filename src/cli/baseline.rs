@@ -7,9 +7,8 @@ use super::{Result, eval};
 
 /// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  gbrnn baseline --train train.csv --test test.csv --model svm --context window"
-)]
+#[command(after_help = "Example:\n  \
+    gbrnn baseline --train train.csv --test test.csv --model svm --context window")]
 pub struct Baseline {
     /// The classifier
     #[arg(long, default_value = "svm")]

@@ -109,9 +109,9 @@ fn list(folder: &Path, json: bool) -> Result {
     if json {
         for item @ Item { name, about, terms, .. } in &ITEMS {
             let (bytes, here) = (bytes(item), is_here(item));
-            output::json(
-                &json!({ "name": name, "about": about, "terms": terms, "bytes": bytes, "here": here }),
-            )?;
+            output::json(&json!({
+                "name": name, "about": about, "terms": terms, "bytes": bytes, "here": here,
+            }))?;
         }
         let print = |(name, needs)| output::json(&json!({ "preset": name, "needs": needs }));
         return Ok(presets.into_iter().try_for_each(print)?);

@@ -34,7 +34,8 @@ impl Datasets {
         };
         if config.train.is_empty() {
             note(
-                "This is the demo. Its corpus is generated: comparisons between names, labelled by rule.",
+                "This is the demo. Its corpus is generated: comparisons \
+                 between names, labelled by rule.",
             );
             let (training, test) = gbrnn::demo_corpus();
             sets.training = training;

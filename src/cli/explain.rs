@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::report::{self, Explanation, Node, View, harmless, shortened};
-use gbrnn::{Example, Model, Targets};
+use gbrnn::{Example, Model};
 
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::results::painted;
+use super::texts::TextFlags;
 use super::{Failure, Result};
 
 /// Deeper levels of a tree are not indented further in a terminal.
@@ -16,25 +17,15 @@ const DEEPEST: usize = 40;
 
 /// Draws the tree of each text, with every node coloured by its class
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  gbrnn explain model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
-    gbrnn explain model.safetensors test.csv --against rnn.safetensors --out page.html"
-)]
+#[command(after_help = "Examples:\n  \
+    gbrnn explain model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
+    gbrnn explain model.safetensors test.csv --against rnn.safetensors --out page.html")]
 pub struct Explain {
-    /// The model file
-    model: PathBuf,
-    /// The texts to explain, or - for stdin
-    #[arg(default_value = "-")]
-    file: PathBuf,
-    /// A text to explain, with phrases between [[ and ]]; may be repeated
-    #[arg(long, conflicts_with = "file", allow_hyphen_values = true)]
-    text: Vec<String>,
+    #[command(flatten)]
+    texts: TextFlags,
     /// Shows another model beside it, and marks where they differ
     #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
-    /// A file with a name on each line, to mark in unmarked texts
-    #[arg(long, value_name = "FILE")]
-    targets: Option<PathBuf>,
     /// Shows so many texts at most, with mistakes and differences first
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
@@ -54,25 +45,29 @@ impl Explain {
             .as_ref()
             .map(|path| options::extension(path, "--out", &["html", "htm", "svg"]));
         let is_picture = extension.transpose()? == Some("svg");
-        let paths = || [&self.model].into_iter().chain(&self.against);
-        let inputs = paths().chain([&self.file]).chain(&self.targets);
+        let paths = || [&self.texts.model].into_iter().chain(&self.against);
+        let inputs = self.texts.inputs().chain(&self.against);
         let file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
-        let same_name =
-            self.against.as_ref().is_some_and(|other| other.file_name() == self.model.file_name());
+        let same_name = self
+            .against
+            .as_ref()
+            .is_some_and(|other| other.file_name() == self.texts.model.file_name());
         let load = |path: &PathBuf| {
             let name = path.file_name().filter(|_| !same_name).unwrap_or(path.as_os_str());
             Ok((name.to_string_lossy().into(), Model::load(path)?))
         };
         let models = paths().map(load).collect::<Result<Vec<_>>>()?;
         let (backend, reading) = (self.backend.open()?, self.read.options());
-        let targets =
-            self.targets.as_deref().map(|path| Targets::read(path, reading.encoding.as_deref()));
-        let targets = targets.transpose()?.unwrap_or_default();
-
-        let given = self.text.iter().map(|text| Ok(options::example(text, &reading)));
-        let read = self.text.is_empty().then(|| options::open(&self.file, &reading)).transpose()?;
+        let (targets, given) =
+            (self.texts.targets(&reading)?.unwrap_or_default(), self.texts.given(&reading));
+        let read =
+            given.is_empty().then(|| options::open(&self.texts.file, &reading)).transpose()?;
         let marked = |mut example: Example| (targets.mark(&mut example), example).1;
-        let examples = given.chain(read.into_iter().flatten()).map(|example| example.map(marked));
+        let examples = given
+            .into_iter()
+            .map(Ok)
+            .chain(read.into_iter().flatten())
+            .map(|example| example.map(marked));
         let (explanations, total) =
             report::explain(&models, &backend, examples, self.limit as usize)?;
         options::note_fault(&backend);

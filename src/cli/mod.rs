@@ -20,6 +20,7 @@ mod settings;
 mod sheet;
 mod stream;
 mod sweep;
+mod texts;
 mod train;
 mod train_parser;
 

@@ -92,11 +92,6 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("expected KEY=VALUE")
 }
 
-/// A text from the command line.
-pub fn example(text: &str, options: &ReadOptions) -> Example {
-    if options.no_marks { Example::new(text) } else { Example::marked(text) }
-}
-
 /// Opens a file and names its format.
 pub fn open(path: &Path, options: &ReadOptions) -> Result<Reader> {
     let reader = Reader::open(path, options)?;
@@ -120,7 +115,7 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Example>> {
     Ok(examples)
 }
 
-/// Starts an output file, unless it is one of the `inputs`, is in a folder among them, or cannot be written.
+/// Starts an output file, unless it cannot be written, or is one of the `inputs` or in one.
 pub fn create(
     path: &Path,
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,

@@ -10,25 +10,16 @@ use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::results::{Answer, Printer, Style};
 use super::stream::{self, Record};
+use super::texts::TextFlags;
 
 /// Labels texts and their marked phrases
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  gbrnn predict model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
-    gbrnn predict model.safetensors tweets.txt --targets brands.txt --out results.csv"
-)]
+#[command(after_help = "Examples:\n  \
+    gbrnn predict model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
+    gbrnn predict model.safetensors tweets.txt --targets brands.txt --out results.csv")]
 pub struct Predict {
-    /// The model file
-    model: PathBuf,
-    /// The texts to label, or - for stdin
-    #[arg(default_value = "-")]
-    file: PathBuf,
-    /// A text to label, with phrases between [[ and ]]; may be repeated
-    #[arg(long, conflicts_with = "file", allow_hyphen_values = true)]
-    text: Vec<String>,
-    /// A file with a name on each line, to find and label in unmarked texts
-    #[arg(long, value_name = "FILE")]
-    targets: Option<PathBuf>,
+    #[command(flatten)]
+    texts: TextFlags,
     /// Labels every node of the tree
     #[arg(long)]
     all_nodes: bool,
@@ -50,16 +41,12 @@ pub struct Predict {
 impl Predict {
     pub fn run(mut self) -> Result {
         self.out.take_if(|path| *path == Path::new("-"));
-        let inputs = [&self.model, &self.file].into_iter().chain(&self.targets);
+        let inputs = self.texts.inputs();
         let mut file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
         let style = self.style()?;
-        let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
+        let (model, backend) = (Model::load(&self.texts.model)?, self.backend.open()?);
         let options = self.read.options();
-        let targets = self
-            .targets
-            .as_deref()
-            .map(|path| Targets::read(path, options.encoding.as_deref()))
-            .transpose()?;
+        let (targets, given) = (self.texts.targets(&options)?, self.texts.given(&options));
         let predictor =
             Predictor::new(&model, &backend).all_nodes(self.all_nodes).features(self.features);
         let mut stdout = io::stdout();
@@ -93,10 +80,10 @@ impl Predict {
                 .map(|error| note(format!("error: {error}")))
                 .count())
         };
-        let bad = if self.text.is_empty() {
-            stream::for_each_chunk(options::open(&self.file, &options)?, handle)?
+        let bad = if given.is_empty() {
+            stream::for_each_chunk(options::open(&self.texts.file, &options)?, handle)?
         } else {
-            handle(self.text.iter().map(|text| (options::example(text, &options), None)).collect())?
+            handle(given.into_iter().map(|example| (example, None)).collect())?
         };
         printer.print(&[])?;
         file.map(|file| file.commit()).transpose()?;

@@ -188,6 +188,7 @@ fn print(report: &EpochReport, json: bool) -> io::Result<()> {
     let EpochReport { epoch, loss, seconds, sentences_per_second, dev, select, .. } = report;
     let dev = dev.map(|dev| format!("  dev {} {dev:.2}", output::name(select))).unwrap_or_default();
     output::line(format!(
-        "epoch {epoch:>2}  loss {loss:.4}  {seconds:.2} s  {sentences_per_second:.0} sentences/s{dev}"
+        "epoch {epoch:>2}  loss {loss:.4}  {seconds:.2} s  \
+         {sentences_per_second:.0} sentences/s{dev}"
     ))
 }

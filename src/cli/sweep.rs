@@ -103,7 +103,9 @@ fn print(trials: &[Trial], json: bool) -> std::io::Result<()> {
         return ranked.into_iter().try_for_each(|(rank, Trial { settings, dev, epoch, kept })| {
             let value = |text: &String| text.parse().unwrap_or_else(|_| Value::from(&**text));
             let settings: Value = settings.iter().map(|(key, text)| (key, value(text))).collect();
-            output::json(&json!({ "rank": rank, "dev": dev, "epoch": epoch, "kept": kept, "settings": settings }))
+            output::json(&json!({
+                "rank": rank, "dev": dev, "epoch": epoch, "kept": kept, "settings": settings,
+            }))
         });
     }
     let keys = trials.iter().flat_map(|trial| trial.settings.keys()).unique().collect_vec();

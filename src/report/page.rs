@@ -15,8 +15,10 @@ fn page(title: &str, body: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>{title}</title><style>\n{}</style></head>\n<body><h1>{title}</h1>\n{body}</body></html>\n",
+         <meta http-equiv=\"Content-Security-Policy\" \
+         content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>{title}</title><style>\n{}</style></head>\n\
+         <body><h1>{title}</h1>\n{body}</body></html>\n",
         include_str!("page.css")
     )
 }
@@ -36,7 +38,8 @@ pub fn explanations(explanations: &[Explanation], total: usize) -> String {
                 (explanation.views.len() > 1).then(|| format!("<h2>{}</h2>", escaped(&view.name)));
             _ = write!(
                 body,
-                "<div>{}<p class=\"text\" dir=\"auto\">{}</p>{}<div class=\"scroll\">{}</div></div>",
+                "<div>{}<p class=\"text\" dir=\"auto\">{}</p>{}\
+                 <div class=\"scroll\">{}</div></div>",
                 name.unwrap_or_default(),
                 sentence(&explanation.text, view),
                 verdicts(&explanation.text, view),
@@ -102,7 +105,8 @@ pub fn training(model: &Model, epochs: &[EpochReport], scores: &[(String, Scores
     let crate::Shape { arch, activation, fixed, learned, .. } = model.shape();
     let network = format!("{arch:?}, {activation:?}").to_lowercase();
     let mut body = format!(
-        "<p class=\"note\">{network}; {fixed} fixed and {learned} learned dimensions; members: {}</p>\n\
+        "<p class=\"note\">{network}; {fixed} fixed and {learned} learned dimensions; \
+         members: {}</p>\n\
          <section class=\"row\">",
         model.members()
     );

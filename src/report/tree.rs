@@ -165,7 +165,8 @@ fn disc(
         let cross = format!("<path d=\"M{:.0} {:.0}l7 7m0-7l-7 7\"", x + 7.0, y - 15.0);
         _ = write!(
             disc,
-            "{cross} stroke=\"#fff\" stroke-width=\"5\"/>{cross} stroke=\"#000\" stroke-width=\"2\"/>"
+            "{cross} stroke=\"#fff\" stroke-width=\"5\"/>\
+             {cross} stroke=\"#000\" stroke-width=\"2\"/>"
         );
     }
     disc

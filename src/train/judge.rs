@@ -57,8 +57,8 @@ impl<'a> Judge<'a> {
         self.dev.as_ref().map(|dev| dev.metric)
     }
 
-    /// Returns the ensemble's dev score. Of equally good epochs the last is kept, as without a dev set. After an
-    /// error, the state is as it was.
+    /// Returns the ensemble's dev score. Of equally good epochs the last is kept, as without a dev
+    /// set. After an error, the state is as it was.
     pub fn end_epoch(
         &mut self,
         state: &mut State,

@@ -46,6 +46,8 @@ fn text_and_binary_vector_files_give_the_same_model() {
     for (file, message) in [
         (files[3][..files[3].len() - 1].to_vec(), "vector 2: the file is cut short"),
         (b"1 1\na \x00\x00\xc0\x7f".into(), "not finite"),
+        ("\u{b}\u{a0}\n".into(), "holds no vectors"),
+        (b"a 1 2\nfilm \t 2\n".into(), "has 1 numbers"),
         (b"a 1\nunused NaN\n".into(), "vectors:2: \"NaN\" is not a finite"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0".into(), "give its .vec file"),
     ] {

@@ -35,10 +35,11 @@ impl Vectors {
             return Err(Error::file(&source.path, "this is a fastText model; give its .vec file"));
         }
         let lines = source.first_lines();
-        let first = lines.first().map_or(&b""[..], |line| line.as_bytes());
+        let first =
+            lines.first().ok_or_else(|| Error::file(&source.path, "holds no vectors"))?.as_bytes();
         let promised = header(first);
         let dimensions = promised.map_or(fields(first).skip(1).count(), |(_, size)| size);
-        if !first.is_empty() && !(1..=limits::DIMENSIONS).contains(&dimensions) {
+        if !(1..=limits::DIMENSIONS).contains(&dimensions) {
             let cause = format!(
                 "a vector has {dimensions} numbers here; it needs from 1 to the limit of {}, \
                  separated by spaces",
@@ -110,6 +111,7 @@ impl Vectors {
         let (word, dimensions) = (String::from_utf8_lossy(word), self.dimensions);
         if memchr::memchr_iter(b' ', numbers).count() != dimensions
             || memchr::memmem::find(numbers, b"  ").is_some()
+            || numbers.contains(&b'\t')
         {
             let found = fields(numbers).count();
             // GloVe's largest file has a few words with spaces in them, which no token can match.
