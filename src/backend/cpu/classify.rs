@@ -1,14 +1,18 @@
-//! The classifier's whole share of a training step, one target at a time: dropout, scores, loss,
-//! its own gradient and the node's deltas. As five passes, it would fetch each node five times and
-//! draw each mask twice.
+//! The classifier's whole share of a training step: dropout, scores, loss, its own gradient and the
+//! nodes' deltas. It takes a few targets at a time, so that each node is fetched and each mask drawn
+//! once, and yet the processor has independent work to overlap.
 
 use pulp::Simd;
 
 use super::levels::Tile;
-use super::simd::{Lanes, add_scaled};
+use super::product::{Rows, multiply_in_place, outer_products_in_place};
+use super::simd::Lanes;
 use crate::model::dropout::Site;
 use crate::model::{LayerId, Tensor};
 use crate::plan::{Block, Layout, Plane};
+
+/// Five vectors for each target fit into the scratch of a tile.
+const GROUP: usize = 16;
 
 const HALVES: [([Plane; 2], Site); 2] = [
     ([Plane::Up, Plane::UpDelta], Site::SeenUp),
@@ -23,63 +27,94 @@ pub fn blocks(layout: &Layout) -> impl Iterator<Item = &Block> + Clone {
 impl<S: Simd> Tile<'_, S> {
     /// Returns the summed cross-entropy. `gradient` is laid out like the transposed blocks.
     #[inline(always)]
-    pub fn classify(&mut self, scratch: &mut [S::f32s], gradient: &mut [S::f32s]) -> f64 {
-        let (simd, layout, parameters) =
-            (self.simd, &self.levels.program.layout, self.levels.parameters);
-        let (classes, zero) = (layout.shape.classes, simd.splat_f32s(0.0));
-        let bias = &parameters[self.op.bias.unwrap_or(0)..][..layout.stride(Plane::Scores)];
+    pub fn classify(&mut self, scratch: &mut [S::f32s], gradient: &mut [f32]) -> f64 {
+        let (simd, layout) = (self.simd, &self.levels.program.layout);
         let widths = HALVES.map(|([value, _], _)| layout.stride(value) / S::F32_LANES);
-        let up_size = widths[0] * bias.len();
-        let weights = S::as_simd_f32s(&parameters[self.op.matrix..]).0.split_at(up_size);
-        let (gradients, weights) =
-            (<[_; 2]>::from(gradient.split_at_mut(up_size)), <[_; 2]>::from(weights));
-        let dropouts = HALVES.map(|(_, site)| self.dropout(site));
-        let (seen, rest) = scratch.split_at_mut(widths[0] + widths[1]);
-        let (masks, sums) = rest.split_at_mut(seen.len());
-        let halves = if widths[1] == 0 { 0..1 } else { 0..2 };
-
+        let width = widths[0] + widths[1];
+        let (seen, rest) = scratch.split_at_mut(GROUP * width);
+        let (masks, sums) = rest.split_at_mut(GROUP * width);
         let mut loss = 0.0;
-        for &[slot, class] in self.entries {
-            let (slot, scores) =
-                (slot as usize, self.planes.row::<S>(Plane::Scores, slot as usize));
-            for half in halves.clone() {
-                let mut mask = self.mask(dropouts[half], slot, 0);
-                let x = &self.state[self.planes.row::<S>(HALVES[half].0[0], slot)];
-                let at = half * widths[0];
-                for ((seen, scale), &x) in seen[at..].iter_mut().zip(&mut masks[at..]).zip(x) {
-                    *scale = mask.apply(Lanes(simd, simd.splat_f32s(1.0))).1;
-                    *seen = simd.mul_f32s(x, *scale);
-                }
+        for group in self.entries.chunks(GROUP) {
+            let slots = group.iter().map(|&[slot, _]| slot as usize);
+            let rows = seen.chunks_exact_mut(width).zip(masks.chunks_exact_mut(width));
+            for (slot, (seen, masks)) in slots.clone().zip(rows) {
+                self.drop_out(slot, seen, masks);
             }
-            let y: &mut [f32] = bytemuck::cast_slice_mut(&mut self.state[scores.clone()]);
-            for (class, (y, bias)) in y[..classes].iter_mut().zip(bias).enumerate() {
-                let (mut up, mut down) = (zero, zero);
-                for (&w, &x) in weights[0][class * widths[0]..].iter().zip(&seen[..widths[0]]) {
-                    up = simd.mul_add_e_f32s(w, x, up);
-                }
-                for (&w, &x) in weights[1][class * widths[1]..].iter().zip(&seen[widths[0]..]) {
-                    down = simd.mul_add_e_f32s(w, x, down);
-                }
-                *y = bias + simd.reduce_sum_f32s(simd.add_f32s(up, down));
+            let mut scores = [0; GROUP];
+            for (at, slot) in slots.clone().enumerate() {
+                self.score(slot, &seen[at * width..][..width], widths[0]);
+                scores[at] = self.planes.row::<S>(Plane::Scores, slot).start * S::F32_LANES;
             }
-            loss += self.softmax(slot, class);
+            for &[slot, class] in group {
+                loss += self.softmax(slot as usize, class);
+            }
 
-            for half in halves.clone() {
-                let (width, at) = (widths[half], half * widths[0]);
-                let (sums, seen) = (&mut sums[..width], &seen[at..][..width]);
-                let deltas =
-                    &bytemuck::cast_slice::<_, f32>(&self.state[scores.clone()])[..classes];
-                sums.fill(zero);
-                for (class, &delta) in deltas.iter().enumerate() {
-                    add_scaled(simd, sums, delta, &weights[half][class * width..][..width]);
-                    add_scaled(simd, &mut gradients[half][class * width..][..width], delta, seen);
+            for half in 0..if widths[1] == 0 { 1 } else { 2 } {
+                let (first, columns) = (half * widths[0], widths[half] * S::F32_LANES);
+                let block = first * S::F32_LANES * layout.stride(Plane::Scores);
+                let starts: [_; GROUP] =
+                    std::array::from_fn(|at| (at * width + first) * S::F32_LANES);
+                let (floats, state) =
+                    (bytemuck::cast_slice(seen), bytemuck::cast_slice(self.state));
+                let seen = Rows { floats, starts: &starts[..group.len()], width: columns };
+                let starts = &scores[..group.len()];
+                let deltas = Rows { floats: state, starts, width: layout.shape.classes };
+                outer_products_in_place(simd, deltas, seen, &mut gradient[block..], true);
+                let weights = &self.levels.parameters[self.op.matrix + block..];
+                let out = bytemuck::cast_slice_mut(sums);
+                multiply_in_place(simd, deltas, weights, [columns, columns], out);
+                let rows = sums.chunks_exact_mut(widths[half]).zip(masks.chunks_exact(width));
+                for (slot, (sums, masks)) in slots.clone().zip(rows) {
+                    for (sum, &scale) in sums.iter_mut().zip(&masks[first..]) {
+                        *sum = simd.mul_f32s(*sum, scale);
+                    }
+                    self.pass_back(HALVES[half].0, slot, sums, 0);
                 }
-                for (sum, &scale) in sums.iter_mut().zip(&masks[at..]) {
-                    *sum = simd.mul_f32s(*sum, scale);
-                }
-                self.pass_back(HALVES[half].0, slot, sums, 0);
             }
         }
         loss
     }
+
+    /// Writes the node's two vectors as the classifier sees them, and the masks that made them so.
+    #[inline(always)]
+    fn drop_out(&self, slot: usize, seen: &mut [S::f32s], masks: &mut [S::f32s]) {
+        let (simd, mut first) = (self.simd, 0);
+        for ([value, _], site) in HALVES {
+            let mut mask = self.mask(self.dropout(site), slot, 0);
+            let x = &self.state[self.planes.row::<S>(value, slot)];
+            for ((seen, scale), &x) in seen[first..].iter_mut().zip(&mut masks[first..]).zip(x) {
+                *scale = mask.apply(Lanes(simd, simd.splat_f32s(1.0))).1;
+                *seen = simd.mul_f32s(x, *scale);
+            }
+            first += x.len();
+        }
+    }
+
+    /// The first `up_width` registers of `seen` are of the up vector.
+    #[inline(always)]
+    fn score(&mut self, slot: usize, seen: &[S::f32s], up_width: usize) {
+        let (simd, layout, parameters) =
+            (self.simd, &self.levels.program.layout, self.levels.parameters);
+        let bias = &parameters[self.op.bias.unwrap_or(0)..][..layout.shape.classes];
+        let weights = S::as_simd_f32s(&parameters[self.op.matrix..]).0;
+        let (up_weights, down_weights) = weights.split_at(up_width * layout.stride(Plane::Scores));
+        let (up, down) = seen.split_at(up_width);
+        let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot)];
+        let y: &mut [f32] = bytemuck::cast_slice_mut(y);
+        for (class, (y, bias)) in y.iter_mut().zip(bias).enumerate() {
+            let from_up = dot(simd, &up_weights[class * up.len()..], up);
+            let from_down = dot(simd, &down_weights[class * down.len()..], down);
+            *y = bias + simd.reduce_sum_f32s(simd.add_f32s(from_up, from_down));
+        }
+    }
+}
+
+/// Lane by lane, over the shorter of the two.
+#[inline(always)]
+fn dot<S: Simd>(simd: S, weights: &[S::f32s], x: &[S::f32s]) -> S::f32s {
+    let mut sum = simd.splat_f32s(0.0);
+    for (&w, &x) in weights.iter().zip(x) {
+        sum = simd.mul_add_e_f32s(w, x, sum);
+    }
+    sum
 }

@@ -100,7 +100,7 @@ impl pulp::WithSimd for Task<'_> {
                     tile.forward(products)
                 }
                 Kernel::Backward => tile.backward(products),
-                Kernel::Judge => loss += tile.classify(products, S::as_mut_simd_f32s(classifier).0),
+                Kernel::Judge => loss += tile.classify(products, classifier),
                 Kernel::Softmax => {
                     for &[slot, _] in entries {
                         tile.softmax(slot as usize, 0);

@@ -8,8 +8,12 @@ use pulp::Simd;
 
 use crate::plan::Floats;
 
-/// A matrix with a side of up to so many floats is narrow.
-const NARROW: usize = 48;
+/// Whether a matrix of this shape is narrow. With AVX-512 a block has 24 sums, and keeps up with
+/// faer until a matrix outgrows the cache.
+#[inline(always)]
+fn is_narrow<S: Simd>(rows: usize, columns: usize) -> bool {
+    rows.min(columns) <= if S::F32_LANES == 16 { 384 } else { 48 }
+}
 
 /// The first `width` floats from each of `starts` in `floats`.
 #[derive(Clone, Copy)]
@@ -49,15 +53,26 @@ pub fn multiply<S: Simd>(
     scratch: &mut Floats,
 ) {
     let count = rows.starts.len();
-    if columns.min(rows.width) > NARROW {
+    if !is_narrow::<S>(rows.width, columns) {
         let matrix =
             MatRef::from_column_major_slice_with_stride(matrix, columns, rows.width, stride);
         let out = MatMut::from_column_major_slice_mut(&mut out[..columns * count], columns, count);
         return matmul(out, Accum::Replace, matrix, rows.gather::<S>(scratch), 1.0, Par::Seq);
     }
+    multiply_in_place(simd, rows, matrix, [columns, stride], out);
+}
+
+#[inline(always)]
+pub fn multiply_in_place<S: Simd>(
+    simd: S,
+    rows: Rows,
+    matrix: &[f32],
+    [columns, stride]: [usize; 2],
+    out: &mut [f32],
+) {
     let terms =
         Multiply::<S> { rows, matrix: S::as_simd_f32s(matrix).0, stride: stride / S::F32_LANES };
-    in_blocks(simd, terms, [count, columns], out, false);
+    in_blocks(simd, terms, [rows.starts.len(), columns], out, false);
 }
 
 /// `out = inputsᵀ * deltas`, or with `accumulate`, `out +=` that.
@@ -70,7 +85,7 @@ pub fn outer_products<S: Simd>(
     accumulate: bool,
     scratch: &mut [Floats; 2],
 ) {
-    if inputs.width.min(deltas.width) > NARROW {
+    if !is_narrow::<S>(inputs.width, deltas.width) {
         let out = MatMut::from_column_major_slice_mut(
             &mut out[..deltas.width * inputs.width],
             deltas.width,
@@ -86,6 +101,17 @@ pub fn outer_products<S: Simd>(
             Par::Seq,
         );
     }
+    outer_products_in_place(simd, inputs, deltas, out, accumulate);
+}
+
+#[inline(always)]
+pub fn outer_products_in_place<S: Simd>(
+    simd: S,
+    inputs: Rows,
+    deltas: Rows,
+    out: &mut [f32],
+    accumulate: bool,
+) {
     in_blocks(simd, Outer { inputs, deltas }, [inputs.width, deltas.width], out, accumulate);
 }
 
@@ -159,7 +185,7 @@ impl<S: Simd> Blocks<S> for Outer<'_> {
     }
 }
 
-/// Each block keeps 8 sums in registers, which hides the latency of a multiply-add.
+/// Takes the product in strips of a few registers. A strip of one is the slowest, and is avoided.
 #[inline(always)]
 fn in_blocks<S: Simd>(
     simd: S,
@@ -170,32 +196,54 @@ fn in_blocks<S: Simd>(
 ) {
     let registers = columns / S::F32_LANES;
     let out = &mut S::as_mut_simd_f32s(out).0[..rows * registers];
-    for register in (0..registers / 2).map(|pair| 2 * pair) {
-        strip::<S, 4, 2>(simd, product, out, [rows, registers], register, accumulate);
-    }
-    if registers % 2 == 1 {
-        strip::<S, 8, 1>(simd, product, out, [rows, registers], registers - 1, accumulate);
+    let mut cursor = Cursor { simd, product, out, rows, registers, register: 0, accumulate };
+    while cursor.register < registers {
+        match registers - cursor.register {
+            1 => cursor.strip::<1>(),
+            3 | 5.. if S::REGISTER_COUNT >= 32 => cursor.strip::<3>(),
+            _ => cursor.strip::<2>(),
+        }
     }
 }
 
-#[inline(always)]
-fn strip<S: Simd, const R: usize, const V: usize>(
+/// An output of `rows` by `registers`, which is done up to `register`.
+struct Cursor<'a, S: Simd, P> {
     simd: S,
-    product: impl Blocks<S>,
-    out: &mut [S::f32s],
-    [rows, registers]: [usize; 2],
+    product: P,
+    out: &'a mut [S::f32s],
+    rows: usize,
+    registers: usize,
     register: usize,
     accumulate: bool,
-) {
-    for first in (0..rows.div_ceil(R)).map(|block| R * block) {
-        for (offset, sums) in product.block::<R, V>(simd, first, register).into_iter().enumerate() {
-            if first + offset < rows {
-                for (out, sum) in
-                    out[(first + offset) * registers + register..][..V].iter_mut().zip(sums)
-                {
-                    *out = if accumulate { simd.add_f32s(*out, sum) } else { sum };
+}
+
+impl<S: Simd, P: Blocks<S>> Cursor<'_, S, P> {
+    /// A block is as tall as the processor has registers for, beside a row of the other factor.
+    #[inline(always)]
+    fn strip<const V: usize>(&mut self) {
+        let mut row = 0;
+        while row < self.rows {
+            row += match self.rows - row {
+                7.. if 9 * V < S::REGISTER_COUNT => self.block::<8, V>(row),
+                3.. => self.block::<4, V>(row),
+                _ => self.block::<2, V>(row),
+            };
+        }
+        self.register += V;
+    }
+
+    /// Returns its height.
+    #[inline(always)]
+    fn block<const R: usize, const V: usize>(&mut self, first: usize) -> usize {
+        let block = self.product.block::<R, V>(self.simd, first, self.register);
+        for (offset, sums) in block.into_iter().enumerate() {
+            if first + offset < self.rows {
+                let out = &mut self.out[(first + offset) * self.registers + self.register..][..V];
+                for (out, sum) in out.iter_mut().zip(sums) {
+                    *out = if self.accumulate { self.simd.add_f32s(*out, sum) } else { sum };
                 }
             }
         }
+        R
     }
 }
