@@ -110,5 +110,11 @@ fn threads_share_a_model_and_features_are_what_the_classifier_reads() {
     let lead =
         bias[0] - bias[1] + read.map(|(at, x)| x * (weights[at] - weights[12 + at])).sum::<f32>();
     assert!((verdict.probabilities[0] - 1.0 / (1.0 + (-lead).exp())).abs() < 1e-5);
-    assert!(features.up.iter().zip(model.word_vector("Vim")).all(|(a, b)| (a - b).abs() < 1e-6));
+    assert!(
+        features
+            .up
+            .iter()
+            .zip(model.word_vector("Vim").unwrap())
+            .all(|(a, b)| (a - b).abs() < 1e-6)
+    );
 }

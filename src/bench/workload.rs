@@ -93,7 +93,7 @@ impl Workload {
         let team = start::fresh(&config, words.into(), lesson.classes.len())?;
         let regimens =
             if setting.mode == BenchMode::Train { config.regimens()? } else { Vec::new() };
-        Ok(Self { setting, job: lesson.encoded.job(&team, regimens, batch_size).0 })
+        Ok(Self { setting, job: lesson.encoded.job(&team, regimens, batch_size)?.0 })
     }
 
     /// Sentences in an epoch.

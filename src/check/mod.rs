@@ -72,7 +72,7 @@ pub fn check_model(
     let encoded = encoder.finish();
     let check = |team: &crate::model::Team| {
         let regimens = (0..team.members.len()).map(cases::regimen).collect();
-        let (job, _) = encoded.job(team, regimens, BATCH_SIZE);
+        let (job, _) = encoded.job(team, regimens, BATCH_SIZE)?;
         compare(backend, "your model", &job, backend.settle(f64::INFINITY).tuning(&job))
     };
     model.teams.iter().map(check).flatten_ok().collect()

@@ -26,7 +26,10 @@ impl Info {
         let model = Model::load(&self.model)?;
         if let Some(path) = &self.heatmap {
             options::extension(path, "--heatmap", &["svg"])?;
-            options::write(options::create(path, [&self.model])?, &gbrnn::report::heatmap(&model))?;
+            options::write(
+                options::create(path, [&self.model])?,
+                &gbrnn::report::heatmap(&model)?,
+            )?;
         }
         let shape = model.shape();
         let facts = json!({

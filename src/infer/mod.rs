@@ -207,7 +207,7 @@ impl<'a> Predictor<'a> {
     ) -> Result<Vec<Array2<f32>>> {
         let history = || self.history.lock().unwrap_or_else(PoisonError::into_inner);
         let run = |team| {
-            let (job, _) = encoded.job(team, Vec::new(), BATCH_SIZE);
+            let (job, _) = encoded.job(team, Vec::new(), BATCH_SIZE)?;
             history().0 += job.flops();
             let attempt = || {
                 let flops = history().0;

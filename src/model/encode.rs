@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::words::Census;
 use super::{Bags, Class, Job, Regimen, Sentence, Team, Term};
+use crate::Result;
 use crate::data::NodeId;
 use crate::text::Parsed;
 
@@ -77,12 +78,16 @@ impl Encoded {
     }
 
     /// Also gives the team's learned row for each of the job's.
-    pub fn job(&self, team: &Team, regimens: Vec<Regimen>, batch_size: usize) -> (Job, Vec<usize>) {
+    pub fn job(
+        &self,
+        team: &Team,
+        regimens: Vec<Regimen>,
+        batch_size: usize,
+    ) -> Result<(Job, Vec<usize>)> {
         let Team { shape, vocabulary, members } = team;
         let (mut fixed, mut learned) = (Selection::default(), Selection::default());
         for tokens in self.tokens.chunks(LOOKUPS) {
-            let lookups = tokens.par_iter().with_min_len(256).map(|token| vocabulary.terms(token));
-            for [fixed_terms, learned_terms] in lookups.collect::<Vec<_>>() {
+            for [fixed_terms, learned_terms] in vocabulary.terms(tokens)? {
                 fixed.add(fixed_terms);
                 learned.add(learned_terms);
             }
@@ -101,6 +106,6 @@ impl Encoded {
             regimens,
             batch_size: batch_size.min(self.sentences.len()).max(1),
         };
-        (job, learned.rows)
+        Ok((job, learned.rows))
     }
 }

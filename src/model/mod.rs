@@ -71,9 +71,9 @@ impl Model {
     }
 
     /// The first member's vector for a word: its fixed units, then its learned ones.
-    pub fn word_vector(&self, word: &str) -> Vec<f32> {
+    pub fn word_vector(&self, word: &str) -> crate::Result<Vec<f32>> {
         let Team { shape, vocabulary, members } = &self.teams[0];
-        let [fixed_terms, learned_terms] = vocabulary.terms(word);
+        let [fixed_terms, learned_terms] = vocabulary.terms(&[word.into()])?.swap_remove(0);
         let (mut fixed, mut learned) = (Array1::zeros(shape.fixed), Array1::zeros(shape.learned));
         for Term { row, weight } in fixed_terms {
             let mut vector = Array1::zeros(shape.fixed);
@@ -83,7 +83,7 @@ impl Model {
         for Term { row, weight } in learned_terms {
             learned.scaled_add(weight, &members[0].learned.row(row as usize));
         }
-        fixed.into_iter().chain(learned).collect()
+        Ok(fixed.into_iter().chain(learned).collect())
     }
 
     /// The parser that the model was trained with.

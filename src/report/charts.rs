@@ -49,14 +49,14 @@ pub fn curve(points: &[(usize, f64)]) -> String {
 
 /// The paper's figure 3, as SVG: the vectors of the 50 commonest words, blue above zero and
 /// orange below. The fixed and the learned part each have their own scale.
-pub fn heatmap(model: &Model) -> String {
+pub fn heatmap(model: &Model) -> crate::Result<String> {
     let (shape, words) = (model.shape(), &model.words()[..model.words().len().min(HEATMAP_WORDS)]);
-    let vectors = words.iter().map(|word| model.word_vector(word)).collect_vec();
+    let vectors: Vec<_> = words.iter().map(|word| model.word_vector(word)).try_collect()?;
     let parts = [("fixed", 0..shape.fixed), ("learned", shape.fixed..shape.up())];
     let parts = parts.into_iter().filter(|(_, units)| !units.is_empty()).collect_vec();
     let widths =
         parts.iter().map(|(_, units)| 120 + (7 * units.len() as u32).clamp(260, 900)).collect_vec();
-    svg((widths.iter().sum(), 90 + 16 * words.len() as u32), |area| {
+    Ok(svg((widths.iter().sum(), 90 + 16 * words.len() as u32), |area| {
         for (area, (name, units)) in
             area.split_by_breakpoints(&widths[..widths.len() - 1], [0u32; 0]).iter().zip(parts)
         {
@@ -95,5 +95,5 @@ pub fn heatmap(model: &Model) -> String {
             }))?;
         }
         Ok(())
-    })
+    }))
 }

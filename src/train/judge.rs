@@ -37,7 +37,7 @@ impl<'a> Judge<'a> {
         dev: Option<&'a Exam>,
     ) -> Result<Self> {
         let prepare = |exam: &'a Exam| {
-            let (job, dev_rows) = exam.encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE);
+            let (job, dev_rows) = exam.encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE)?;
             let mut places = vec![None; model.teams[0].vocabulary.learned_rows()];
             rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
             let both =

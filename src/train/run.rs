@@ -60,7 +60,7 @@ impl Run<'_> {
             let (team, classes) = (&self.state.model.teams[0], &self.state.model.classes);
             let mut pupil = start::fresh(&settings, team.vocabulary.clone(), lesson.classes.len())?;
             start::inherit(&mut pupil, &lesson.classes, team, classes);
-            lesson.encoded.job(&pupil, settings.regimens()?, settings.batch_size)
+            lesson.encoded.job(&pupil, settings.regimens()?, settings.batch_size)?
         };
         let is_last = index + 1 == self.stages.len();
         let dev = self.corpus.dev.as_ref().filter(|_| is_last);

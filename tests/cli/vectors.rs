@@ -78,7 +78,10 @@ fn a_folder_gives_centred_and_scaled_components_and_the_model_needs_it_no_more()
         "{table:?}"
     );
     let model = gbrnn::Model::from_bytes(&folder.read("m")).unwrap();
-    assert!((model.word_vector("#Films")[0] - (table[3] + table[4]) / 2f32.sqrt()).abs() < 1e-6);
+    assert!(
+        (model.word_vector("#Films").unwrap()[0] - (table[3] + table[4]) / 2f32.sqrt()).abs()
+            < 1e-6
+    );
     assert!(folder.ok("check --model m --data train.trees --backend cpu --json").json().len() > 12);
 }
 
@@ -119,8 +122,8 @@ fn lexicon_columns_and_subwords_reach_words_that_training_never_saw() {
     );
     let model = gbrnn::Model::from_bytes(&file).unwrap();
     assert_eq!(
-        [&model.word_vector("#SUPERB")[..2], &model.word_vector("fine")[..2]],
+        [&model.word_vector("#SUPERB").unwrap()[..2], &model.word_vector("fine").unwrap()[..2]],
         [[4.0, -4.0], [2.0, 0.0]]
     );
-    assert!(model.word_vector("dullest")[2..].iter().all(|&x| x != 0.0));
+    assert!(model.word_vector("dullest").unwrap()[2..].iter().all(|&x| x != 0.0));
 }

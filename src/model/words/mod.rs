@@ -6,6 +6,7 @@ mod hub;
 mod lexicon;
 mod pieces;
 mod sources;
+mod splitter;
 mod subwords;
 mod vectors;
 
@@ -13,10 +14,12 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use ndarray::{Array2, ArrayViewMut1, aview1, s};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Term;
 use crate::text::spelling::{canonical, parts, spellings};
+use crate::{Error, Result};
 pub use lexicon::Lexicon;
 pub use pieces::Pieces;
 pub use sources::{Download, HUB_PREFIX, Sources};
@@ -149,9 +152,18 @@ impl Vocabulary {
         self.fixed.row(word).iter().any(|&x| x != 0.0)
     }
 
-    /// The fixed and the learned rows whose weighted sums stand for `token`. A compound that a
-    /// table lacks takes the mean of its parts there.
-    pub fn terms(&self, token: &str) -> [Vec<Term>; 2] {
+    /// For each token, the fixed and the learned rows whose weighted sums stand for it.
+    pub fn terms(&self, tokens: &[Box<str>]) -> Result<Vec<[Vec<Term>; 2]>> {
+        let pieces = match &self.pieces {
+            Some(pieces) => pieces.terms(tokens).map_err(Error::Data)?,
+            None => vec![Vec::new(); tokens.len()],
+        };
+        let tokens = tokens.par_iter().zip(pieces).with_min_len(256);
+        Ok(tokens.map(|(token, pieces)| self.terms_of(token, pieces)).collect())
+    }
+
+    /// A compound that a table lacks takes the mean of its parts there.
+    fn terms_of(&self, token: &str, pieces: Vec<Term>) -> [Vec<Term>; 2] {
         let own = self.words.find(token);
         let mean = |first: usize, has: &dyn Fn(&usize) -> bool| {
             let words = match own.filter(has) {
@@ -164,10 +176,8 @@ impl Vocabulary {
             let weight = 1.0 / words.len() as f32;
             words.iter().map(|word| Term { row: (first + word) as u32, weight }).collect_vec()
         };
-        let mut fixed = match &self.pieces {
-            Some(pieces) => pieces.terms(token),
-            None => mean(0, &|&word| self.has_vector(word)),
-        };
+        let mut fixed =
+            if self.pieces.is_some() { pieces } else { mean(0, &|&word| self.has_vector(word)) };
         let scored = self.lexicon.find(token).map(|row| self.pretrained().nrows() + row);
         fixed.extend(scored.map(|row| Term { row: row as u32, weight: 1.0 }));
         let mut learned = mean(self.subwords, &|&word| word < self.trained);
