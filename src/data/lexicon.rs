@@ -69,9 +69,7 @@ impl Row {
         };
         row.unwrap_or_else(|| match fields.get(1) {
             _ if line.starts_with("# ") || line.starts_with("; ") => Self::Nothing,
-            Some(second) if second.contains(|c: char| c.is_ascii_digit()) && separator != ' ' => {
-                Self::Broken
-            }
+            Some(second) if second.contains(char::is_numeric) && separator != ' ' => Self::Broken,
             _ => Self::Words,
         })
     }
@@ -127,7 +125,9 @@ mod tests {
 
     #[test]
     fn a_missing_or_infinite_score_names_its_line() {
-        for text in ["a\t1\nb\n", "a\t1\nb\tNaN\n", "a,1\r\nb,1e99\r\n", "\nb,1x\na,1\n"] {
+        for text in
+            ["a\t1\nb\n", "a\t1\nb\tNaN\n", "a,1\r\nb,1e99\r\n", "\nb,1x\na,1\n", "\nb,１\na,1\n"]
+        {
             assert!(read(text).unwrap_err().to_string().contains(":2: there is no finite score"));
         }
     }
