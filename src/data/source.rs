@@ -40,6 +40,8 @@ pub struct Source {
     pub line: usize,
     /// Bytes since [`start_record`](Self::start_record).
     pub record_bytes: usize,
+    /// Bytes of white space in a row, up to here.
+    blank_bytes: usize,
     /// Lines that were put back.
     pending: VecDeque<Line>,
 }
@@ -110,6 +112,7 @@ impl Source {
             bytes: BufReader::with_capacity(HEAD_BYTES, bytes),
             line: 1,
             record_bytes: 0,
+            blank_bytes: 0,
             pending: VecDeque::new(),
         })
     }
@@ -183,11 +186,17 @@ impl BufRead for Source {
         if self.record_bytes > OVERRUN {
             return Err(io::Error::other(too_long()));
         }
+        if self.blank_bytes > RECORD_BYTES {
+            let limit = RECORD_BYTES >> 20;
+            return Err(io::Error::other(format!("blank lines pass the limit of {limit} MiB")));
+        }
         self.bytes.fill_buf()
     }
 
     fn consume(&mut self, count: usize) {
-        self.line += memchr::memchr_iter(self.newline, &self.bytes.buffer()[..count]).count();
+        let bytes = &self.bytes.buffer()[..count];
+        self.line += memchr::memchr_iter(self.newline, bytes).count();
+        self.blank_bytes = if bytes.trim_ascii().is_empty() { self.blank_bytes + count } else { 0 };
         self.record_bytes += count;
         self.bytes.consume(count);
     }

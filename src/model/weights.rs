@@ -165,9 +165,10 @@ impl<F: Float> Weights<F> {
             .all(|tensor| self.tensor(tensor).shape() == other.tensor(tensor).shape())
     }
 
-    pub fn is_finite(&self) -> bool {
-        let finite = |all, x: &F| all & x.is_finite();
-        Tensor::all(Arch::Gbrnn).all(|tensor| self.tensor(tensor).fold(true, finite))
+    /// Whether every number is less than `limit` in size, which NaN is not.
+    pub fn is_below(&self, limit: F) -> bool {
+        let below = |all, x: &F| all & (x.abs() < limit);
+        Tensor::all(Arch::Gbrnn).all(|tensor| self.tensor(tensor).fold(true, below))
     }
 }
 

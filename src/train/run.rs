@@ -17,6 +17,8 @@ use crate::{Error, Result};
 
 /// A mean cross-entropy above this is divergence. Guessing among 256 classes scores 5.5.
 const RUNAWAY_LOSS: f64 = 1000.0;
+/// So is a weight above this. No loss shows what the last step did.
+const RUNAWAY_WEIGHT: f32 = 1e4;
 
 pub struct Run<'a> {
     /// The settings of each stage.
@@ -152,11 +154,15 @@ impl Run<'_> {
     fn fetch(&mut self, epoch: &Epoch, engine: &mut dyn Engine, job: &Job) -> Result<()> {
         let (weights, squares, losses) = (engine.weights()?, engine.squares()?, epoch.losses());
         // A loss within an epoch is seen at moments that the clock picks, and may still fall.
-        let limit = if epoch.is_over() { RUNAWAY_LOSS } else { f64::MAX };
+        let (loss_limit, weight_limit) = if epoch.is_over() {
+            (RUNAWAY_LOSS, RUNAWAY_WEIGHT)
+        } else {
+            (f64::INFINITY, f32::INFINITY)
+        };
         let sound = |member: usize| {
-            losses[member].abs() < limit
-                && weights[member].is_finite()
-                && squares[member].is_finite()
+            losses[member].abs() < loss_limit
+                && weights[member].is_below(weight_limit)
+                && squares[member].is_below(f32::INFINITY)
         };
         let (alive, diverged): (Vec<_>, Vec<_>) =
             self.state.alive().into_iter().partition(|&m| sound(m));

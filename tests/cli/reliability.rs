@@ -93,14 +93,13 @@ fn a_runaway_rate_stops_with_advice_on_every_backend() {
     let folder = Folder::new();
     for backend in ["cpu", "gpu", "reference"] {
         let flags = format!("--activation relu --learning-rate 1e6 --backend {backend} --out m");
-        folder.fails(
-            &format!("train paper --train train.trees {flags}"),
-            1,
-            "lower --learning-rate",
-        );
-        // The first epoch is one step, whose loss was taken before it.
+        // An epoch is one step, whose loss is taken before it.
+        let train = format!("train paper --train train.trees --epochs 1 {flags}");
+        folder.fails(&train, 1, "lower --learning-rate");
+        let stage = r#"stage=[{data=[{file="train.trees"}],learning_rate=0.05}]"#;
+        folder.fails(&format!("{train} --set {stage}"), 1, "last good state is m.checkpoint");
         let prediction = folder.feed("predict m.checkpoint --json", "a fine film\n").json();
-        assert!(number(&prediction[0]["probabilities"]["good"]).is_finite());
+        assert!((0.1..0.9).contains(&number(&prediction[0]["probabilities"]["good"])));
         assert!(!folder.names().contains(&"m".into()));
     }
 }
@@ -142,6 +141,7 @@ fn input_past_a_limit_is_refused_within_a_gibibyte() {
         r#"{"a":{"dtype":"F32","shape":[1000000,1000000],"data_offsets":[0,4000000000000]}}"#;
     folder.write("open.trees", "(".repeat(300_000));
     folder.write("bomb.txt.gz", bomb.finish().unwrap().repeat(200));
+    folder.write("blank.txt", "\n".repeat(20_000_000));
     folder.write("laughs.xml", xml);
     folder.write("huge", [&(header.len() as u64).to_le_bytes(), header.as_bytes()].concat());
     for (arguments, message) in [
@@ -149,6 +149,7 @@ fn input_past_a_limit_is_refused_within_a_gibibyte() {
         ("eval model bomb.txt.gz", "limit of 1 MiB"),
         ("train paper --train train.trees --vectors bomb.txt.gz", "limit"),
         ("train paper --train train.trees --lexicon bomb.txt.gz", "limit of 1 MiB"),
+        ("train paper --train blank.txt", "blank lines"),
         ("eval model laughs.xml", "laughs.xml"),
         ("info huge", "cut short"),
     ] {
