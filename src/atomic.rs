@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use crate::{Error, Result};
 
 /// A file that takes the place of `path` when it is committed, and vanishes if it is dropped.
 pub struct AtomicFile {
     path: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<File>,
+    temporary: TempPath,
 }
 
 impl AtomicFile {
@@ -25,6 +26,9 @@ impl AtomicFile {
         }
         let folder =
             target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        if !folder.is_dir() {
+            return Err(Error::file(path, "cannot be written: its folder does not exist"));
+        }
         let open = |name: &Path| {
             let file = File::create_new(name)?;
             _ = file.try_lock();
@@ -34,17 +38,18 @@ impl AtomicFile {
             format!(".{:.40}.gbrnn-", target.file_name().unwrap_or_default().to_string_lossy());
         remove_abandoned(folder, &prefix);
         let file = tempfile::Builder::new().prefix(&prefix).make_in(folder, open);
-        let file = file
-            .map_err(|error| Error::file(path, format!("cannot be written: {}", error.kind())))?;
-        Ok(Self { path: target, file: BufWriter::new(file) })
+        let (file, temporary) = file
+            .map_err(|error| Error::file(path, format!("cannot be written: {}", error.kind())))?
+            .into_parts();
+        Ok(Self { path: target, file: BufWriter::new(file), temporary })
     }
 
     /// Puts what was written in place.
     pub fn commit(self) -> Result<()> {
         let commit = || -> io::Result<()> {
             let file = self.file.into_inner()?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
+            file.sync_all()?;
+            self.temporary.persist(&self.path)?;
             Ok(())
         };
         commit().map_err(|error| Error::file(&self.path, error))

@@ -5,9 +5,9 @@ use gbrnn::bench::{self, BenchMode, Measurement, Setting, Workload};
 use gbrnn::{Arch, BackendKind, Schedule, Tuning};
 use itertools::{Itertools, iproduct};
 
-use super::Result;
 use super::options::{self, ReadFlags};
 use super::output::{self, name, note};
+use super::{Result, files};
 
 /// Measures throughput; a list with commas sweeps over its values
 #[derive(Args)]
@@ -89,7 +89,7 @@ fn or<T: Copy>(values: &[T], default: T) -> Vec<T> {
 impl Bench {
     pub fn run(self) -> Result {
         let examples = match &self.data {
-            Some(path) => options::read(path, &self.read.options())?,
+            Some(path) => files::read(path, &self.read.options())?,
             None => bench::generate(self.sentences, self.words),
         };
         for &kind in &self.backend {

@@ -6,7 +6,7 @@ use itertools::Either;
 
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::{self, note};
-use super::{Failure, Result};
+use super::{Failure, Result, files};
 
 /// Compares the GPU and the CPU backend with the float64 reference
 #[derive(Args)]
@@ -32,7 +32,7 @@ impl Check {
     pub fn run(self) -> Result {
         let model = self.model.as_ref().map(Model::load).transpose()?;
         let data =
-            self.data.as_ref().map(|path| options::read(path, &self.read.options())).transpose()?;
+            self.data.as_ref().map(|path| files::read(path, &self.read.options())).transpose()?;
         let (mut compared, mut failed) = (0, 0);
         for backend in self.backends()? {
             let cases = match model.as_ref().zip(data.as_ref()) {

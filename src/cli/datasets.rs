@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::output::note;
 use super::settings::DataFlags;
-use super::{Failure, Result, data, eval, options};
+use super::{Failure, Result, data, eval, files};
 
 pub struct Datasets {
     pub training: Vec<Example>,
@@ -25,7 +25,7 @@ impl Datasets {
             return Err(gbrnn::Error::Setting(cause.into()).into());
         }
         data::require(config, &flags.folder.path())?;
-        let read = |path: &PathBuf| options::read(path, &config.read_options());
+        let read = |path: &PathBuf| files::read(path, &config.read_options());
         let mut sets = Self {
             training: config.train.iter().map(read).flatten_ok().try_collect()?,
             dev: config.dev.as_ref().map(read).transpose()?.unwrap_or_default(),

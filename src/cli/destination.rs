@@ -1,17 +1,14 @@
-//! Where a run puts its model, the files that it keeps beside it, and stopping it with Ctrl-C.
+//! Where a run puts its model, and the files that it keeps beside it.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use gbrnn::{AtomicFile, Config, Model};
 use itertools::Itertools;
 
 use super::output::note;
-use super::{Failure, INTERRUPTED, Result, options};
-
-/// Set once there is training that a checkpoint could save.
-pub static UNDER_WAY: AtomicBool = AtomicBool::new(false);
-pub static STOP: AtomicBool = AtomicBool::new(false);
+use super::signal::UNDER_WAY;
+use super::{Failure, Result, files};
 
 pub struct Destination {
     pub model: PathBuf,
@@ -43,19 +40,19 @@ impl Destination {
 
     /// Starts a further output.
     pub fn page(&self, path: &Path) -> Result<AtomicFile> {
-        options::extension(path, "--report", &["html", "htm"])?;
+        files::extension(path, "--report", &["html", "htm"])?;
         if std::path::absolute(path)? == std::path::absolute(&self.model)? {
             return Err(Failure::Other(format!(
                 "{}: this is where the model goes",
                 path.display()
             )));
         }
-        options::create(path, self.inputs.iter().chain([&self.model]))
+        files::create(path, self.inputs.iter().chain([&self.model]))
     }
 
     /// Fails if `path` is an input or cannot be written.
     fn claim(&self, path: &Path) -> Result {
-        options::create(path, &self.inputs).map(drop)
+        files::create(path, &self.inputs).map(drop)
     }
 
     /// A file beside the model, from which a run goes on if it is told to `resume`.
@@ -77,14 +74,4 @@ impl Destination {
         note(format!("wrote {}", self.model.display()));
         Ok(())
     }
-}
-
-/// The first Ctrl-C during training asks for a checkpoint. Any other ends the program.
-pub fn stop_on_signal() -> Result {
-    let handle = || {
-        if !UNDER_WAY.load(Ordering::Relaxed) || STOP.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    };
-    ctrlc::set_handler(handle).map_err(|error| Failure::Other(error.to_string()))
 }

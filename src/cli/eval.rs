@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::{self, note};
-use super::{Failure, Result};
+use super::{Failure, Result, files};
 
 /// Scores a model on labelled files
 #[derive(Args)]
@@ -35,11 +35,14 @@ impl Eval {
         let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
         for path in &self.files {
             let (predictor, mut reader) =
-                (Predictor::new(&model, &backend), options::open(path, &self.read.options())?);
+                (Predictor::new(&model, &backend), files::open(path, &self.read.options())?);
             let evaluation = predictor.evaluate(&mut reader)?;
-            options::note_skipped(&reader);
+            files::note_skipped(&reader);
             predictor.device().into_iter().for_each(|device| note(format!("backend: {device}")));
             options::note_fault(&backend);
+            if evaluation.ensemble.root_accuracy.is_some() && !model.labels_texts() {
+                note("this model was trained on phrases only, and labels whole texts by analogy");
+            }
             report(&path.display().to_string(), &evaluation, self.per_member, self.json)?;
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::results::painted;
 use super::texts::TextFlags;
-use super::{Failure, Result};
+use super::{Failure, Result, files};
 
 /// Deeper levels of a tree are not indented further in a terminal.
 const DEEPEST: usize = 40;
@@ -40,14 +40,12 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result {
-        let extension = self
-            .out
-            .as_ref()
-            .map(|path| options::extension(path, "--out", &["html", "htm", "svg"]));
+        let extension =
+            self.out.as_ref().map(|path| files::extension(path, "--out", &["html", "htm", "svg"]));
         let is_picture = extension.transpose()? == Some("svg");
         let paths = || [&self.texts.model].into_iter().chain(&self.against);
         let inputs = self.texts.inputs().chain(&self.against);
-        let file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
+        let file = self.out.as_deref().map(|path| files::create(path, inputs)).transpose()?;
         let same_name = self
             .against
             .as_ref()
@@ -60,8 +58,7 @@ impl Explain {
         let (backend, reading) = (self.backend.open()?, self.read.options());
         let (targets, given) =
             (self.texts.targets(&reading)?.unwrap_or_default(), self.texts.given(&reading));
-        let read =
-            given.is_empty().then(|| options::open(&self.texts.file, &reading)).transpose()?;
+        let read = given.is_empty().then(|| self.texts.open(&reading)).transpose()?;
         let marked = |mut example: Example| (targets.mark(&mut example), example).1;
         let examples = given
             .into_iter()
@@ -76,13 +73,13 @@ impl Explain {
         }
         match (file, &*explanations) {
             (_, []) => Err(Failure::Other("there is no text to explain".into())),
-            (Some(file), [one]) if is_picture => options::write(file, &report::picture(one)),
+            (Some(file), [one]) if is_picture => files::write(file, &report::picture(one)),
             (Some(_), _) if is_picture => {
                 let cause =
                     "an .svg picture shows one text; write an .html page, or pass --limit 1";
                 Err(gbrnn::Error::Setting(cause.into()).into())
             }
-            (Some(file), all) => options::write(file, &report::explanations(all, total)),
+            (Some(file), all) => files::write(file, &report::explanations(all, total)),
             (None, all) => {
                 Ok(all.iter().try_for_each(|it| io::stdout().write_all(drawn(it).as_bytes()))?)
             }

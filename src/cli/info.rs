@@ -5,7 +5,7 @@ use gbrnn::Model;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Result, options, output};
+use super::{Result, files, output};
 
 /// Describes a model
 #[derive(Args)]
@@ -25,11 +25,8 @@ impl Info {
     pub fn run(self) -> Result {
         let model = Model::load(&self.model)?;
         if let Some(path) = &self.heatmap {
-            options::extension(path, "--heatmap", &["svg"])?;
-            options::write(
-                options::create(path, [&self.model])?,
-                &gbrnn::report::heatmap(&model)?,
-            )?;
+            files::extension(path, "--heatmap", &["svg"])?;
+            files::write(files::create(path, [&self.model])?, &gbrnn::report::heatmap(&model)?)?;
         }
         let shape = model.shape();
         let facts = json!({

@@ -1,16 +1,12 @@
-//! Flags and chores that several commands share.
+//! Flags that several commands share.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{
-    AtomicFile, Backend, BackendKind, Example, Format, LabelMap, ReadOptions, Reader, TuningStore,
-    cache_folder,
-};
+use gbrnn::{Backend, BackendKind, Format, LabelMap, ReadOptions, TuningStore, cache_folder};
 
+use super::Result;
 use super::output::note;
-use super::{Failure, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Where to run")]
@@ -90,61 +86,6 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(key, value)| (key.trim().into(), value.into()))
         .ok_or("expected KEY=VALUE")
-}
-
-/// Opens a file and names its format.
-pub fn open(path: &Path, options: &ReadOptions) -> Result<Reader> {
-    let reader = Reader::open(path, options)?;
-    note(format!("{}: format {}", reader.path().display(), reader.file_format()));
-    Ok(reader)
-}
-
-pub fn note_skipped(reader: &Reader) {
-    reader.skipped().for_each(|(what, count)| {
-        note(format!("{}: skipped {count} {what}", reader.path().display()))
-    });
-}
-
-pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Example>> {
-    let mut reader = open(path, options)?;
-    let examples: Vec<_> = reader.by_ref().collect::<gbrnn::Result<_>>()?;
-    note_skipped(&reader);
-    if examples.is_empty() {
-        return Err(Failure::Other(format!("{}: holds no examples", reader.path().display())));
-    }
-    Ok(examples)
-}
-
-/// Starts an output file, unless it cannot be written, or is one of the `inputs` or in one.
-pub fn create(
-    path: &Path,
-    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
-) -> Result<AtomicFile> {
-    let target = path.canonicalize().ok();
-    let resolve = |input: &Path| {
-        if input == "-" { Path::new("/dev/stdin") } else { input }.canonicalize().ok()
-    };
-    let holds = |input: PathBuf| target.as_ref().is_some_and(|target| target.starts_with(input));
-    if path.is_file() && inputs.into_iter().filter_map(|input| resolve(input.as_ref())).any(holds) {
-        return Err(Failure::Other(format!(
-            "{}: writing this would overwrite an input",
-            path.display()
-        )));
-    }
-    Ok(AtomicFile::create(path)?)
-}
-
-/// Which of these extensions the file of a `flag` has.
-pub fn extension(path: &Path, flag: &str, allowed: &[&'static str]) -> Result<&'static str> {
-    let is_it =
-        |extension: &&str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
-    let refusal = || gbrnn::Error::Setting(format!("{flag} writes .{}", allowed.join(" or .")));
-    Ok(allowed.iter().copied().find(is_it).ok_or_else(refusal)?)
-}
-
-pub fn write(mut file: AtomicFile, text: &str) -> Result {
-    file.write_all(text.as_bytes())?;
-    Ok(file.commit()?)
 }
 
 pub fn note_fault(backend: &Backend) {

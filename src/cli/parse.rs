@@ -5,10 +5,10 @@ use clap::Args;
 use gbrnn::Parser;
 use rayon::prelude::*;
 
-use super::options::{self, ReadFlags};
+use super::options::ReadFlags;
 use super::output::{self, harmless, note};
 use super::stream::{self, Record};
-use super::{Failure, Result};
+use super::{Failure, Result, files};
 
 /// Prints each text's tree in the `trees` format, with its labels
 #[derive(Args)]
@@ -34,7 +34,7 @@ impl Parse {
     pub fn run(self) -> Result {
         let (parser, options) = (Parser::open(&self.parser)?, self.read.options());
         if self.score {
-            let score = parser.score(&options::read(&self.file, &options)?);
+            let score = parser.score(&files::read(&self.file, &options)?);
             if score.phrases == 0 {
                 return Err(Failure::Other(format!(
                     "{}: --score needs trees of three or more words",
@@ -55,7 +55,7 @@ impl Parse {
             Ok(parser.parse(&example)?.brackets())
         };
         let terminal = io::stdout().is_terminal();
-        stream::outcome(stream::for_each_chunk(options::open(&self.file, &options)?, |records| {
+        stream::outcome(stream::for_each_chunk(files::open(&self.file, &options)?, |records| {
             let results: Vec<gbrnn::Result<_>> = records.into_par_iter().map(parse).collect();
             let mut out = io::BufWriter::new(io::stdout().lock());
             for result in &results {

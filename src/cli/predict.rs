@@ -5,12 +5,12 @@ use clap::Args;
 use gbrnn::{Model, Predictor, Targets};
 use rayon::prelude::*;
 
-use super::Result;
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::results::{Answer, Printer, Style};
 use super::stream::{self, Record};
 use super::texts::TextFlags;
+use super::{Result, files};
 
 /// Labels texts and their marked phrases
 #[derive(Args)]
@@ -42,7 +42,7 @@ impl Predict {
     pub fn run(mut self) -> Result {
         self.out.take_if(|path| *path == Path::new("-"));
         let inputs = self.texts.inputs();
-        let mut file = self.out.as_deref().map(|path| options::create(path, inputs)).transpose()?;
+        let mut file = self.out.as_deref().map(|path| files::create(path, inputs)).transpose()?;
         let style = self.style()?;
         let (model, backend) = (Model::load(&self.texts.model)?, self.backend.open()?);
         let options = self.read.options();
@@ -81,7 +81,7 @@ impl Predict {
                 .count())
         };
         let bad = if given.is_empty() {
-            stream::for_each_chunk(options::open(&self.texts.file, &options)?, handle)?
+            stream::for_each_chunk(self.texts.open(&options)?, handle)?
         } else {
             handle(given.into_iter().map(|example| (example, None)).collect())?
         };

@@ -10,8 +10,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use super::Result;
-use super::destination::UNDER_WAY;
 use super::output::{self, harmless, note};
+use super::signal::UNDER_WAY;
 
 pub struct Progress {
     members: usize,
@@ -20,6 +20,8 @@ pub struct Progress {
     bar: ProgressBar,
     downloads: Downloads,
     stage: Option<StageSummary>,
+    /// In a sweep, the trial that is member 0.
+    first_trial: Option<usize>,
     device: Option<DeviceInfo>,
     pub epochs: Vec<EpochReport>,
     pub dev: Option<Scores>,
@@ -59,6 +61,7 @@ impl Progress {
             bar,
             downloads,
             stage,
+            first_trial: None,
             device,
             epochs: Vec::new(),
             dev,
@@ -78,6 +81,7 @@ impl Progress {
             )),
             Event::Started(summary) => describe(&summary),
             Event::Trials { done, running, total } => {
+                self.first_trial = Some(done + 1);
                 self.note(format!("training trials {} to {} of {total}", done + 1, done + running));
             }
             Event::Stage(stage) => self.start(stage),
@@ -98,9 +102,13 @@ impl Progress {
             Event::FellBack { cause } => {
                 self.note(format!("{cause}; going on from the last good state on the CPU"))
             }
-            Event::Diverged { member } => {
-                self.note(format!("member {member} diverged and is dropped"))
-            }
+            Event::Diverged { member } => self.note(match self.first_trial {
+                Some(first) => format!("trial {} diverged", first + member),
+                None => format!("member {member} diverged and is dropped"),
+            }),
+            Event::Kept { member: 0, epoch: 1.., dev: None } => self.note(
+                "kept the last epoch, for there is no dev set and nothing was held out".into(),
+            ),
             Event::Kept { member, epoch, dev: Some(dev) } => {
                 let whose =
                     if self.members > 1 { format!(" of member {member}") } else { String::new() };

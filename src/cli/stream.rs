@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use gbrnn::{Example, Reader};
 
-use super::options::note_skipped;
+use super::files::note_skipped;
 use super::{Failure, Result};
 
 /// A chunk ends at either size, which bounds the memory.

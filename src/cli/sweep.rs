@@ -6,10 +6,11 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::datasets::Datasets;
-use super::destination::{self, Destination, STOP};
+use super::destination::{self, Destination};
 use super::options::BackendFlags;
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
+use super::signal::{self, STOP};
 use super::{Result, output};
 
 /// How the files beside the model end: the trials that are over, and those under way.
@@ -76,7 +77,7 @@ impl Sweep {
         let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
         let checkpoint = out.companion(CHECKPOINT, false)?;
         sweep.record = Some(out.companion(RECORD, self.resume && !checkpoint.exists())?);
-        destination::stop_on_signal()?;
+        signal::listen()?;
 
         let trainer = Trainer::new(&config, &backend)
             .checkpoint(&checkpoint)

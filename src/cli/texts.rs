@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Example, ReadOptions, Targets};
+use gbrnn::{Example, ReadOptions, Reader, Targets};
 
-use super::Result;
+use super::output::note;
+use super::{Result, files};
 
 #[derive(Args)]
 pub struct TextFlags {
@@ -33,6 +34,13 @@ impl TextFlags {
             if options.no_marks { Example::new(text) } else { Example::marked(text) }
         };
         self.text.iter().map(example).collect()
+    }
+
+    pub fn open(&self, options: &ReadOptions) -> Result<Reader> {
+        if !self.file.exists() && self.file.to_string_lossy().contains(' ') {
+            note("to give a text and not a file, put --text before it");
+        }
+        files::open(&self.file, options)
     }
 
     pub fn targets(&self, options: &ReadOptions) -> Result<Option<Targets>> {

@@ -5,12 +5,13 @@ use clap::Args;
 use gbrnn::{Backend, Config, Example, Model, Predictor, Trainer, report};
 
 use super::datasets::Datasets;
-use super::destination::{self, Destination, STOP};
-use super::options::{self, BackendFlags};
+use super::destination::Destination;
+use super::options::BackendFlags;
 use super::output::{self, note};
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
-use super::{Result, results};
+use super::signal::{self, STOP};
+use super::{Result, files, results};
 
 const DEMO_TEXTS: [&str; 3] = [
     "[[Android]] beats [[iOS]]",
@@ -57,7 +58,7 @@ impl Train {
         let page = self.report.as_deref().map(|path| out.page(path)).transpose()?;
         let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
         let checkpoint = out.companion("checkpoint", self.resume)?;
-        destination::stop_on_signal()?;
+        signal::listen()?;
 
         let trainer = Trainer::new(&config, &backend)
             .checkpoint(&checkpoint)
@@ -76,7 +77,7 @@ impl Train {
         if let Some(page) = page {
             let scores = progress.dev.iter().map(|scores| ("the dev set".into(), scores.clone()));
             let scores: Vec<_> = scores.chain(tests).collect();
-            options::write(page, &report::training(&model, &progress.epochs, &scores))?;
+            files::write(page, &report::training(&model, &progress.epochs, &scores))?;
         }
         if self.data.is_demo() && !self.json {
             show_predictions(&model, &backend, &out.model)?;

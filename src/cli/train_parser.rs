@@ -5,7 +5,7 @@ use clap::Args;
 use gbrnn::Parser;
 
 use super::output::note;
-use super::{Result, options};
+use super::{Result, files};
 
 /// Trains a parser on treebanks, for example of another language
 #[derive(Args)]
@@ -21,9 +21,9 @@ pub struct TrainParser {
 
 impl TrainParser {
     pub fn run(self) -> Result {
-        drop(options::create(&self.out, &self.treebanks)?);
+        drop(files::create(&self.out, &self.treebanks)?);
         let parser = Parser::train(&self.treebanks)?;
-        let mut file = options::create(&self.out, &self.treebanks)?;
+        let mut file = files::create(&self.out, &self.treebanks)?;
         file.write_all(parser.custom_bytes().unwrap_or_default())?;
         file.commit()?;
         note(format!("wrote {}", self.out.display()));

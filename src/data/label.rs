@@ -113,6 +113,13 @@ impl Labeller {
         Self { map, ..Self::default() }
     }
 
+    /// The labels that the map has a rule for, and that have not come up.
+    pub fn unused_rules(&self) -> impl Iterator<Item = &Label> {
+        let is_new =
+            |from: &&Label| self.known.keys().all(|it| Label::new(it).as_ref() != Some(from));
+        self.map.0.keys().filter(is_new)
+    }
+
     pub fn label(&mut self, spelling: &str) -> Option<Label> {
         let (label, dropped) = self.known.get(spelling).cloned().unwrap_or_else(|| {
             let label = Label::new(spelling);
@@ -141,9 +148,10 @@ mod tests {
 
     #[test]
     fn a_map_renames_and_drops() {
-        let mut labeller = Labeller::new("0=Negative, 2=".parse().unwrap());
+        let mut labeller = Labeller::new("0=Negative, 2=, 5=".parse().unwrap());
         let labels = ["0.0", "2", "3", "2"].map(|spelling| labeller.label(spelling));
         assert_eq!((labels, labeller.dropped), (["negative", "", "3", ""].map(Label::new), 2));
+        assert_eq!(labeller.unused_rules().join(" "), "5");
         assert!("0".parse::<LabelMap>().is_err());
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::format::{Context, Format, Records};
 use super::label::Labeller;
 use super::source::Source;
-use super::{Example, LabelMap};
+use super::{Example, Label, LabelMap};
 use crate::{Error, Result};
 
 /// How to read a file. The default suits a clean file of any format.
@@ -85,6 +85,11 @@ impl Reader {
             .map(|(&what, &count)| (what, count))
             .chain([dropped])
             .filter(|&(_, count)| count > 0)
+    }
+
+    /// The labels that the label map names, and that the file has not had so far.
+    pub fn unused_rules(&self) -> impl Iterator<Item = &Label> {
+        self.context.labeller.unused_rules()
     }
 }
 

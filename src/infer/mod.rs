@@ -19,7 +19,7 @@ use crate::{Error, Result};
 pub(crate) use exam::Exam;
 pub use metrics::{ClassScores, Metric, Scores};
 pub(crate) use metrics::{Gold, Tally};
-pub(crate) use questions::{BATCH_SIZE, Questions, class_of};
+pub(crate) use questions::{BATCH_SIZE, Questions, check_known};
 
 /// Examples that are scored at a time, which bounds the memory.
 const CHUNK: usize = 8192;

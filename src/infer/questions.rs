@@ -12,13 +12,23 @@ use crate::text::Parsed;
 pub const BATCH_SIZE: usize = 2048;
 
 /// The place of one of the example's labels among the classes.
-pub fn class_of(example: &Example, label: &Label, classes: &[Label]) -> Result<Class> {
+fn class_of(example: &Example, label: &Label, classes: &[Label]) -> Result<Class> {
     classes.iter().position(|class| class == label).ok_or_else(|| {
         example.error(format!(
             "the model never saw the class `{label}` (it has {}); rename it with \
              --label-map {label}=NAME, or drop it with --label-map {label}=",
             classes.iter().join(", ")
         ))
+    })
+}
+
+/// Fails on the first label that is not among the classes.
+pub fn check_known<'a>(
+    examples: impl IntoIterator<Item = &'a Example>,
+    classes: &[Label],
+) -> Result<()> {
+    examples.into_iter().try_for_each(|example| {
+        example.labels().try_for_each(|label| class_of(example, label, classes).map(drop))
     })
 }
 

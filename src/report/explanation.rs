@@ -6,7 +6,7 @@ use std::ops::Range;
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
-use crate::train::corpus::check_known;
+use crate::infer::check_known;
 use crate::{Backend, Example, Label, Model, Prediction, Predictor, Result, Verdict};
 
 /// A text, as each model sees it.

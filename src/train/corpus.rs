@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Config, Extra, Stream};
 use crate::data::{Example, Label};
-use crate::infer::{Exam, class_of};
+use crate::infer::{Exam, check_known};
 use crate::model::words::Census;
 use crate::model::{Encoded, Encoder};
 use crate::text::{Parsed, Parser, without_emoticons};
@@ -187,15 +187,6 @@ pub fn check_classes<'a>(
     test: impl IntoIterator<Item = &'a Example>,
 ) -> Result<()> {
     check_known(test, &count_classes(&training.iter().collect_vec())?.into_keys().collect_vec())
-}
-
-pub fn check_known<'a>(
-    examples: impl IntoIterator<Item = &'a Example>,
-    classes: &[Label],
-) -> Result<()> {
-    examples.into_iter().try_for_each(|example| {
-        example.labels().try_for_each(|label| class_of(example, label, classes).map(drop))
-    })
 }
 
 /// Adds the examples as training sentences. A node has one class in a sentence, so a second class

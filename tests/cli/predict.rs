@@ -192,3 +192,13 @@ fn parse_keeps_labels_tokens_and_blank_lines() {
     );
     assert_eq!(folder.ok("parse train.trees").stdout, super::TREES);
 }
+
+#[test]
+fn slips_in_a_command_are_named() {
+    let folder = Folder::with_model();
+    let scored = folder.ok("eval model train.trees --label-map goood=");
+    assert!(scored.stderr.contains("`goood` is not in it"), "{}", scored.stderr);
+    folder.fails("predict model --text a --out no/results.csv", 1, "its folder does not exist");
+    let output = folder.command("predict model").arg("a fine film").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("put --text before it"));
+}

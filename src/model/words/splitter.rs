@@ -45,6 +45,7 @@ impl Splitter {
         let options = EncodeOptions::no_specials().without_padding().without_truncation();
         let split = |word: &String| {
             let mut pieces = Vec::new();
+            // One without a piece for unknown letters fails on them. Such a word has no fixed part.
             let encoded = tokenizer.encode_into(word, &options, &mut pieces);
             encoded.iter().flat_map(|()| &pieces).map(|piece| piece.id()).collect()
         };
