@@ -3,6 +3,7 @@
 mod linear;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -72,8 +73,10 @@ impl Baseline {
             return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None });
         };
         let (metric, questions) = (exam.settle(config.select)?, features.of(&exam.encoded));
-        let scored =
-            TRUSTS.into_iter().map(fit).map(|it| (exam.score(&it.scores(&questions), metric), it));
+        let scored = TRUSTS
+            .into_par_iter()
+            .map(fit)
+            .map(|it| (exam.score(&it.scores(&questions), metric), it));
         let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
         let (_, linear) = best.expect("there are trusts to try");
         let dev = Some(evaluation(exam, &linear, &features));
