@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for config in [vectors, lexicon] {
         let examples = std::slice::from_ref(&example);
         if let Ok(model) = gbrnn::train(&config, examples, &[], &Backend::default(), |_| {}) {
-            assert!(model.word_vector("a").iter().all(|x| x.is_finite()));
+            assert!(model.word_vector("a").unwrap().iter().all(|x| x.is_finite()));
         }
     }
 });
