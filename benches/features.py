@@ -3,7 +3,7 @@
     python3 benches/features.py target/release/gbrnn DATA_FOLDER
 
 The inputs are made from the SemEval 2015-17 messages under tweets/messages, 100 and 45,000 of
-them. It writes 1.1 GB to a temporary folder. `cargo bench -- library` times the library's calls.
+them. It writes 1.1 GB to a temporary folder. `benches/library.rs` times the library's calls.
 """
 
 import argparse

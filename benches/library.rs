@@ -1,4 +1,4 @@
-//! `cargo bench -- library`: the library's calls, on 100 and on 20,000 generated sentences.
+//! `cargo bench --bench library`: the library's calls, on 100 and on 20,000 generated sentences.
 
 use divan::Bencher;
 use divan::counter::ItemsCount;
