@@ -3,6 +3,7 @@
 //! not depend on the number of threads, so neither does any sum.
 
 mod activation;
+mod awake;
 mod classify;
 mod gradient;
 mod levels;
@@ -202,8 +203,8 @@ fn cut(mut tables: Vec<&mut [f32]>, lengths: impl Iterator<Item = usize>) -> Vec
 
 impl Engine for CpuEngine<'_> {
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
-        // From inside the pool, a join wakes one thread and not two.
-        rayon::scope(|_| self.train_in_pool(batches));
+        let threads = self.tiling.lanes * self.members.len();
+        awake::with_helpers(threads, || self.train_in_pool(batches));
         Ok(())
     }
 
