@@ -2,6 +2,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command};
 
+use serde_json::Value;
+
 use super::{Folder, number};
 
 const LONG_RUN: &str =
@@ -32,14 +34,25 @@ fn limited(folder: &Folder, limits: &str, arguments: &str) -> (Option<i32>, Stri
 
 #[test]
 fn a_killed_run_resumes_to_the_same_bytes_and_leaves_nothing_behind() {
-    let folder = folder_for_long_runs();
-    folder.ok(&format!("{LONG_RUN} --out whole"));
-    for epochs in [0, 1, 2, 5, 3] {
-        let mut child = started(&folder, "--resume --out m", epochs);
+    let folder = Folder::new();
+    folder.write("many.trees", super::TREES.repeat(10));
+    // So many lines fill a pipe three times over, so no run can end before it is killed.
+    let train = format!("{LONG_RUN} --learned-dim 4 --set epochs=2500 --backend cpu");
+    folder.ok(&format!("{train} --out whole"));
+    let resume = format!("{train} --resume --out m");
+    let epoch = |line: &Value| line["epoch"].as_u64().unwrap();
+    let mut first_epochs = Vec::new();
+    // A run's first checkpoint is written before it prints its second epoch.
+    for epochs in [2, 5, 3] {
+        let mut child = folder.command(&resume).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().take(epochs);
+        let lines: Vec<Value> = lines.map(|line| line.unwrap().parse().unwrap()).collect();
         child.kill().unwrap();
-        child.wait().unwrap();
+        assert!(!child.wait().unwrap().success());
+        first_epochs.push(epoch(&lines[0]));
     }
-    folder.ok(&format!("{LONG_RUN} --resume --out m"));
+    first_epochs.push(epoch(&folder.ok(&resume).json()[0]));
+    assert!(first_epochs[0] == 1 && first_epochs.is_sorted_by(|a, b| a < b), "{first_epochs:?}");
     assert!(folder.read("m") == folder.read("whole"));
     assert_eq!(folder.names(), ["m", "many.trees", "train.trees", "whole"]);
 }
