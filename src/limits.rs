@@ -21,12 +21,12 @@ pub(crate) fn check_tokens(count: usize) -> Result<(), String> {
     Ok(())
 }
 
-/// Each span that crosses another costs a copy of the text.
+/// Each span that crosses another costs a copy of the text, and so does each further label of a node.
 pub(crate) fn check_copies(copies: usize, tokens: usize) -> Result<(), String> {
     if copies * tokens > 10 * TOKENS {
         return Err(format!(
-            "crossing spans need {copies} copies of this text, and the limit is \
-                 100,000 tokens in all"
+            "crossing or repeated spans need {copies} copies of this text, and the limit is \
+             100,000 tokens in all"
         ));
     }
     Ok(())

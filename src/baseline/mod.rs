@@ -56,8 +56,8 @@ impl Baseline {
         [examples, dev, unseen]: [&[Example]; 3],
     ) -> Result<Self> {
         config.validate()?;
-        // Only the tokens matter, so the cheapest trees will do.
-        let parser = Parser::open("balanced".as_ref())?;
+        // Only the tokens matter, so the cheapest trees will do, and a text is one bag of them.
+        let parser = Parser::open("balanced".as_ref())?.without_splitting();
         let config = Config { stage: Vec::new(), ..config.clone() };
         let corpus = Corpus::new(&config, parser.clone(), [examples, dev, unseen])?;
         let (encoded, classes) = (&corpus.main().encoded, corpus.main().classes.clone());
@@ -72,11 +72,11 @@ impl Baseline {
         let Some(exam) = &corpus.dev else {
             return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None });
         };
-        let (metric, questions) = (exam.settle(config.select)?, features.of(&exam.encoded));
+        let (metric, targets) = (exam.settle(config.select)?, features.of(&exam.encoded));
         let scored = TRUSTS
             .into_par_iter()
             .map(fit)
-            .map(|it| (exam.score(&it.scores(&questions), metric), it));
+            .map(|it| (exam.score(&exam.questions.answers(&it.scores(&targets)), metric), it));
         let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
         let (_, linear) = best.expect("there are trusts to try");
         let dev = Some(evaluation(exam, &linear, &features));
@@ -91,7 +91,8 @@ impl Baseline {
 }
 
 fn evaluation(exam: &Exam, linear: &Linear, features: &Features) -> Evaluation {
-    let ensemble = exam.scores(&linear.scores(&features.of(&exam.encoded)));
+    let scores = linear.scores(&features.of(&exam.encoded));
+    let ensemble = exam.scores(&exam.questions.answers(&scores));
     Evaluation { ensemble, members: Vec::new(), empty: exam.empty }
 }
 

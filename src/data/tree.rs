@@ -59,6 +59,18 @@ impl Tree {
         (self.spans[node].len() > 1).then(|| [node - 2 * self.spans[node - 1].len(), node - 1])
     }
 
+    /// The nodes under `node`, and last itself.
+    pub(crate) fn descendants(&self, node: NodeId) -> Range<NodeId> {
+        node + 2 - 2 * self.spans[node].len()..node + 1
+    }
+
+    /// The tree under `node`, with its nodes and tokens numbered from 0.
+    pub(crate) fn subtree(&self, node: NodeId) -> Self {
+        let first = self.spans[node].start;
+        let spans = self.spans[self.descendants(node)].iter();
+        Self { spans: spans.map(|span| span.start - first..span.end - first).collect() }
+    }
+
     /// The node over exactly these tokens.
     pub fn find(&self, tokens: Range<usize>) -> Option<NodeId> {
         let order = |span: &Range<u32>| (span.end as usize, span.len());

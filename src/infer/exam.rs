@@ -30,10 +30,10 @@ impl Exam {
         self.golds.is_empty()
     }
 
-    /// `probabilities` has a row for each target of each sentence.
+    /// `probabilities` has a row for each question.
     pub fn scores(&self, probabilities: &Array2<f32>) -> Scores {
         let mut tally = Tally::new(self.classes.len());
-        tally.add(&self.golds, &self.questions.rows, probabilities);
+        tally.add(&self.golds, probabilities);
         tally.scores(&self.classes)
     }
 

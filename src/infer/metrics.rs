@@ -107,10 +107,10 @@ impl Tally {
         Self { confusion: vec![vec![0; classes]; classes], roots: 0, right_roots: 0 }
     }
 
-    /// The answer to each of `golds` is in its row, among `rows`, of `probabilities`.
-    pub fn add(&mut self, golds: &[Gold], rows: &[usize], probabilities: &Array2<f32>) {
-        for (gold, &row) in golds.iter().zip(rows) {
-            let predicted = likeliest(probabilities.row(row));
+    /// `probabilities` has a row for each of `golds`.
+    pub fn add(&mut self, golds: &[Gold], probabilities: &Array2<f32>) {
+        for (gold, row) in golds.iter().zip(probabilities.rows()) {
+            let predicted = likeliest(row);
             self.confusion[gold.class][predicted] += 1;
             self.roots += usize::from(gold.is_root);
             self.right_roots += usize::from(gold.is_root && predicted == gold.class);
@@ -160,7 +160,7 @@ mod tests {
         let classes = ["negative", "neutral", "positive"].map(|name| Label::new(name).unwrap());
         let golds = [0, 0, 1, 2, 2, 2].map(|class| Gold { class, is_root: class == 2 });
         let mut tally = Tally::new(3);
-        tally.add(&golds, &[0, 2, 2, 2, 2, 1], &Array2::eye(3));
+        tally.add(&golds, &Array2::eye(3).select(ndarray::Axis(0), &[0, 2, 2, 2, 2, 1]));
         let scores = tally.scores(&classes);
         let (negative, positive) = (200.0 / 3.0, 400.0 / 7.0);
         assert_eq!(scores.confusion, [[1, 0, 1], [0, 0, 1], [0, 1, 2]]);

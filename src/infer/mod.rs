@@ -31,7 +31,8 @@ pub struct Verdict {
     pub range: Range<usize>,
     /// The likeliest class.
     pub label: Label,
-    /// In the order of [`Model::classes`].
+    /// In the order of [`Model::classes`]. Over several sentences of a long text, these and the
+    /// features are the mean of those sentences'.
     pub probabilities: Vec<f32>,
     /// Its node's vectors, if [`Predictor::features`] asked for them.
     pub features: Option<Features>,
@@ -132,7 +133,7 @@ impl<'a> Predictor<'a> {
             questions.ask(&mut encoder, parsed, root.into_iter().chain(spans));
         }
         let members = self.run(&encoder.finish(), &questions, self.output)?;
-        let (classes, mut rows) = (model.classes.len(), questions.rows.iter().copied());
+        let (classes, mut rows) = (model.classes.len(), 0..);
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
         let probabilities = mean(&probabilities.collect_vec());
         let features = |row: usize| {
@@ -186,19 +187,19 @@ impl<'a> Predictor<'a> {
             for (tally, probabilities) in
                 tallies.iter_mut().zip([&ensemble].into_iter().chain(&members))
             {
-                tally.add(golds, &questions.rows, probabilities);
+                tally.add(golds, probabilities);
             }
         }
         let mut members = tallies.iter().map(|tally| tally.scores(&model.classes)).collect_vec();
         Ok(Evaluation { ensemble: members.remove(0), members, empty })
     }
 
-    /// The ensemble's probabilities for each target of the exam.
+    /// The ensemble's probabilities for each question of the exam.
     pub(crate) fn answers(&self, exam: &Exam) -> Result<Array2<f32>> {
         Ok(mean(&self.run(&exam.encoded, &exam.questions, Output::Probabilities)?))
     }
 
-    /// A table for each member.
+    /// A table for each member, with a row for each question.
     fn run(
         &self,
         encoded: &Encoded,
@@ -213,7 +214,8 @@ impl<'a> Predictor<'a> {
                 let flops = history().0;
                 let (mut engine, device) = self.backend.start(&job, flops)?;
                 history().1 = Some(device);
-                engine.infer(&questions.batches(), output)
+                let tables = engine.infer(&questions.batches(), output)?;
+                Ok(tables.into_iter().map(|table| questions.answers(&table)).collect_vec())
             };
             attempt().or_else(|error| {
                 if self.backend.gives_up_gpu(&error) { attempt() } else { Err(error) }

@@ -1,6 +1,7 @@
 //! Which nodes an engine is asked about, and where it puts their answers.
 
 use itertools::Itertools;
+use ndarray::Array2;
 
 use super::Gold;
 use crate::Result;
@@ -36,8 +37,11 @@ pub fn check_known<'a>(
 pub struct Questions {
     /// The job's sentences that hold them.
     sentences: Vec<usize>,
-    /// For each question, its row of the output. Questions about one node share it.
+    /// The rows of the output that answer each question in turn: one, or one for each sentence
+    /// that it covers in a long text. Questions about one node share them.
     pub rows: Vec<usize>,
+    /// How many of `rows` each question has.
+    counts: Vec<usize>,
     targets: usize,
 }
 
@@ -49,16 +53,33 @@ impl Questions {
         parsed: &Parsed<'a>,
         nodes: impl Iterator<Item = (usize, NodeId)>,
     ) {
-        let nodes = nodes.collect_vec();
-        let distinct = nodes.iter().copied().sorted_unstable().dedup().collect_vec();
-        self.rows.extend(
-            nodes.iter().map(|node| self.targets + distinct.partition_point(|other| other < node)),
-        );
-        self.targets += distinct.len();
-        for of_tree in distinct.chunk_by(|a, b| a.0 == b.0) {
-            self.sentences.push(encoder.sentences.len());
-            encoder.add(parsed, of_tree[0].0, of_tree.iter().map(|&(_, node)| (node, 0)).collect());
+        let mut asked = Vec::new();
+        for node in nodes {
+            let before = asked.len();
+            asked.extend(parsed.targets(node));
+            self.counts.push(asked.len() - before);
         }
+        let distinct = asked.iter().copied().sorted_unstable().dedup().collect_vec();
+        let row = |target| self.targets + distinct.partition_point(|other| other < target);
+        self.rows.extend(asked.iter().map(row));
+        self.targets += distinct.len();
+        for targets in distinct.chunk_by(|a, b| a.sentence == b.sentence) {
+            self.sentences.push(encoder.sentences.len());
+            let nodes = targets.iter().map(|target| (target.node, 0)).collect();
+            encoder.add_subtree(parsed, targets[0].sentence, nodes);
+        }
+    }
+
+    /// A row for each question: the mean of its rows of an engine's `output`.
+    pub fn answers(&self, output: &Array2<f32>) -> Array2<f32> {
+        let mut answers = Array2::zeros((self.counts.len(), output.ncols()));
+        let mut rows = self.rows.iter();
+        for (mut answer, &count) in answers.rows_mut().into_iter().zip(&self.counts) {
+            for &row in rows.by_ref().take(count) {
+                answer.scaled_add(1.0 / count as f32, &output.row(row));
+            }
+        }
+        answers
     }
 
     /// Asks about every label, and gives the right answers.

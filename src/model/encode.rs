@@ -24,8 +24,18 @@ pub struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    /// Adds one of the example's trees.
-    pub fn add(&mut self, parsed: &Parsed<'a>, tree: usize, mut targets: Vec<(NodeId, Class)>) {
+    /// Adds one of the example's trees, whole.
+    pub fn add(&mut self, parsed: &Parsed<'a>, tree: usize, targets: Vec<(NodeId, Class)>) {
+        self.add_subtree(parsed, (tree, parsed.trees[tree].root()), targets);
+    }
+
+    /// Adds what is under a node of one of the example's trees. `targets` are numbered within it.
+    pub fn add_subtree(
+        &mut self,
+        parsed: &Parsed<'a>,
+        (tree, root): (usize, NodeId),
+        mut targets: Vec<(NodeId, Class)>,
+    ) {
         targets.shrink_to_fit();
         let number = |token| {
             *self.numbers.entry(token).or_insert_with(|| {
@@ -33,8 +43,10 @@ impl<'a> Encoder<'a> {
                 self.tokens.len() as u32 - 1
             })
         };
-        let words = parsed.words().map(number).collect();
-        self.sentences.push(Sentence { tree: parsed.trees[tree].clone(), words, targets });
+        let tree = &parsed.trees[tree];
+        let tokens = parsed.tokens[tree.tokens(root)].iter();
+        let words = tokens.map(|token| &parsed.example.text[token.clone()]).map(number).collect();
+        self.sentences.push(Sentence { tree: tree.subtree(root), words, targets });
     }
 
     pub fn finish(self) -> Encoded {

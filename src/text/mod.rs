@@ -3,6 +3,7 @@
 mod mood;
 mod parsed;
 mod parser;
+mod sentences;
 pub(crate) mod spelling;
 mod targets;
 mod tokenizer;

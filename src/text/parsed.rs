@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::parser::{Constraints, Parser};
+use super::sentences::{LONG_TEXT, sentence_roots};
 use super::tokenizer::tokenize;
 use crate::data::brackets::escape;
 use crate::data::{Example, Label, NodeId, Tree};
@@ -23,6 +24,18 @@ pub struct Parsed<'a> {
     pub trees: Vec<Tree>,
     /// For each span of the example, its tree and its node.
     pub nodes: Vec<(usize, NodeId)>,
+    /// For each tree, the roots of the subtrees that a network runs on: its own root, or in a long
+    /// text, that of each sentence.
+    sentences: Vec<Vec<NodeId>>,
+}
+
+/// A node that a network classifies, and the subtree that it runs on to do so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Target {
+    /// The tree, and the root of the subtree.
+    pub sentence: (usize, NodeId),
+    /// Numbered within the subtree.
+    pub node: NodeId,
 }
 
 impl Parser {
@@ -49,7 +62,13 @@ impl Parser {
         }
         limits::check_tokens(tokens.len()).map_err(|cause| example.error(cause))?;
         if tokens.is_empty() {
-            let parsed = Parsed { example, tokens, trees: Vec::new(), nodes: Vec::new() };
+            let parsed = Parsed {
+                example,
+                tokens,
+                trees: Vec::new(),
+                nodes: Vec::new(),
+                sentences: Vec::new(),
+            };
             return if example.spans.is_empty() {
                 Ok(parsed)
             } else {
@@ -58,6 +77,7 @@ impl Parser {
         }
 
         let spans = example.spans.iter().map(|span| covered(&tokens, &span.range)).collect_vec();
+        let words = tokens.iter().map(|token| &text[token.clone()]).collect_vec();
         let mut copies = vec![0; spans.len()];
         let trees = match syntax.and_then(|syntax| syntax.tree.clone()) {
             Some(tree) => vec![tree],
@@ -75,10 +95,7 @@ impl Parser {
                     }
                     constraints[*copy].require(span.clone());
                 }
-                self.trees(
-                    &tokens.iter().map(|token| &text[token.clone()]).collect_vec(),
-                    &constraints,
-                )
+                self.trees(&words, &constraints)
             }
         };
         let nodes =
@@ -86,7 +103,16 @@ impl Parser {
         let nodes = nodes
             .collect::<Option<_>>()
             .ok_or_else(|| example.error("a span is not a phrase of the given tree"))?;
-        Ok(Parsed { example, tokens, trees, nodes })
+        // A tree that came with the text says by itself what belongs together.
+        let longest = if example.has_tree() { limits::TOKENS } else { LONG_TEXT };
+        let sentences = trees.iter().map(|tree| {
+            if self.splits(words.len()) {
+                sentence_roots(tree, &words, longest)
+            } else {
+                vec![tree.root()]
+            }
+        });
+        Ok(Parsed { example, tokens, sentences: sentences.collect(), trees, nodes })
     }
 }
 
@@ -128,6 +154,17 @@ impl<'a> Parsed<'a> {
     /// The root of the first tree, which stands for the whole text.
     pub fn root(&self) -> Option<(usize, NodeId)> {
         self.trees.first().map(|tree| (0, tree.root()))
+    }
+
+    /// What stands for a node: itself, or if it covers several sentences, the root of each.
+    pub(crate) fn targets(&self, (index, node): (usize, NodeId)) -> impl Iterator<Item = Target> {
+        let (tree, roots) = (&self.trees[index], &self.sentences[index]);
+        let first = roots.partition_point(|&root| root < tree.descendants(node).start);
+        let end = roots.partition_point(|&root| root <= node).max(first + 1);
+        roots[first..end].iter().map(move |&root| Target {
+            sentence: (index, root),
+            node: node.min(root) - tree.descendants(root).start,
+        })
     }
 
     /// Each label with its node: those of the spans, then that of the whole text.

@@ -82,7 +82,8 @@ impl<'a> Judge<'a> {
                 *member = candidate.with_learned(learned);
             }
             let (mut engine, _) = backend.start(job, flops)?;
-            let answers = engine.infer(&exam.questions.batches(), Output::Probabilities)?;
+            let outputs = engine.infer(&exam.questions.batches(), Output::Probabilities)?;
+            let answers = outputs.iter().map(|it| exam.questions.answers(it)).collect_vec();
             scores = answers.iter().map(|answers| Some(exam.score(answers, *metric))).collect();
             let answers = alive.iter().map(|&member| answers[member].clone()).collect_vec();
             ensemble = Some(exam.score(&mean(&answers), *metric));

@@ -11,6 +11,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
+use super::sentences::{LONG_TEXT, ends_sentence};
 use crate::data::{Example, Tree};
 use crate::{Error, Result};
 use chart::Chart;
@@ -31,12 +32,14 @@ const CHART_TOKENS: usize = 64;
 pub struct Parser {
     /// `None` makes balanced trees.
     file: Option<Cow<'static, [u8]>>,
+    /// Whether a long text is split into sentences that run alone.
+    splits: bool,
 }
 
 impl Default for Parser {
     /// The built-in parser of English.
     fn default() -> Self {
-        Self { file: Some(ENGLISH.into()) }
+        Self { file: Some(ENGLISH.into()), splits: true }
     }
 }
 
@@ -51,7 +54,7 @@ impl Parser {
     pub fn open(name: &Path) -> Result<Self> {
         match name.to_str() {
             Some("english") => Ok(Self::default()),
-            Some("balanced") => Ok(Self { file: None }),
+            Some("balanced") => Ok(Self { file: None, splits: true }),
             _ => {
                 let missing = |error| {
                     Error::file(
@@ -69,7 +72,7 @@ impl Parser {
         if bytes.len() != FILE_BYTES || !bytes.starts_with(MAGIC) {
             return Err("this is not a whole parser from `gbrnn train-parser`".into());
         }
-        Ok(Self { file: Some(bytes.into()) })
+        Ok(Self { file: Some(bytes.into()), splits: true })
     }
 
     /// `english`, `balanced` or `custom`.
@@ -86,11 +89,26 @@ impl Parser {
         self.file.as_deref().filter(|_| self.name() == "custom")
     }
 
+    /// The same parser, but a long text stays in one piece.
+    pub(crate) fn without_splitting(self) -> Self {
+        Self { splits: false, ..self }
+    }
+
+    /// Whether a text of so many tokens is split into sentences.
+    pub(super) fn splits(&self, tokens: usize) -> bool {
+        self.splits && tokens > LONG_TEXT
+    }
+
     /// A tree over `tokens` for each set of constraints.
     pub(super) fn trees(&self, tokens: &[&str], constraints: &[Constraints]) -> Vec<Tree> {
+        let ends_sentence = |at: usize| ends_sentence(tokens, at);
         let Some(file) = &self.file else {
+            let splits = self.splits(tokens.len());
             let balanced = |set: &Constraints| {
-                Tree::from_splits(tokens.len(), |span| set.middle(span, |_| true).unwrap_or(0))
+                Tree::from_splits(tokens.len(), |span| {
+                    let cut = set.middle(span.clone(), |at| splits && ends_sentence(at));
+                    cut.or_else(|| set.middle(span, |_| true)).unwrap_or(0)
+                })
             };
             return constraints.iter().map(balanced).collect();
         };
@@ -98,7 +116,6 @@ impl Parser {
         let (tagger, weights) = bytemuck::cast_slice::<u8, i8>(weights).split_at(TAGGER_WEIGHTS);
         let mut words = Word::sentence(tokens);
         tagger::tag(&mut words, tagger, kinds);
-        let ends_sentence = |at: usize| ends_sentence(tokens, at);
         let parse = |set: &Constraints| {
             let (mut chart, mut charted) = (Chart::default(), 0..0);
             Tree::from_splits(tokens.len(), |span| {
@@ -141,16 +158,6 @@ impl Parser {
         }
         score
     }
-}
-
-/// Whether a sentence ends before token `at`. A closing quote or bracket stays with it.
-fn ends_sentence(tokens: &[&str], at: usize) -> bool {
-    let stops = |token: &str| token == "." || token.starts_with(['!', '?', '。', '！', '？']);
-    let closes = |token: &str| {
-        matches!(token, "''" | "'" | "”" | "’" | ")" | "]" | "," | "-RRB-") || stops(token)
-    };
-    let dangles = tokens[at] == "\"" && at + 1 == tokens.len();
-    stops(tokens[at - 1]) && !closes(tokens[at]) && !dangles
 }
 
 /// Where to cut a sentence that is too long for the chart: after punctuation near its middle.

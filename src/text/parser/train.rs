@@ -221,6 +221,6 @@ impl Parser {
         let file =
             [MAGIC, &kinds, bytemuck::cast_slice(&taggers[FOLDS]), bytemuck::cast_slice(&spans)]
                 .concat();
-        Ok(Self { file: Some(file.into()) })
+        Ok(Self { file: Some(file.into()), splits: true })
     }
 }
