@@ -53,8 +53,8 @@ pub use model::{Activation, Arch, Download, Model, Shape, Start};
 pub use plan::Schedule;
 pub use text::{BracketScore, Parsed, Parser, TOKENIZER, Targets};
 pub use train::{
-    Axis, Config, EpochReport, Event, Extra, ExtraKind, Stage, StageSummary, Summary, Sweep,
-    Trainer, Trial, check_classes, demo_corpus, train,
+    Axis, Config, EpochReport, Event, Extra, ExtraKind, Overlap, Stage, StageSummary, Summary,
+    Sweep, Trainer, Trial, check_classes, demo_corpus, train,
 };
 
 /// Where reduced hub vectors, tunings and downloaded data are kept: `gbrnn` in the user's cache.

@@ -25,7 +25,7 @@ pub(crate) fn check_tokens(count: usize) -> Result<(), String> {
 pub(crate) fn check_copies(copies: usize, tokens: usize) -> Result<(), String> {
     if copies * tokens > 10 * TOKENS {
         return Err(format!(
-            "crossing or repeated spans need {copies} copies of this text, and the limit is \
+            "crossing or repeated spans need at least {copies} copies of this text, and the limit is \
              100,000 tokens in all"
         ));
     }

@@ -118,3 +118,21 @@ fn threads_share_a_model_and_features_are_what_the_classifier_reads() {
             .all(|(a, b)| (a - b).abs() < 1e-6)
     );
 }
+
+#[test]
+fn a_test_set_may_have_a_class_that_fine_tuning_keeps() {
+    let setup = Setup::new();
+    let config = Config { epochs: 0, ..Config::preset("demo", "".as_ref()).unwrap() };
+    let model = gbrnn::train(&config, &setup.examples, &[], &Backend::default(), |_| {}).unwrap();
+    let path = setup.folder.path().join("model");
+    model.save(&path).unwrap();
+    let [positive, negative, odd] = ["positive", "negative", "odd"].map(|class| {
+        let mut example = Example::new("fine");
+        example.label = gbrnn::Label::new(class);
+        [example]
+    });
+    let tuning = Config::fine_tuning(&path).unwrap();
+    assert!(tuning.check_classes(&positive, &negative).is_ok());
+    assert!(tuning.check_classes(&positive, &odd).is_err());
+    assert!(config.check_classes(&positive, &negative).is_err());
+}

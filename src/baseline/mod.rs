@@ -13,8 +13,8 @@ use crate::infer::{Evaluation, Exam};
 use crate::model::Encoded;
 use crate::text::Parser;
 use crate::text::spelling::canonical;
-use crate::train::Config;
-use crate::train::corpus::Corpus;
+use crate::train::corpus::{Corpus, DataVersion};
+use crate::train::{Config, Overlap};
 pub use linear::BaselineModel;
 use linear::{Linear, Samples};
 
@@ -44,6 +44,8 @@ pub struct Baseline {
     parser: Parser,
     /// The scores on the dev set, which chose the regularization.
     pub dev: Option<Evaluation>,
+    /// What the dev and test sets share with the training data.
+    pub overlap: Overlap,
 }
 
 impl Baseline {
@@ -59,7 +61,9 @@ impl Baseline {
         // Only the tokens matter, so the cheapest trees will do, and a text is one bag of them.
         let parser = Parser::open("balanced".as_ref())?.without_splitting();
         let config = Config { stage: Vec::new(), ..config.clone() };
-        let corpus = Corpus::new(&config, parser.clone(), [examples, dev, unseen])?;
+        let corpus =
+            Corpus::new(&config, parser.clone(), &[], [examples, dev, unseen], DataVersion::V2)?;
+        let overlap = corpus.overlap;
         let (encoded, classes) = (&corpus.main().encoded, corpus.main().classes.clone());
         let features = Features::new(context, encoded);
         let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
@@ -70,7 +74,7 @@ impl Baseline {
         };
         let fit = |trust| Linear::fit(model, &samples, trust, config.seed);
         let Some(exam) = &corpus.dev else {
-            return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None });
+            return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None, overlap });
         };
         let (metric, targets) = (exam.settle(config.select)?, features.of(&exam.encoded));
         let scored = TRUSTS
@@ -80,7 +84,7 @@ impl Baseline {
         let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
         let (_, linear) = best.expect("there are trusts to try");
         let dev = Some(evaluation(exam, &linear, &features));
-        Ok(Self { features, linear, classes, parser, dev })
+        Ok(Self { features, linear, classes, parser, dev, overlap })
     }
 
     /// Scores every label of the examples.

@@ -3,7 +3,7 @@ use gbrnn::{BaselineContext, BaselineModel};
 
 use super::datasets::Datasets;
 use super::settings::{DataFlags, NetworkFlags};
-use super::{Result, eval};
+use super::{Result, eval, progress};
 
 /// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
 #[derive(Args)]
@@ -30,6 +30,7 @@ impl Baseline {
         let sets = Datasets::read(&config, &self.data)?;
         let data = [&*sets.training, &sets.dev, &sets.tests];
         let baseline = gbrnn::Baseline::train(self.model, self.context, &config, data)?;
+        progress::note_overlap(baseline.overlap);
         match &baseline.dev {
             Some(scores) if sets.tests.is_empty() => {
                 let name =

@@ -1,11 +1,13 @@
 //! Shows training and downloads as they go.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
-use gbrnn::{DeviceInfo, Download, EpochReport, Event, Label, Scores, StageSummary, Summary};
+use gbrnn::{
+    DeviceInfo, Download, EpochReport, Event, Label, Overlap, Scores, StageSummary, Summary,
+};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
@@ -23,6 +25,8 @@ pub struct Progress {
     /// In a sweep, the trial that is member 0.
     first_trial: Option<usize>,
     device: Option<DeviceInfo>,
+    /// Each reason so far why a checkpoint could not be written.
+    save_failures: HashSet<String>,
     pub epochs: Vec<EpochReport>,
     pub dev: Option<Scores>,
     /// A failure to print must not cost the model, so it waits for the end.
@@ -63,6 +67,7 @@ impl Progress {
             stage,
             first_trial: None,
             device,
+            save_failures: HashSet::new(),
             epochs: Vec::new(),
             dev,
             printed: Ok(()),
@@ -75,10 +80,26 @@ impl Progress {
         }
         match event {
             Event::Download(download) => self.downloads.show(download),
-            Event::SetAside { path } => note(format!(
-                "starting afresh without --resume; the earlier run is now {}",
-                path.display()
-            )),
+            Event::SetAside { path } => {
+                note(format!("starting afresh; the earlier run is now {}", path.display()))
+            }
+            Event::Overlap(overlap) => note_overlap(overlap),
+            Event::NotInherited { classes, settings } => {
+                for (names, what) in [
+                    (classes.iter().join(", "), "the data has other classes, so the model loses"),
+                    (
+                        settings.join(", "),
+                        "this version cannot read, and does not inherit, the model's settings",
+                    ),
+                ] {
+                    if !names.is_empty() {
+                        note(format!("warning: {what}: {names}"));
+                    }
+                }
+            }
+            Event::SaveFailed { cause } if self.save_failures.insert(cause.clone()) => self.note(
+                format!("warning: {cause}; training goes on, but --resume cannot start from here"),
+            ),
             Event::Started(summary) => describe(&summary),
             Event::Trials { done, running, total } => {
                 self.first_trial = Some(done + 1);
@@ -158,6 +179,17 @@ impl Progress {
             ));
         }
         Ok(outcome?)
+    }
+}
+
+pub fn note_overlap(Overlap { dev, test }: Overlap) {
+    for (count, set) in [(dev, "dev"), (test, "test")] {
+        if count > 0 {
+            note(format!(
+                "warning: {count} {set} examples share their text with the training data, \
+                 so the {set} score may be too high"
+            ));
+        }
     }
 }
 

@@ -156,6 +156,12 @@ impl<'a> Parsed<'a> {
         self.trees.first().map(|tree| (0, tree.root()))
     }
 
+    /// Each subtree that a network runs on, as its tree and its root.
+    pub(crate) fn sentences(&self) -> impl Iterator<Item = (usize, NodeId)> {
+        let trees = self.sentences.iter().enumerate();
+        trees.flat_map(|(tree, roots)| roots.iter().map(move |&root| (tree, root)))
+    }
+
     /// What stands for a node: itself, or if it covers several sentences, the root of each.
     pub(crate) fn targets(&self, (index, node): (usize, NodeId)) -> impl Iterator<Item = Target> {
         let (tree, roots) = (&self.trees[index], &self.sentences[index]);

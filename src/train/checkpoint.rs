@@ -20,7 +20,7 @@ const LONGEST_GAP: Duration = Duration::from_secs(55);
 pub struct Checkpoints {
     pub path: PathBuf,
     identity: Identity,
-    /// When the last save ended, and how long it took, if there was one.
+    /// When the last attempt to save ended, and how long it took, if there was one.
     last: (Instant, Option<Duration>),
 }
 
@@ -55,9 +55,9 @@ impl Checkpoints {
                 archive.add_floats(format!("{prefix}embed.learned"), values.learned.view());
             }
         }
-        archive.save(&self.path)?;
+        let outcome = archive.save(&self.path);
         self.last = (Instant::now(), Some(started.elapsed()));
-        Ok(())
+        outcome
     }
 
     /// The stored state, if there is one. It must be of the run that starts from `start`.

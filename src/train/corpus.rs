@@ -4,20 +4,32 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use rand::seq::SliceRandom;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
-use super::{Config, Extra, Stream};
+use super::holdout::{self, Overlap};
+use super::{Config, Extra};
 use crate::data::{Example, Label};
 use crate::infer::{Exam, check_known};
 use crate::model::words::Census;
-use crate::model::{Encoded, Encoder};
-use crate::text::{Parsed, Parser, without_emoticons};
+use crate::model::{Encoded, Encoder, Model};
+use crate::text::{Parsed, Parser, tokenize, without_emoticons};
 use crate::{Error, Result, limits};
 
 /// A word that only earlier stages have gets a learned row if it occurs so often. Their data is
 /// large and noisy, and rarer words would double the model for nothing.
 const LEAST_IN_STAGES: usize = 3;
+
+/// How examples become training and dev sentences. A run keeps the version that it began with, for
+/// its checkpoint fits no other.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DataVersion {
+    /// That of a stored run which names none. The holdout is not stratified, equal labels of a node
+    /// count once, a long text is not split, and no class is inherited.
+    #[default]
+    V1,
+    V2,
+}
 
 /// All the data of a run, parsed. It does not depend on the network or its words.
 pub struct Corpus {
@@ -30,6 +42,8 @@ pub struct Corpus {
     pub empty: usize,
     /// Further examples that were left out for having a text of the dev or a test set.
     pub withheld: usize,
+    pub overlap: Overlap,
+    pub version: DataVersion,
 }
 
 /// What one stage trains on.
@@ -42,16 +56,28 @@ pub struct Lesson {
 
 impl Corpus {
     /// Further data may not hold a text of `dev`, of the held-out share, or of `unseen`.
+    /// `inherited` are the classes of the model that the run starts from.
     pub fn new(
         config: &Config,
         parser: Parser,
+        inherited: &[Label],
         [examples, dev, unseen]: [&[Example]; 3],
+        version: DataVersion,
     ) -> Result<Self> {
         let (filled, empty): (Vec<_>, Vec<_>) =
             examples.iter().partition(|example| example.has_words() || !example.spans.is_empty());
-        let classes = count_classes(&filled)?.into_keys().collect_vec();
-        let (training, held_out) =
-            if dev.is_empty() { hold_out(filled, config) } else { (filled, Vec::new()) };
+        let overlap = Overlap::new(&filled, dev, unseen);
+        let (model_parser, counts) = (parser.clone(), count_classes(&filled)?);
+        let (parser, classes) = match version {
+            DataVersion::V1 => (parser.without_splitting(), classes_of(&counts, &[])),
+            DataVersion::V2 => (parser, classes_of(&counts, inherited)),
+        };
+        check_several(&classes, "the training data")?;
+        let (training, held_out) = match version {
+            _ if !dev.is_empty() => (filled, Vec::new()),
+            DataVersion::V1 => holdout::random(filled, config),
+            DataVersion::V2 => holdout::stratified(filled, config),
+        };
         let judged = || dev.iter().chain(held_out.iter().copied());
         let exam = Exam::new(&parser.parse_all(judged())?, &classes)?;
         if let Some(first) = dev.first().filter(|_| exam.is_empty()) {
@@ -73,20 +99,24 @@ impl Corpus {
         };
         let extra = read(&config.extra)?;
         check_known(&extra, &classes)?;
-        let last =
-            Lesson::new(&parser, &training.into_iter().chain(&extra).collect_vec(), &classes)?;
-        let earlier = config
-            .stage
-            .iter()
-            .map(|stage| Lesson::new(&parser, &read(&stage.data)?.iter().collect_vec(), &classes));
+        let lesson =
+            |examples: Vec<&Example>| Lesson::of_version(&parser, &examples, &classes, version);
+        let last = lesson(training.into_iter().chain(&extra).collect())?;
+        let earlier = config.stage.iter().zip(1..).map(|(stage, number)| {
+            let lesson = lesson(read(&stage.data)?.iter().collect())?;
+            check_several(&lesson.classes, &format!("the data of stage {number}"))?;
+            Ok::<_, Error>(lesson)
+        });
         let lessons = earlier.chain([Ok(last)]).try_collect()?;
         Ok(Self {
-            parser,
+            parser: model_parser,
             lessons,
             dev: (!exam.is_empty()).then_some(exam),
             held_out: held_out.len(),
             empty: empty.len(),
             withheld,
+            overlap,
+            version,
         })
     }
 
@@ -109,12 +139,24 @@ impl Corpus {
 impl Lesson {
     /// It takes the `usual` classes if they cover its labels, and otherwise has its own.
     pub fn new(parser: &Parser, examples: &[&Example], usual: &[Label]) -> Result<Self> {
+        Self::of_version(parser, examples, usual, DataVersion::V2)
+    }
+
+    fn of_version(
+        parser: &Parser,
+        examples: &[&Example],
+        usual: &[Label],
+        version: DataVersion,
+    ) -> Result<Self> {
         let counts = count_classes(examples)?;
-        let covered = counts.keys().all(|class| usual.contains(class));
-        let classes = if covered { usual.into() } else { counts.keys().cloned().collect_vec() };
+        let classes = classes_of(&counts, usual);
+        let numbers: FxHashMap<_, _> = classes.iter().zip(0..).collect();
         let (merged, mut encoder) = (merge(examples), Encoder::default());
         for chunk in merged.chunks(4096) {
-            encode(&mut encoder, &parser.parse_all(chunk.iter().map(|it| &**it))?, &classes);
+            let parsed = parser.parse_all(chunk.iter().map(|(example, _)| &**example))?;
+            for (parsed, &(_, rows)) in parsed.iter().zip(chunk) {
+                encode(&mut encoder, parsed, rows, &numbers, version)?;
+            }
         }
         let labels_texts = examples.iter().any(|example| example.label.is_some());
         Ok(Self { encoded: encoder.finish(), classes, counts, labels_texts })
@@ -129,35 +171,45 @@ impl Lesson {
 /// two recur by chance, so they have none.
 fn gist(text: &str) -> Option<String> {
     let letters = text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
-    text.split_whitespace().nth(2).map(|_| letters.collect())
+    let words = || {
+        tokenize(text)
+            .into_iter()
+            .filter(|token| text[token.clone()].starts_with(char::is_alphanumeric))
+    };
+    (text.split_whitespace().nth(2).is_some() || words().nth(2).is_some())
+        .then(|| letters.collect())
 }
 
-/// Splits off the examples of a share of the distinct texts.
-fn hold_out<'a>(
-    examples: Vec<&'a Example>,
-    config: &Config,
-) -> (Vec<&'a Example>, Vec<&'a Example>) {
-    let mut texts = examples.iter().map(|example| &*example.text).unique().collect_vec();
-    texts.shuffle(&mut Stream::Holdout.rng(config.seed, 0));
-    let count = (texts.len() as f64 * config.holdout).round() as usize;
-    let held: FxHashSet<_> =
-        texts.iter().take(count.min(texts.len().saturating_sub(1))).copied().collect();
-    examples.into_iter().partition(|example| !held.contains(&*example.text))
-}
-
-/// Joins the span rows that share a text into one example.
-fn merge<'a>(examples: &[&'a Example]) -> Vec<Cow<'a, Example>> {
-    let (mut merged, mut places) = (Vec::<Cow<Example>>::new(), FxHashMap::default());
+/// Joins the span rows that share a text into one example, and counts the rows of each.
+fn merge<'a>(examples: &[&'a Example]) -> Vec<(Cow<'a, Example>, usize)> {
+    let (mut merged, mut places) = (Vec::<(Cow<Example>, usize)>::new(), FxHashMap::default());
     for &example in examples {
         let mergeable = example.syntax.is_none() && example.label.is_none();
         match mergeable.then(|| *places.entry(&*example.text).or_insert(merged.len())) {
             Some(place) if place < merged.len() => {
-                merged[place].to_mut().spans.extend_from_slice(&example.spans)
+                let (first, rows) = &mut merged[place];
+                first.to_mut().spans.extend_from_slice(&example.spans);
+                *rows += 1;
             }
-            _ => merged.push(Cow::Borrowed(example)),
+            _ => merged.push((Cow::Borrowed(example), 1)),
         }
     }
     merged
+}
+
+/// The `known` classes if they cover the counted ones, and otherwise those.
+fn classes_of(counts: &BTreeMap<Label, usize>, known: &[Label]) -> Vec<Label> {
+    let covered = counts.keys().all(|class| known.contains(class));
+    if covered { known.into() } else { counts.keys().cloned().collect() }
+}
+
+fn check_several(classes: &[Label], data: &str) -> Result<()> {
+    match classes {
+        [only] => Err(Error::Data(format!(
+            "{data} has only the class `{only}`, and training needs at least two"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 fn count_classes(examples: &[&Example]) -> Result<BTreeMap<Label, usize>> {
@@ -189,27 +241,55 @@ pub fn check_classes<'a>(
     check_known(test, &count_classes(&training.iter().collect_vec())?.into_keys().collect_vec())
 }
 
-/// Adds the examples as training sentences. A node has one class in a sentence, so a second class
-/// for it goes into a copy.
-fn encode<'a>(encoder: &mut Encoder<'a>, examples: &[Parsed<'a>], classes: &[Label]) {
-    let numbers: FxHashMap<_, _> = classes.iter().zip(0..).collect();
-    for parsed in examples {
-        let labels = parsed
-            .labels()
-            .map(|(node, label)| (node, numbers[label]))
-            .sorted_unstable()
-            .dedup()
-            .collect_vec();
-        let mut copies = vec![vec![Vec::new()]; parsed.trees.len()];
-        for of_node in labels.chunk_by(|a, b| a.0 == b.0) {
-            for (copy, &((tree, node), class)) in of_node.iter().enumerate() {
-                let needed = copies[tree].len().max(copy + 1);
-                copies[tree].resize(needed, Vec::new());
-                copies[tree][copy].push((node, class));
-            }
-        }
-        for (tree, copies) in copies.into_iter().enumerate() {
-            copies.into_iter().for_each(|targets| encoder.add(parsed, tree, targets));
+impl Config {
+    /// Fails on the first class of `test` that this run's model would not know after `training`.
+    pub fn check_classes(&self, training: &[Example], test: &[Example]) -> Result<()> {
+        let counts = count_classes(&training.iter().collect_vec())?;
+        let check = |inherited: &[Label]| check_known(test, &classes_of(&counts, inherited));
+        match (check(&[]), &self.init) {
+            (Err(_), Some(path)) => check(Model::load(path)?.classes()),
+            (outcome, _) => outcome,
         }
     }
+}
+
+/// Adds an example, which was so many `rows` of its file, as training sentences. A node is a target
+/// once in a sentence, so each further label of it goes into a copy.
+fn encode<'a>(
+    encoder: &mut Encoder<'a>,
+    parsed: &Parsed<'a>,
+    rows: usize,
+    classes: &FxHashMap<&Label, usize>,
+    version: DataVersion,
+) -> Result<()> {
+    let mut labels = Vec::new();
+    for (node, label) in parsed.labels() {
+        labels.extend(parsed.targets(node).map(|target| (target, classes[label])));
+    }
+    labels.sort_unstable();
+    if version == DataVersion::V1 {
+        labels.dedup();
+    }
+    let mut copied = 0;
+    for sentence in parsed.sentences() {
+        let own = &labels[labels.partition_point(|(target, _)| target.sentence < sentence)..];
+        let own = &own[..own.partition_point(|(target, _)| target.sentence == sentence)];
+        if own.is_empty() && sentence.1 != parsed.trees[sentence.0].root() {
+            // Most sentences of a long text may have no label, and would only thin out the batches.
+            continue;
+        }
+        let mut copies = vec![Vec::new()];
+        for of_node in own.chunk_by(|a, b| a.0 == b.0) {
+            copies.resize(copies.len().max(of_node.len()), Vec::new());
+            for (copy, (target, class)) in copies.iter_mut().zip(of_node) {
+                copy.push((target.node, *class));
+            }
+        }
+        copied += copies.len() * parsed.trees[sentence.0].tokens(sentence.1).len();
+        let tokens = parsed.tokens.len();
+        limits::check_copies(copied.div_ceil(rows * tokens), tokens)
+            .map_err(|cause| parsed.example.error(cause))?;
+        copies.into_iter().for_each(|targets| encoder.add_subtree(parsed, sentence, targets));
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::Overlap;
 use super::run::Run;
 use crate::backend::DeviceInfo;
 use crate::data::Label;
@@ -20,6 +21,20 @@ pub enum Event {
     SetAside {
         /// Where it is now.
         path: std::path::PathBuf,
+    },
+    /// The dev set or a test set shares texts with the training data.
+    Overlap(Overlap),
+    /// The model to start from has something that the new one will lack.
+    NotInherited {
+        /// Its classes that the data lacks, when the data also has classes that it lacks.
+        classes: Vec<Label>,
+        /// Its settings whose key or value this version does not know.
+        settings: Vec<String>,
+    },
+    /// A checkpoint or a sweep's record could not be written. The run goes on, and tries again.
+    SaveFailed {
+        /// What went wrong.
+        cause: String,
     },
     /// The data is ready.
     Started(Summary),

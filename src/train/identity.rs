@@ -1,14 +1,15 @@
 //! What a checkpoint keeps of its run, so that no other run goes on from it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Config;
-use super::corpus::Corpus;
+use super::corpus::{Corpus, DataVersion};
 use crate::data::Label;
+use crate::model::archive::{self, Archive};
 use crate::model::{Encoded, Model};
 
 #[derive(Serialize, Deserialize)]
@@ -17,6 +18,8 @@ pub struct Identity {
     settings: Value,
     /// A CRC-32 of each input, by its name in messages.
     inputs: Vec<(String, u32)>,
+    #[serde(default)]
+    pub data_version: DataVersion,
 }
 
 impl Identity {
@@ -33,7 +36,12 @@ impl Identity {
             .as_ref()
             .map_or(0, |dev| digest(&dev.encoded, &[], dev.golds.iter().map(|gold| gold.class)));
         let inputs = lessons.chain([("dev data".into(), dev)]).collect();
-        Self { settings: serde_json::json!(config), inputs }
+        Self { settings: serde_json::json!(config), inputs, data_version: corpus.version }
+    }
+
+    /// That of a checkpoint or of a sweep's record, if there is a whole one.
+    pub fn stored(path: &Path) -> Option<Self> {
+        Archive::parse(&archive::read(path).ok()?).ok()?.json("run").ok()
     }
 
     /// Also covers the contents of the model that the run starts from.

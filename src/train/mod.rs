@@ -7,6 +7,7 @@ mod demo;
 pub(crate) mod epochs;
 mod events;
 mod extra;
+mod holdout;
 mod identity;
 mod judge;
 mod run;
@@ -27,10 +28,11 @@ use crate::model::Model;
 use crate::{Error, Result};
 use checkpoint::Checkpoints;
 pub use config::{Config, Extra, ExtraKind, Stage};
-use corpus::Corpus;
 pub use corpus::check_classes;
+use corpus::{Corpus, DataVersion};
 pub use demo::demo_corpus;
 pub use events::{EpochReport, Event, StageSummary, Summary};
+pub use holdout::Overlap;
 use identity::Identity;
 use run::Run;
 use start::Origin;
@@ -85,7 +87,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Keeps the run's state in this file, and goes on from it if it exists. Remove it once the
-    /// model is saved.
+    /// model is saved. A write that fails is an [`Event::SaveFailed`], and the run goes on.
     pub fn checkpoint(self, path: impl AsRef<Path>) -> Self {
         Self { checkpoint: Some(path.as_ref().into()), ..self }
     }
@@ -103,6 +105,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Leaves these texts, such as a test set's, out of the config's `extra` and `stage` data.
+    /// Those that the main data has too are counted in an [`Event::Overlap`].
     pub fn unseen(self, unseen: &'a [Example]) -> Self {
         Self { unseen, ..self }
     }
@@ -114,14 +117,15 @@ impl<'a> Trainer<'a> {
         dev: &[Example],
         mut observe: impl FnMut(Event),
     ) -> Result<Model> {
-        let (config, (origin, corpus)) = (self.config, self.prepare(examples, dev)?);
+        let (config, (origin, corpus)) =
+            (self.config, self.prepare(examples, dev, None, &mut observe)?);
         let words = origin.vocabulary(config, &corpus, &mut |it| observe(Event::Download(it)))?;
         let start = origin.model(config, &corpus, words)?;
         let checkpoints = self.checkpoint.as_ref().map(|path| {
             Checkpoints::new(path, Identity::new(config, &corpus).starting_from(origin.get()))
         });
         drop(origin);
-        self.set_aside(self.checkpoint.as_deref(), &mut observe)?;
+        Self::set_aside(self.checkpoint.as_deref().filter(|_| self.afresh), &mut observe)?;
         let stored = checkpoints.as_ref().map(|it| it.load(&start)).transpose()?.flatten();
         let resumed = stored.is_some();
         let state = stored.unwrap_or_else(|| State::new(start));
@@ -144,17 +148,37 @@ impl<'a> Trainer<'a> {
         Ok(model)
     }
 
-    fn prepare(&self, examples: &[Example], dev: &[Example]) -> Result<(Origin, Corpus)> {
-        self.config.validate()?;
-        let origin = Origin::open(self.config)?;
-        let corpus =
-            Corpus::new(self.config, origin.parser(self.config)?, [examples, dev, self.unseen])?;
+    /// `record` is a sweep's.
+    fn prepare(
+        &self,
+        examples: &[Example],
+        dev: &[Example],
+        record: Option<&Path>,
+        observe: &mut dyn FnMut(Event),
+    ) -> Result<(Origin, Corpus)> {
+        let config = self.config;
+        config.validate()?;
+        let origin = Origin::open(config)?;
+        let resumed = record.into_iter().chain(self.checkpoint.as_deref()).filter(|_| !self.afresh);
+        let version = resumed
+            .filter_map(Identity::stored)
+            .next()
+            .map_or(DataVersion::V2, |run| run.data_version);
+        let inherited = origin.get().map_or(&[][..], Model::classes);
+        let data = [examples, dev, self.unseen];
+        let corpus = Corpus::new(config, origin.parser(config)?, inherited, data, version)?;
         corpus.dev.iter().try_for_each(|dev| dev.settle(self.config.select).map(drop))?;
+        if corpus.overlap != Overlap::default() {
+            observe(Event::Overlap(corpus.overlap));
+        }
+        if let Some(event) = origin.losses(&corpus.main().classes) {
+            observe(event);
+        }
         Ok((origin, corpus))
     }
 
-    fn set_aside(&self, file: Option<&Path>, observe: &mut dyn FnMut(Event)) -> Result<()> {
-        let Some(file) = file.filter(|file| self.afresh && file.exists()) else { return Ok(()) };
+    fn set_aside(file: Option<&Path>, observe: &mut dyn FnMut(Event)) -> Result<()> {
+        let Some(file) = file.filter(|file| file.exists()) else { return Ok(()) };
         let path = file.with_added_extension("old");
         std::fs::rename(file, &path).map_err(|error| Error::file(&path, error))?;
         observe(Event::SetAside { path });

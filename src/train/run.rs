@@ -194,11 +194,15 @@ impl Run<'_> {
         let mut cause = format!("training diverged in epoch {epoch}");
         let trained = epoch > 1 || self.state.progress.stages > 0;
         if let Some(checkpoints) = self.checkpoints.as_mut().filter(|_| trained) {
-            if let Err(error) = checkpoints.save(&self.state, &job.shape, Instant::now()) {
-                return error;
-            }
+            let saved = checkpoints.save(&self.state, &job.shape, Instant::now());
             let path = checkpoints.path.display();
-            cause += &format!(" (its last good state is {path}, which --init and predict open)");
+            match saved {
+                Ok(()) => {
+                    cause +=
+                        &format!(" (its last good state is {path}, which --init and predict open)")
+                }
+                Err(error) => (self.observe)(Event::SaveFailed { cause: error.to_string() }),
+            }
         }
         Error::Diverged(cause)
     }
@@ -211,11 +215,19 @@ impl Run<'_> {
         self.is_stopped() || self.checkpoints.as_ref().is_some_and(|it| it.is_due(epoch_ended))
     }
 
+    /// A checkpoint that cannot be written ends only a run that was told to stop, for the model is
+    /// several times smaller and may still fit.
     fn pause(&mut self, job: &Job, started: Instant) -> Result<()> {
-        if let Some(checkpoints) = &mut self.checkpoints {
-            checkpoints.save(&self.state, &job.shape, started)?;
+        let save =
+            |checkpoints: &mut Checkpoints| checkpoints.save(&self.state, &job.shape, started);
+        let saved = self.checkpoints.as_mut().map_or(Ok(()), save);
+        if self.is_stopped() {
+            return saved.and(Err(Error::Interrupted));
         }
-        if self.is_stopped() { Err(Error::Interrupted) } else { Ok(()) }
+        if let Err(error) = saved {
+            (self.observe)(Event::SaveFailed { cause: error.to_string() });
+        }
+        Ok(())
     }
 
     fn mean_loss(&self, epoch: &Epoch) -> f64 {

@@ -6,7 +6,7 @@ use ndarray::s;
 use rayon::prelude::*;
 
 use super::corpus::Corpus;
-use super::{Config, Stream};
+use super::{Config, Event, Stream};
 use crate::data::Label;
 use crate::model::{Download, LayerId, Model, Shape, Team, Vocabulary, Weights};
 use crate::text::Parser;
@@ -27,6 +27,15 @@ impl Origin {
 
     pub fn get(&self) -> Option<&Model> {
         self.0.as_ref()
+    }
+
+    /// What a model with these classes cannot take over, if anything.
+    pub fn losses(&self, classes: &[Label]) -> Option<Event> {
+        let old = self.0.as_ref()?;
+        let classes: Vec<_> =
+            old.classes.iter().filter(|it| !classes.contains(it)).cloned().collect();
+        let (_, settings) = Config::inherited(&old.config);
+        (classes.len() + settings.len() > 0).then_some(Event::NotInherited { classes, settings })
     }
 
     pub fn parser(&self, config: &Config) -> Result<Parser> {
@@ -69,11 +78,13 @@ impl Origin {
                 old_record.get(key).into_iter().for_each(|value| record[key] = value.clone());
             }
         }
+        let inherits_texts =
+            self.0.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
         Ok(Model {
             classes,
             teams: vec![team],
             parser: corpus.parser.clone(),
-            labels_texts: corpus.main().labels_texts,
+            labels_texts: corpus.main().labels_texts || inherits_texts,
             config: record,
         })
     }

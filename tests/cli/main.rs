@@ -2,6 +2,7 @@
 
 mod data;
 mod devices;
+mod labels;
 mod pictures;
 mod predict;
 mod reliability;

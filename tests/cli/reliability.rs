@@ -101,6 +101,24 @@ fn a_full_disk_leaves_the_old_model() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_disk_with_room_for_the_model_but_not_the_checkpoint_gets_the_model() {
+    let folder = Folder::new();
+    let settings = "paper --train train.trees --dev train.trees --epochs 3 --set average=0.5";
+    for run in [format!("train {settings}"), format!("sweep {settings} --vary l2=0,1 --top 1")] {
+        folder.ok(&format!("{run} --out whole"));
+        // A shell counts blocks of 512 or of 1,024 bytes, and a checkpoint is four times a model.
+        let limit = format!("trap '' XFSZ; ulimit -f {}", folder.read("whole").len() / 512 + 8);
+        let (status, messages) = limited(&folder, &limit, &format!("{run} --out m"));
+        assert!(
+            status == Some(0) && messages.matches("training goes on").count() == 1,
+            "{messages}"
+        );
+        assert!(folder.read("m") == folder.read("whole"));
+    }
+}
+
 #[test]
 fn a_runaway_rate_stops_with_advice_on_every_backend() {
     let folder = Folder::new();
@@ -133,7 +151,8 @@ fn a_chain_at_the_limit_trains_and_gets_finite_probabilities_from_a_model_that_e
             folder.ok(&format!("eval wild chain.trees --backend {backend} --json")).json();
         assert_eq!(prediction[0]["examples"], 10_000);
         folder.ok(&format!(
-            "train paper --train chain.trees --learned-dim 4 --epochs 1 --backend {backend} --out m"
+            "train paper --train chain.trees --train train.trees --learned-dim 4 --epochs 1 \
+             --backend {backend} --out m"
         ));
     }
 }
@@ -156,6 +175,9 @@ fn input_past_a_limit_is_refused_within_a_gibibyte() {
     folder.write("bomb.txt.gz", bomb.finish().unwrap().repeat(200));
     folder.write("blank.txt", "\n".repeat(20_000_000));
     folder.write("laughs.xml", xml);
+    let spans = [r#"{"start":0,"end":1,"label":"good"}"#; 20_000].join(",");
+    let votes = format!(r#"{{"text":"{}","spans":[{spans}]}}"#, "a ".repeat(10_000));
+    folder.write("votes.jsonl", votes);
     folder.write("huge", [&(header.len() as u64).to_le_bytes(), header.as_bytes()].concat());
     for (arguments, message) in [
         ("eval model open.trees", "open.trees:1"),
@@ -163,6 +185,10 @@ fn input_past_a_limit_is_refused_within_a_gibibyte() {
         ("train paper --train train.trees --vectors bomb.txt.gz", "limit"),
         ("train paper --train train.trees --lexicon bomb.txt.gz", "limit of 1 MiB"),
         ("train paper --train blank.txt", "blank lines"),
+        (
+            "train paper --train train.trees --train votes.jsonl",
+            "votes.jsonl:1: crossing or repeated",
+        ),
         ("eval model laughs.xml", "laughs.xml"),
         ("info huge", "cut short"),
     ] {
@@ -178,9 +204,11 @@ fn stored_files_of_every_format_give_their_predictions() {
     for file in std::fs::read_dir(stored).unwrap().flatten() {
         std::fs::copy(file.path(), folder.0.path().join(file.file_name())).unwrap();
     }
-    let outcome = folder.ok("train run.toml --resume --out resumed.safetensors");
-    assert!(outcome.stderr.contains("resuming"));
-    for model in ["format-1", "format-2", "resumed"] {
+    for (config, model) in [("run", "resumed"), ("data-1", "data-1")] {
+        let outcome = folder.ok(&format!("train {config}.toml --resume --out {model}.safetensors"));
+        assert!(outcome.stderr.contains("resuming"));
+    }
+    for model in ["format-1", "format-2", "resumed", "data-1"] {
         let found = folder.ok(&format!("predict {model}.safetensors texts.txt --json")).json();
         let expected =
             serde_json::Deserializer::from_slice(&folder.read(&format!("{model}.jsonl")))

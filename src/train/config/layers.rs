@@ -49,11 +49,6 @@ impl Config {
     pub fn fine_tuning(path: &Path) -> Result<Self> {
         let model = Model::load(path)?;
         let (shape, team) = (model.shape(), &model.teams[0]);
-        let mut record = model.config.clone();
-        if let Some(keys) = record.as_object_mut() {
-            keys.retain(|key, _| !OF_ONE_RUN.split_whitespace().contains(&&**key));
-            keys.retain(|key, value| key != "epochs" || *value != 0);
-        }
         Ok(Self {
             init: Some(path.into()),
             parser: "inherited".into(),
@@ -64,8 +59,26 @@ impl Config {
             activation: shape.activation,
             learned_dim: shape.learned,
             down_dim: Some(shape.down).filter(|&down| down > 0),
-            ..serde_json::from_value(record).unwrap_or_default()
+            ..Self::inherited(&model.config).0
         })
+    }
+
+    /// What fine-tuning takes over of a model's stored settings, and the keys that it cannot read.
+    pub(in crate::train) fn inherited(record: &serde_json::Value) -> (Self, Vec<String>) {
+        let mut config = Self::default();
+        let mut unknown = Vec::new();
+        for (key, value) in record.as_object().into_iter().flatten() {
+            if OF_ONE_RUN.split_whitespace().contains(&&**key) || (key == "epochs" && *value == 0) {
+                continue;
+            }
+            let mut all = serde_json::json!(config);
+            all[key] = value.clone();
+            match serde_json::from_value(all) {
+                Ok(next) => config = next,
+                Err(_) => unknown.push(key.clone()),
+            }
+        }
+        (config, unknown)
     }
 
     /// These settings with a preset's in place.
@@ -165,5 +178,21 @@ impl Config {
             }
             all.try_into().map_err(|error: toml::de::Error| fault(error.message()))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_setting_that_cannot_be_read_costs_no_other() {
+        let config = Config { learning_rate: 0.5, l2_root: Some(0.25), ..Config::default() };
+        let mut record = config.record();
+        record["momentum"] = 0.9.into();
+        record["start"] = "orthogonal".into();
+        let (inherited, mut unknown) = Config::inherited(&record);
+        unknown.sort();
+        assert_eq!((inherited, unknown), (config, vec!["momentum".into(), "start".into()]));
     }
 }

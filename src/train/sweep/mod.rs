@@ -87,7 +87,8 @@ impl Trainer<'_> {
                 sources.push(own);
             }
         }
-        let (origin, corpus) = self.prepare(examples, dev)?;
+        let (origin, corpus) =
+            self.prepare(examples, dev, sweep.record.as_deref(), &mut observe)?;
         if corpus.dev.is_none() {
             return Err(Error::Setting("a sweep needs --dev, or a `holdout` above 0".into()));
         }
@@ -95,7 +96,7 @@ impl Trainer<'_> {
         let digest = self.config.sources().digest().unwrap_or_default();
         let of_record = || identity(self.config).with("word vectors or lexicons", digest);
         let record = sweep.record.as_deref().map(|path| (path, of_record()));
-        self.set_aside(sweep.record.as_deref(), &mut observe)?;
+        Self::set_aside(sweep.record.as_deref().filter(|_| self.afresh), &mut observe)?;
         let stored = record.as_ref().map(|(path, identity)| Standings::load(path, identity));
         let mut standings = stored.transpose()?.unwrap_or_default();
         pending.retain(|settings| standings.trials.iter().all(|done| done.settings != *settings));
@@ -117,8 +118,14 @@ impl Trainer<'_> {
             let start = origin.model(&config, &corpus, vocabulary.clone())?;
             let checkpoints =
                 self.checkpoint.as_ref().map(|path| Checkpoints::new(path, identity(&config)));
-            // A checkpoint that does not fit is of other trials.
-            let stored = checkpoints.as_ref().and_then(|it| it.load(&start).ok()?);
+            let stored = checkpoints
+                .as_ref()
+                .filter(|_| !self.afresh)
+                .and_then(|it| it.load(&start).ok()?);
+            if stored.is_none() {
+                // Any checkpoint here is of other trials.
+                Self::set_aside(self.checkpoint.as_deref(), &mut observe)?;
+            }
             observe(Event::Trials { done: standings.trials.len(), running: group.len(), total });
             let state = stored.unwrap_or_else(|| State::new(start));
             let state =
@@ -137,7 +144,10 @@ impl Trainer<'_> {
                 standings.add(Trial { settings, dev, epoch, kept: false }, model);
                 standings.keep(sweep.top);
             }
-            record.iter().try_for_each(|(path, identity)| standings.save(path, identity))?;
+            if let Some(Err(error)) = record.as_ref().map(|(path, run)| standings.save(path, run)) {
+                observe(Event::SaveFailed { cause: error.to_string() });
+            }
+            _ = self.checkpoint.as_ref().map(std::fs::remove_file);
         }
         standings.keep(sweep.top);
         standings.into_ensemble().ok_or_else(|| Error::Diverged("every trial diverged".into()))
