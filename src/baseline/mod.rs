@@ -80,7 +80,7 @@ impl Baseline {
         let scored = TRUSTS
             .into_par_iter()
             .map(fit)
-            .map(|it| (exam.score(&exam.questions.answers(&it.scores(&targets)), metric), it));
+            .map(|it| (exam.score(exam.questions.answers(&it.scores(&targets)), metric), it));
         let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
         let (_, linear) = best.expect("there are trusts to try");
         let dev = Some(evaluation(exam, &linear, &features));

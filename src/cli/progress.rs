@@ -84,7 +84,12 @@ impl Progress {
                 note(format!("starting afresh; the earlier run is now {}", path.display()))
             }
             Event::Overlap(overlap) => note_overlap(overlap),
-            Event::NotInherited { classes, settings } => {
+            Event::NotInherited { classes, settings, calibration } => {
+                if calibration {
+                    note(
+                        "warning: the data has too few long texts, so the model loses its calibration of them",
+                    );
+                }
                 for (names, what) in [
                     (classes.iter().join(", "), "the data has other classes, so the model loses"),
                     (

@@ -1,12 +1,16 @@
 //! Labelled sentences, ready to score any number of models on.
 
-use ndarray::Array2;
+use itertools::Itertools;
+use ndarray::{Array2, Axis};
 
 use super::{Gold, Metric, Questions, Scores, Tally};
 use crate::data::Label;
-use crate::model::{Encoded, Encoder};
+use crate::model::{Calibration, Encoded, Encoder};
 use crate::text::Parsed;
 use crate::{Error, Result};
+
+/// The fewest long texts that a calibration is fitted on.
+const LEAST_TO_CALIBRATE: usize = 20;
 
 pub struct Exam {
     pub encoded: Encoded,
@@ -37,8 +41,26 @@ impl Exam {
         tally.scores(&self.classes)
     }
 
-    pub fn score(&self, probabilities: &Array2<f32>, metric: Metric) -> f64 {
-        self.scores(probabilities).get(metric).map_or(0.0, |(_, score)| score)
+    /// The figure that compares epochs and settings. Long texts are calibrated as the finished
+    /// model's will be.
+    pub fn score(&self, probabilities: Array2<f32>, metric: Metric) -> f64 {
+        let calibration = self.calibration(&probabilities);
+        let probabilities = self.questions.calibrated(probabilities, calibration.as_ref());
+        self.scores(&probabilities).get(metric).map_or(0.0, |(_, score)| score)
+    }
+
+    /// Whether it has enough long texts, and of more than one class.
+    pub fn can_calibrate(&self) -> bool {
+        let long = &self.questions.long_texts;
+        long.len() >= LEAST_TO_CALIBRATE && !long.iter().map(|&it| self.golds[it].class).all_equal()
+    }
+
+    /// The calibration that suits these answers, if it can be fitted.
+    pub fn calibration(&self, probabilities: &Array2<f32>) -> Option<Calibration> {
+        let long = &self.questions.long_texts;
+        let classes = long.iter().map(|&question| self.golds[question].class).collect_vec();
+        self.can_calibrate()
+            .then(|| Calibration::fit(&probabilities.select(Axis(0), long), &classes))
     }
 
     /// Settles `Auto`, and fails if the metric does not apply to these labels.

@@ -32,7 +32,7 @@ pub struct Verdict {
     /// The likeliest class.
     pub label: Label,
     /// In the order of [`Model::classes`]. Over several sentences of a long text, these and the
-    /// features are the mean of those sentences'.
+    /// features are the mean of those sentences'; a whole text's may then be calibrated.
     pub probabilities: Vec<f32>,
     /// Its node's vectors, if [`Predictor::features`] asked for them.
     pub features: Option<Features>,
@@ -135,7 +135,8 @@ impl<'a> Predictor<'a> {
         let members = self.run(&encoder.finish(), &questions, self.output)?;
         let (classes, mut rows) = (model.classes.len(), 0..);
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
-        let probabilities = mean(&probabilities.collect_vec());
+        let probabilities =
+            questions.calibrated(mean(&probabilities.collect_vec()), model.calibration.as_ref());
         let features = |row: usize| {
             let mut features = Features::default();
             for (table, shape) in members.iter().zip(model.shapes()) {
@@ -185,9 +186,9 @@ impl<'a> Predictor<'a> {
                 return Err(Error::Diverged(OVERFLOW.into()));
             }
             for (tally, probabilities) in
-                tallies.iter_mut().zip([&ensemble].into_iter().chain(&members))
+                tallies.iter_mut().zip([ensemble].into_iter().chain(members))
             {
-                tally.add(golds, probabilities);
+                tally.add(golds, &questions.calibrated(probabilities, model.calibration.as_ref()));
             }
         }
         let mut members = tallies.iter().map(|tally| tally.scores(&model.classes)).collect_vec();
@@ -196,7 +197,8 @@ impl<'a> Predictor<'a> {
 
     /// The ensemble's probabilities for each question of the exam.
     pub(crate) fn answers(&self, exam: &Exam) -> Result<Array2<f32>> {
-        Ok(mean(&self.run(&exam.encoded, &exam.questions, Output::Probabilities)?))
+        let members = self.run(&exam.encoded, &exam.questions, Output::Probabilities)?;
+        Ok(exam.questions.calibrated(mean(&members), self.model.calibration.as_ref()))
     }
 
     /// A table for each member, with a row for each question.

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use super::Gold;
 use crate::Result;
 use crate::data::{Example, Label, NodeId};
-use crate::model::{Batch, Class, Encoder};
+use crate::model::{Batch, Calibration, Class, Encoder};
 use crate::text::Parsed;
 
 /// Sentences in a batch for prediction.
@@ -42,6 +42,8 @@ pub struct Questions {
     pub rows: Vec<usize>,
     /// How many of `rows` each question has.
     counts: Vec<usize>,
+    /// The questions that are about a whole long text.
+    pub long_texts: Vec<usize>,
     targets: usize,
 }
 
@@ -57,7 +59,11 @@ impl Questions {
         for node in nodes {
             let before = asked.len();
             asked.extend(parsed.targets(node));
-            self.counts.push(asked.len() - before);
+            let count = asked.len() - before;
+            if count > 1 && node.1 == parsed.trees[node.0].root() {
+                self.long_texts.push(self.counts.len());
+            }
+            self.counts.push(count);
         }
         let distinct = asked.iter().copied().sorted_unstable().dedup().collect_vec();
         let row = |target| self.targets + distinct.partition_point(|other| other < target);
@@ -80,6 +86,20 @@ impl Questions {
             }
         }
         answers
+    }
+
+    /// `probabilities` has a row for each question. Only those of whole long texts change.
+    pub fn calibrated(
+        &self,
+        mut probabilities: Array2<f32>,
+        calibration: Option<&Calibration>,
+    ) -> Array2<f32> {
+        for (calibration, &question) in calibration.into_iter().cartesian_product(&self.long_texts)
+        {
+            let calibrated = calibration.apply(probabilities.row(question));
+            probabilities.row_mut(question).assign(&calibrated);
+        }
+        probabilities
     }
 
     /// Asks about every label, and gives the right answers.

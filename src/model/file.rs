@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::archive::{self, Archive};
 use super::words::{Lexicon, Pieces, Words};
-use super::{Model, Shape, Team, Vocabulary};
+use super::{Calibration, Model, Shape, Team, Vocabulary};
 use crate::data::Label;
 use crate::text::{Parser, TOKENIZER};
 use crate::{Error, Result, limits};
@@ -45,6 +45,9 @@ impl Model {
         archive.set_json("classes", &self.classes);
         archive.set("config", &self.config);
         archive.set("labels_texts", self.labels_texts);
+        if let Some(calibration) = &self.calibration {
+            archive.set_json("calibration", calibration);
+        }
         archive.set("tokenizer", TOKENIZER);
         archive.set("parser", self.parser.name());
         if let Some(bytes) = self.parser.custom_bytes() {
@@ -88,7 +91,12 @@ impl Model {
             }
         };
         let (labels_texts, config) = (archive.json("labels_texts")?, archive.json("config")?);
-        Ok(Self { classes, teams, parser, labels_texts, config })
+        let calibration: Option<Calibration> =
+            archive.has("calibration").then(|| archive.json("calibration")).transpose()?;
+        if calibration.as_ref().is_some_and(|it| it.bias.len() != classes.len()) {
+            return Err("the model's `calibration` does not have a bias for each class".into());
+        }
+        Ok(Self { classes, teams, parser, labels_texts, calibration, config })
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a model is made of, and its file.
 
 pub(crate) mod archive;
+mod calibration;
 pub(crate) mod dropout;
 mod encode;
 mod file;
@@ -15,6 +16,7 @@ use ndarray::Array1;
 
 use crate::data::Label;
 use crate::text::Parser;
+pub(crate) use calibration::Calibration;
 pub(crate) use encode::{Encoded, Encoder};
 pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Job, Output, Regimen, Sentence, Term};
 pub(crate) use shape::RELU_CEILING;
@@ -32,6 +34,8 @@ pub struct Model {
     pub(crate) teams: Vec<Team>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
+    /// For whole long texts, if it was trained on enough of them.
+    pub(crate) calibration: Option<Calibration>,
     pub(crate) config: serde_json::Value,
 }
 

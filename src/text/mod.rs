@@ -11,6 +11,7 @@ mod tokenizer;
 pub(crate) use mood::without_emoticons;
 pub use parsed::Parsed;
 pub use parser::{BracketScore, Parser};
+pub(crate) use sentences::LONG_TEXT;
 pub use targets::Targets;
 pub use tokenizer::TOKENIZER;
 pub(crate) use tokenizer::tokenize;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -13,12 +14,14 @@ use crate::data::{Example, Label};
 use crate::infer::{Exam, check_known};
 use crate::model::words::Census;
 use crate::model::{Encoded, Encoder, Model};
-use crate::text::{Parsed, Parser, tokenize, without_emoticons};
+use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
 use crate::{Error, Result, limits};
 
 /// A word that only earlier stages have gets a learned row if it occurs so often. Their data is
 /// large and noisy, and rarer words would double the model for nothing.
 const LEAST_IN_STAGES: usize = 3;
+/// The most training texts that a calibration is fitted on. It has few parameters.
+const CALIBRATION_TEXTS: usize = 1000;
 
 /// How examples become training and dev sentences. A run keeps the version that it began with, for
 /// its checkpoint fits no other.
@@ -37,6 +40,8 @@ pub struct Corpus {
     /// One for each stage, the last included.
     pub lessons: Vec<Lesson>,
     pub dev: Option<Exam>,
+    /// Some of the long training texts, if the dev set has too few to calibrate on.
+    long_texts: Option<Exam>,
     pub held_out: usize,
     /// Examples without words.
     pub empty: usize,
@@ -84,6 +89,10 @@ impl Corpus {
             return Err(first.error("the dev set has no labels"));
         }
 
+        let long_texts = (!exam.can_calibrate())
+            .then(|| Exam::new(&parser.parse_all(long_sample(&training))?, &classes))
+            .transpose()?;
+
         let has_further = !(config.extra.is_empty() && config.stage.is_empty());
         let texts = judged().chain(unseen).filter(|_| has_further).map(|example| &*example.text);
         let gists = texts.flat_map(|text| [gist(text), gist(&without_emoticons(text).0)]);
@@ -112,6 +121,7 @@ impl Corpus {
             parser: model_parser,
             lessons,
             dev: (!exam.is_empty()).then_some(exam),
+            long_texts,
             held_out: held_out.len(),
             empty: empty.len(),
             withheld,
@@ -123,6 +133,11 @@ impl Corpus {
     /// The last stage's data, which decides the model's classes.
     pub fn main(&self) -> &Lesson {
         &self.lessons[self.lessons.len() - 1]
+    }
+
+    /// What the model's probabilities for long texts are calibrated on.
+    pub fn calibration_set(&self) -> Option<&Exam> {
+        self.dev.iter().chain(&self.long_texts).find(|exam| exam.can_calibrate())
     }
 
     pub fn censuses(&self) -> Vec<Census<'_>> {
@@ -178,6 +193,15 @@ fn gist(text: &str) -> Option<String> {
     };
     (text.split_whitespace().nth(2).is_some() || words().nth(2).is_some())
         .then(|| letters.collect())
+}
+
+/// Long texts with a label, taken at even steps, for a file may be sorted by class.
+fn long_sample<'a>(examples: &[&'a Example]) -> Vec<&'a Example> {
+    let is_long = |text: &str| text.len() > LONG_TEXT && tokenize(text).len() > LONG_TEXT;
+    let long: Vec<_> =
+        examples.par_iter().copied().filter(|it| it.label.is_some() && is_long(&it.text)).collect();
+    let step = long.len().div_ceil(CALIBRATION_TEXTS).max(1);
+    long.into_iter().step_by(step).collect()
 }
 
 /// Joins the span rows that share a text into one example, and counts the rows of each.

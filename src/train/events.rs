@@ -30,6 +30,9 @@ pub enum Event {
         classes: Vec<Label>,
         /// Its settings whose key or value this version does not know.
         settings: Vec<String>,
+        /// Its calibration of long texts, which fits only its own weights, when the data has too
+        /// few of them for a new one.
+        calibration: bool,
     },
     /// A checkpoint or a sweep's record could not be written. The run goes on, and tries again.
     SaveFailed {

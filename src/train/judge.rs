@@ -84,9 +84,10 @@ impl<'a> Judge<'a> {
             let (mut engine, _) = backend.start(job, flops)?;
             let outputs = engine.infer(&exam.questions.batches(), Output::Probabilities)?;
             let answers = outputs.iter().map(|it| exam.questions.answers(it)).collect_vec();
-            scores = answers.iter().map(|answers| Some(exam.score(answers, *metric))).collect();
+            scores =
+                answers.iter().map(|answers| Some(exam.score(answers.clone(), *metric))).collect();
             let answers = alive.iter().map(|&member| answers[member].clone()).collect_vec();
-            ensemble = Some(exam.score(&mean(&answers), *metric));
+            ensemble = Some(exam.score(mean(&answers), *metric));
         }
 
         let Model { teams, classes, .. } = &mut state.model;

@@ -138,7 +138,7 @@ impl<'a> Trainer<'a> {
                 observe(Event::Kept { member, epoch: kept.epoch, dev: kept.score })
             });
         }
-        let model = state.into_model();
+        let model = self.calibrated(state.into_model(), &corpus)?;
         if let Some(exam) = &corpus.dev {
             let scores = exam.scores(&Predictor::new(&model, self.backend).answers(exam)?);
             if let Some((select, dev)) = scores.get(config.select) {
@@ -171,10 +171,16 @@ impl<'a> Trainer<'a> {
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
-        if let Some(event) = origin.losses(&corpus.main().classes) {
+        if let Some(event) = origin.losses(&corpus) {
             observe(event);
         }
         Ok((origin, corpus))
+    }
+
+    fn calibrated(&self, model: Model, corpus: &Corpus) -> Result<Model> {
+        let Some(exam) = corpus.calibration_set() else { return Ok(model) };
+        let calibration = exam.calibration(&Predictor::new(&model, self.backend).answers(exam)?);
+        Ok(Model { calibration, ..model })
     }
 
     fn set_aside(file: Option<&Path>, observe: &mut dyn FnMut(Event)) -> Result<()> {

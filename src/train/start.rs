@@ -29,13 +29,15 @@ impl Origin {
         self.0.as_ref()
     }
 
-    /// What a model with these classes cannot take over, if anything.
-    pub fn losses(&self, classes: &[Label]) -> Option<Event> {
+    /// What a model of this data cannot take over, if anything.
+    pub fn losses(&self, corpus: &Corpus) -> Option<Event> {
         let old = self.0.as_ref()?;
-        let classes: Vec<_> =
-            old.classes.iter().filter(|it| !classes.contains(it)).cloned().collect();
+        let classes = old.classes.iter().filter(|class| !corpus.main().classes.contains(class));
+        let classes: Vec<_> = classes.cloned().collect();
         let (_, settings) = Config::inherited(&old.config);
-        (classes.len() + settings.len() > 0).then_some(Event::NotInherited { classes, settings })
+        let calibration = old.calibration.is_some() && corpus.calibration_set().is_none();
+        let loses = !classes.is_empty() || !settings.is_empty() || calibration;
+        loses.then_some(Event::NotInherited { classes, settings, calibration })
     }
 
     pub fn parser(&self, config: &Config) -> Result<Parser> {
@@ -85,6 +87,7 @@ impl Origin {
             teams: vec![team],
             parser: corpus.parser.clone(),
             labels_texts: corpus.main().labels_texts || inherits_texts,
+            calibration: None,
             config: record,
         })
     }

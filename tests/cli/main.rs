@@ -3,6 +3,7 @@
 mod data;
 mod devices;
 mod labels;
+mod long_texts;
 mod pictures;
 mod predict;
 mod reliability;

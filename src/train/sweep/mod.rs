@@ -150,7 +150,10 @@ impl Trainer<'_> {
             _ = self.checkpoint.as_ref().map(std::fs::remove_file);
         }
         standings.keep(sweep.top);
-        standings.into_ensemble().ok_or_else(|| Error::Diverged("every trial diverged".into()))
+        let (model, trials) = standings
+            .into_ensemble()
+            .ok_or_else(|| Error::Diverged("every trial diverged".into()))?;
+        Ok((self.calibrated(model, &corpus)?, trials))
     }
 }
 
@@ -194,6 +197,7 @@ fn alone(model: &Model, member: usize, config: &Config) -> Model {
         teams: vec![Team { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
         labels_texts: model.labels_texts,
+        calibration: None,
         config: config.record(),
     }
 }
