@@ -105,6 +105,10 @@ impl Progress {
             Event::SaveFailed { cause } if self.save_failures.insert(cause.clone()) => self.note(
                 format!("warning: {cause}; training goes on, but --resume cannot start from here"),
             ),
+            Event::Rehearsal { sentences } => note(format!(
+                "added {sentences} generated sentences, so that the model keeps the classes \
+                 that the data has few labels of"
+            )),
             Event::Started(summary) => describe(&summary),
             Event::Trials { done, running, total } => {
                 self.first_trial = Some(done + 1);

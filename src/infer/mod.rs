@@ -235,6 +235,6 @@ pub(crate) fn mean(members: &[Array2<f32>]) -> Array2<f32> {
 }
 
 /// The first of equals.
-fn likeliest(probabilities: ArrayView1<f32>) -> usize {
+pub(crate) fn likeliest(probabilities: ArrayView1<f32>) -> usize {
     probabilities.iter().position_min_by(|a, b| b.total_cmp(a)).unwrap_or(0)
 }

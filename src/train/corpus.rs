@@ -28,7 +28,7 @@ const CALIBRATION_TEXTS: usize = 1000;
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DataVersion {
     /// That of a stored run which names none. The holdout is not stratified, equal labels of a node
-    /// count once, a long text is not split, and no class is inherited.
+    /// count once, a long text is not split, and no class is inherited or rehearsed.
     #[default]
     V1,
     V2,

@@ -34,6 +34,12 @@ pub enum Event {
         /// few of them for a new one.
         calibration: bool,
     },
+    /// The data has hardly any labels of a class of the model to start from. So that it is not
+    /// forgotten, the run also trains on generated sentences, which that model has labelled.
+    Rehearsal {
+        /// How many.
+        sentences: usize,
+    },
     /// A checkpoint or a sweep's record could not be written. The run goes on, and tries again.
     SaveFailed {
         /// What went wrong.

@@ -10,6 +10,7 @@ mod extra;
 mod holdout;
 mod identity;
 mod judge;
+mod rehearsal;
 mod run;
 pub(crate) mod start;
 mod state;
@@ -48,6 +49,7 @@ pub(crate) enum Stream {
     Generated,
     Extra,
     Trials,
+    Rehearsal,
 }
 
 impl Stream {
@@ -166,13 +168,20 @@ impl<'a> Trainer<'a> {
             .map_or(DataVersion::V2, |run| run.data_version);
         let inherited = origin.get().map_or(&[][..], Model::classes);
         let data = [examples, dev, self.unseen];
-        let corpus = Corpus::new(config, origin.parser(config)?, inherited, data, version)?;
+        let mut corpus = Corpus::new(config, origin.parser(config)?, inherited, data, version)?;
         corpus.dev.iter().try_for_each(|dev| dev.settle(self.config.select).map(drop))?;
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
         if let Some(event) = origin.losses(&corpus) {
             observe(event);
+        }
+        let old = origin
+            .get()
+            .filter(|old| version != DataVersion::V1 && rehearsal::is_needed(corpus.main(), old));
+        if let Some((old, main)) = old.zip(corpus.lessons.last_mut()) {
+            let sentences = rehearsal::add(&mut main.encoded, old, config.seed)?;
+            observe(Event::Rehearsal { sentences });
         }
         Ok((origin, corpus))
     }

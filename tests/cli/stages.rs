@@ -86,6 +86,35 @@ fn fine_tuning_keeps_what_was_learned_and_adds_words_and_classes() {
 }
 
 #[test]
+fn fine_tuning_on_one_class_keeps_the_others_and_the_labels_of_whole_texts() {
+    let folder = Folder::new();
+    let rows = |class: &str, cues: &[&str]| -> String {
+        let texts =
+            itertools::iproduct!(["film", "plot", "cast", "score", "song"], ["the", "a"], cues);
+        texts
+            .map(|(noun, article, cue)| format!("__label__{class} {article} {noun} was {cue}\n"))
+            .collect()
+    };
+    let first = rows("good", &["fine", "great", "warm"]) + &rows("bad", &["dull", "poor", "cold"]);
+    let corrections = rows("good", &["sick", "wicked", "rad"]);
+    folder.write("first.txt", first);
+    folder.write("good.txt", &corrections);
+    folder.write("nearly.txt", corrections + "__label__bad a song was dull\n");
+    folder.write("spans.csv", "text,span,label\nthe film was sick,sick,good\n");
+    folder.ok("train --train first.txt --vectors none --members 2 --epochs 30 --out model");
+    for data in ["good.txt", "nearly.txt", "spans.csv"] {
+        folder.ok(&format!("train --init model --train {data} --out tuned"));
+        let scores = &folder.ok("eval tuned first.txt --json").json()[0];
+        assert!(number(&scores["accuracy"]) >= 90.0, "{data}: {scores}");
+        assert_eq!(label(&folder, "tuned", "a plot was sick"), "good", "{data}");
+    }
+
+    folder.write("other.txt", "__label__good fine\n__label__odd meh\n");
+    let outcome = folder.ok("train --init model --train other.txt --out tuned");
+    assert!(outcome.stderr.contains("the model loses: bad"), "{}", outcome.stderr);
+}
+
+#[test]
 fn the_running_mean_weighs_epochs_as_documented() {
     let folder = Folder::new();
     let [first, second, mean] =

@@ -1,0 +1,81 @@
+//! Pseudo-rehearsal for fine-tuning.
+//!
+//! Data that lacks a class teaches a network never to give it. So the run also trains on sentences
+//! of random words, labelled by the model that it starts from.
+
+use itertools::Itertools;
+use rand::RngExt;
+use rustc_hash::FxHashSet;
+
+use super::Stream;
+use super::corpus::Lesson;
+use crate::Result;
+use crate::backend::{Backend, BackendKind};
+use crate::infer::{BATCH_SIZE, likeliest, mean};
+use crate::model::{Encoded, Model, Output, Sentence};
+use crate::text::spelling::canonical;
+
+/// Small data gets so many generated sentences, or tokens if that is less. Other data is doubled.
+const SENTENCES: usize = 2000;
+const TOKENS: usize = 100_000;
+/// They draw on so many of the model's commonest words.
+const WORDS: usize = 10_000;
+
+/// Whether the data has the model's classes, but hardly any labels of one: fewer than ten, and less
+/// than a fifth of an even share.
+pub fn is_needed(lesson: &Lesson, model: &Model) -> bool {
+    let total: usize = lesson.counts.values().sum();
+    let is_scarce = |count: usize| count < 10 && 5 * count * model.classes.len() < total;
+    let mut counts = model.classes.iter().map(|class| lesson.counts.get(class).copied());
+    lesson.classes == model.classes && counts.any(|count| is_scarce(count.unwrap_or(0)))
+}
+
+/// Adds generated sentences to `data`, and gives their number.
+pub fn add(data: &mut Encoded, model: &Model, seed: u64) -> Result<usize> {
+    let words = &model.words()[..model.teams[0].vocabulary.trained.min(WORDS)];
+    let mut generated = generate(data, words, seed);
+    data.tokens.extend(words.iter().map(|word| Box::from(&**word)));
+    label(&mut generated, &data.tokens, model)?;
+    data.sentences = data.sentences.iter().chain(&generated).cloned().collect();
+    Ok(generated.len())
+}
+
+/// Sentences with the trees and targets of `data`, whose words follow Zipf's law and are numbered
+/// after its tokens. None repeats one of `data`, whose label it might contradict.
+fn generate(data: &Encoded, words: &[String], seed: u64) -> Vec<Sentence> {
+    let spellings =
+        data.tokens.iter().map(|token| canonical(token)).chain(words.iter().cloned()).collect_vec();
+    let spelled = |sentence: &Sentence| {
+        sentence.words.iter().map(|&word| &spellings[word as usize]).collect_vec()
+    };
+    let given: FxHashSet<_> = data.sentences.iter().map(spelled).collect();
+    let tokens: usize = data.sentences.iter().map(|sentence| sentence.words.len()).sum();
+    let count = SENTENCES.min(TOKENS * data.sentences.len() / tokens).max(data.sentences.len());
+
+    let rng = &mut Stream::Rehearsal.rng(seed, 0);
+    let mut draw = || {
+        let rank = (words.len() as f64 + 1.0).powf(rng.random()) as usize;
+        (data.tokens.len() + rank.min(words.len()) - 1) as u32
+    };
+    let refill = |sentence: &Sentence| Sentence {
+        words: sentence.words.iter().map(|_| draw()).collect(),
+        ..sentence.clone()
+    };
+    let labelled = data.sentences.iter().filter(|sentence| !sentence.targets.is_empty());
+    labelled.cycle().take(count).map(refill).filter(|it| !given.contains(&spelled(it))).collect()
+}
+
+/// On the CPU, so that the data does not depend on the run's backend.
+fn label(sentences: &mut [Sentence], tokens: &[Box<str>], model: &Model) -> Result<()> {
+    let encoded = Encoded { tokens: tokens.into(), sentences: (&*sentences).into() };
+    let (job, _) = encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE)?;
+    let backend = Backend::new(BackendKind::Cpu, None)?;
+    let (mut engine, _) = backend.start(&job, job.flops())?;
+    let order = (0..sentences.len()).collect_vec();
+    let outputs = engine.infer(&order.chunks(BATCH_SIZE).collect_vec(), Output::Probabilities)?;
+    let targets = sentences.iter_mut().flat_map(|sentence| &mut sentence.targets);
+    for ((_, class), probabilities) in targets.zip(mean(&outputs).rows()) {
+        *class = likeliest(probabilities);
+    }
+    Ok(())
+}
