@@ -28,6 +28,7 @@ pub mod bench;
 pub mod catalog;
 mod check;
 mod data;
+mod download;
 mod error;
 mod infer;
 pub mod limits;
@@ -35,6 +36,7 @@ mod model;
 mod plan;
 #[cfg(feature = "report")]
 pub mod report;
+mod tensor_file;
 mod text;
 mod train;
 

@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
 use itertools::Itertools;
-use memmap2::Mmap;
 use ndarray::{Array2, ArrayView, Dimension};
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
@@ -15,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Shape, Tensor, Weights};
+use crate::tensor_file::TensorFile;
 use crate::{Error, Result, atomic};
 
 /// Version 2 only adds tensors and keys, so one reader serves both.
@@ -36,18 +35,12 @@ pub struct Archive<'a> {
     tensors: BTreeMap<String, Stored<'a>>,
 }
 
-/// The bytes of a file. Mapping them halves the time that loading a model takes.
-pub fn read(path: &Path) -> Result<Mmap> {
-    let map = || {
-        let file = File::open(path)?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("this is not a file"));
-        }
-        // SAFETY: gbrnn and the hub replace files and never change one, and a map lives only
-        // while its contents are copied out.
-        unsafe { Mmap::map(&file) }
-    };
-    map().map_err(|error| Error::file(path, error))
+/// The bytes of a file. One that is not safetensors is refused before it is all read.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    TensorFile::open(path).and_then(|file| file.bytes()).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => Error::file(path, format!("{FOREIGN} ({error})")),
+        _ => Error::file(path, error),
+    })
 }
 
 impl<'a> Archive<'a> {

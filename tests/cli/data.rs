@@ -1,7 +1,7 @@
 use gbrnn::catalog::{File, Item};
 
 use super::Folder;
-use super::server::serve;
+use super::server::{Reply, serve};
 
 #[test]
 fn a_file_arrives_whole_and_once() {
@@ -10,7 +10,8 @@ fn a_file_arrives_whole_and_once() {
         [File { path: "set/a.txt", remote: "raw/a", bytes: 3, sha256: SHA256_OF_ABC }];
     let item = Item { name: "set", about: "", terms: "", source: "owner/commit", files: &FILES };
     let (folder, mut seen) = (Folder::new(), Vec::new());
-    let origin = serve(|path| (path == "/owner/commit/raw/a").then(|| (3, b"abc".into())));
+    let origin =
+        serve(|it| Reply::new(if it.target == "/owner/commit/raw/a" { 200 } else { 404 }, "abc"));
     for _ in 0..2 {
         item.get(folder.0.path(), &origin, |download| seen.push(download.bytes)).unwrap();
     }
@@ -25,9 +26,9 @@ fn a_file_arrives_whole_and_once() {
 fn a_cut_or_wrong_reply_leaves_nothing() {
     let folder = Folder::new();
     for (mirror, message) in [
-        (serve(|_| Some((426_786, b"cut".into()))), "the download failed"),
-        (serve(|_| Some((426_786, vec![b'x'; 426_786]))), "SHA-256"),
-        (serve(|_| None), "404"),
+        (serve(|_| Reply { length: 426_786, ..Reply::new(200, "cut") }), "the download failed"),
+        (serve(|_| Reply::new(200, vec![b'x'; 426_786])), "SHA-256"),
+        (serve(|_| Reply::new(404, "")), "404"),
     ] {
         let outcome = folder.feed(&format!("data get VADER --data-dir data --mirror {mirror}"), "");
         assert!(outcome.status == 1 && outcome.stderr.contains(message), "{}", outcome.stderr);
@@ -37,11 +38,11 @@ fn a_cut_or_wrong_reply_leaves_nothing() {
 
 #[test]
 fn a_download_goes_through_the_proxy() {
-    let (folder, mirror) = (Folder::new(), serve(|_| None));
+    let (folder, mirror) = (Folder::new(), serve(|_| Reply::new(404, "")));
     let mut command = folder.command(&format!("data get afinn --mirror {mirror}"));
-    let proxy = serve(|target| target.starts_with("http://").then(|| (1, b"x".into())));
-    let output =
-        command.env("http_proxy", proxy).env("no_proxy", "").env("NO_PROXY", "").output().unwrap();
+    let proxy =
+        serve(|it| Reply::new(if it.target.starts_with("http://") { 200 } else { 400 }, "x"));
+    let output = command.env("http_proxy", proxy).env("NO_PROXY", "").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("SHA-256"));
 }
 

@@ -2,6 +2,7 @@
 
 mod data;
 mod devices;
+mod hub;
 mod pictures;
 mod predict;
 mod reliability;
@@ -59,11 +60,13 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gbrnn"));
         command.args(arguments.split(' ')).current_dir(self.0.path());
         let home = ["XDG_CACHE_HOME", "HOME", "HF_HOME"].map(|name| (name, self.0.path()));
-        command
-            .envs(home)
-            .env("HF_HUB_OFFLINE", "1")
-            .env_remove("HF_HUB_CACHE")
-            .env_remove("GBRNN_DATA");
+        command.envs(home).env("HF_HUB_OFFLINE", "1").env_remove("GBRNN_DATA");
+        for name in ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HF_TOKEN_PATH"] {
+            command.env_remove(name);
+        }
+        for name in ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY"] {
+            command.env_remove(name).env_remove(name.to_lowercase());
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

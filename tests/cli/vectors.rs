@@ -3,16 +3,15 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::json;
 
-use super::server::serve;
 use super::{Folder, floats};
 
 const PIECES: [&str; 6] = ["[UNK]", "fine", "dull", "film", "##s", "not"];
 /// On a line through (1, 1, 5), so the first component holds all the spread.
 const POSITIONS: [f32; 6] = [0.0, 3.0, -3.0, 1.0, -2.0, 1.0];
-const TRAIN: &str = "train paper --train train.trees --epochs 1";
+pub const TRAIN: &str = "train paper --train train.trees --epochs 1";
 
 /// A model's `tokenizer.json` and `model.safetensors`.
-fn tiny_model() -> [Vec<u8>; 2] {
+pub fn tiny_model() -> [Vec<u8>; 2] {
     let vocab: serde_json::Value = PIECES.into_iter().zip(0..).collect();
     let model = json!({ "type": "WordPiece", "vocab": vocab, "unk_token": "[UNK]",
         "continuing_subword_prefix": "##", "max_input_chars_per_word": 100 });
@@ -85,26 +84,60 @@ fn a_folder_gives_centred_and_scaled_components_and_the_model_needs_it_no_more()
     assert!(folder.ok("check --model m --data train.trees --backend cpu --json").json().len() > 12);
 }
 
-#[test]
-fn a_hub_model_is_downloaded_once_and_a_missing_one_names_the_alternatives() {
-    let (folder, [tokenizer, weights]) = (Folder::new(), tiny_model());
-    let hub = serve(move |path| {
-        let file = match path.strip_prefix("/someone/tiny/resolve/main/")? {
-            "tokenizer.json" => &tokenizer,
-            "model.safetensors" => &weights,
-            _ => return None,
-        };
-        Some((file.len(), file.clone()))
+/// Writes a model folder with these tensors, each of a type, a shape and its bytes.
+fn write_model(folder: &Folder, tokenizer: &[u8], tensors: &[(&str, Dtype, &[usize], &[u8])]) {
+    let views = tensors.iter().map(|&(name, dtype, shape, bytes)| {
+        (name, TensorView::new(dtype, shape.into(), bytes).unwrap())
     });
-    let train = format!("{TRAIN} --vectors hf:someone/tiny --out");
-    folder.fails(&format!("{train} a"), 1, "a GloVe, word2vec or fastText file, or `none`");
-    folder.fails("train --train train.trees", 1, "a model folder");
-    let mut online = folder.command(&format!("{train} a"));
-    let output = online.env("HF_ENDPOINT", hub).env_remove("HF_HUB_OFFLINE").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    std::fs::remove_dir_all(folder.0.path().join("hub")).unwrap();
-    folder.ok(&format!("{train} b"));
-    assert!(folder.read("a") == folder.read("b"));
+    std::fs::create_dir_all(folder.0.path().join("tiny")).unwrap();
+    folder.write("tiny/tokenizer.json", tokenizer);
+    folder.write("tiny/model.safetensors", safetensors::serialize(views, None).unwrap());
+}
+
+#[test]
+fn a_model2vec_table_is_mapped_and_weighted() {
+    let [tokenizer, _] = tiny_model();
+    let rows = [1i8, -3];
+    let table = ("embeddings", Dtype::I8, &[2, 1][..], bytemuck::cast_slice(&rows));
+    let mapping = [0i64, 0, 1, 0, 1, 0];
+    let mapping = ("mapping", Dtype::I64, &[6][..], bytemuck::cast_slice(&mapping));
+    let weights = [0.0, 3.0, 1.0, 1.0, 2.0 / 3.0, 1.0f64];
+    let weights = ("weights", Dtype::F64, &[6][..], bytemuck::cast_slice(&weights));
+    let train = format!("{TRAIN} --vectors tiny --out m");
+
+    let folder = Folder::new();
+    write_model(&folder, &tokenizer, &[table, mapping, weights]);
+    folder.ok(&train);
+    let found = floats(&folder.read("m"), "embed.pieces");
+    let unit = 0.25f32.copysign(found[1]);
+    assert!(itertools::zip_eq(&found, POSITIONS).all(|(found, x)| (found - unit * x).abs() < 1e-5));
+
+    let beyond = ("mapping", Dtype::I32, &[6][..], bytemuck::cast_slice(&[0, 0, 1, 0, 2, -1]));
+    for (tensors, message) in [
+        (&[table][..], "its table has 2 rows, and its tokenizer 6 pieces"),
+        (&[table, weights], "`weights` does not have a number for each piece"),
+        (&[table, beyond], "`mapping` is not a list of rows"),
+    ] {
+        let folder = Folder::new();
+        write_model(&folder, &tokenizer, tensors);
+        folder.fails(&train, 1, message);
+    }
+}
+
+#[test]
+fn a_tokenizer_may_normalize_by_a_regular_expression() {
+    let vocab = ["<unk>", "▁fine", "▁dull", "▁film", "s", "▁not"].map(|piece| json!([piece, -1.0]));
+    let tokenizer = json!({ "version": "1.0", "added_tokens": [],
+        "normalizer": { "type": "Replace", "pattern": { "Regex": "[0-9]+" }, "content": "i" },
+        "pre_tokenizer": { "type": "Metaspace", "replacement": "▁", "add_prefix_space": true },
+        "model": { "type": "Unigram", "unk_id": 0, "vocab": vocab } });
+    let table = ("shared.weight", Dtype::F32, &[6, 1][..], bytemuck::cast_slice(&POSITIONS));
+    let folder = Folder::new();
+    write_model(&folder, tokenizer.to_string().as_bytes(), &[table]);
+    folder.ok(&format!("{TRAIN} --vectors tiny --out m"));
+    let model = gbrnn::Model::from_bytes(&folder.read("m")).unwrap();
+    let [spelled, misspelled] = ["fine", "f12ne"].map(|word| model.word_vector(word).unwrap()[0]);
+    assert!(spelled == misspelled && (spelled.abs() - 0.75).abs() < 1e-5, "{misspelled}");
 }
 
 #[test]

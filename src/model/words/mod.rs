@@ -1,13 +1,12 @@
 //! The words that a model knows, and the rows of its tables that stand for a token.
 
 mod embeddings;
-#[cfg(feature = "hub")]
-mod hub;
 mod lexicon;
 mod pieces;
 mod sources;
 mod splitter;
 mod subwords;
+mod table;
 mod vectors;
 
 use std::cmp::Reverse;
@@ -18,11 +17,12 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Term;
+pub use crate::download::Download;
 use crate::text::spelling::{canonical, parts, spellings};
 use crate::{Error, Result};
 pub use lexicon::Lexicon;
 pub use pieces::Pieces;
-pub use sources::{Download, HUB_PREFIX, Sources};
+pub use sources::{HUB_PREFIX, Sources};
 use vectors::Vectors;
 
 /// A fixed vector is a pretrained one, from `fixed` or from `pieces`, then the lexicon's scores.

@@ -23,8 +23,8 @@ pub struct Pieces {
 }
 
 impl Pieces {
-    pub fn new(json: &str, table: Array2<f32>) -> Result<Self, String> {
-        Ok(Self { splitter: Splitter::upgraded(json)?, table })
+    pub fn new(splitter: Splitter, table: Array2<f32>) -> Self {
+        Self { splitter, table }
     }
 
     pub fn store<'a>(&'a self, archive: &mut Archive<'a>, prefix: &str) {

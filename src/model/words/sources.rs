@@ -1,5 +1,6 @@
 //! Builds a vocabulary from training tokens, pretrained vectors and lexicons.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -8,23 +9,17 @@ use sha2::{Digest, Sha256};
 
 use super::vectors::Vectors;
 use super::{Census, Lexicon, Pieces, Vocabulary, embeddings};
+use crate::download::{Download, hub_file};
 use crate::model::archive::{self, Archive};
+use crate::tensor_file::open_regular;
 use crate::text::spelling::spellings;
 use crate::{Error, Result};
 
 /// What names a model on the Hugging Face Hub.
 pub const HUB_PREFIX: &str = "hf:";
 
-/// How far a download has come.
-#[derive(Clone, Debug)]
-pub struct Download {
-    /// What is being downloaded.
-    pub name: String,
-    /// So far.
-    pub bytes: u64,
-    /// In all; 0 if that is not known.
-    pub total: u64,
-}
+/// Raised when a model reduces to another table than before, so that old ones are not used.
+const CACHE_VERSION: u32 = 2;
 
 /// The settings that decide a vocabulary.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,11 +93,12 @@ impl Sources {
         let mut files =
             folder.map(|file| file.path()).filter(|path| path.is_file()).sorted().collect_vec();
         files.extend(self.vector_file()?.map(Path::to_owned));
-        let mut crc = flate2::Crc::new();
-        for file in files.iter().chain(&self.lexicons) {
-            crc.update(&archive::read(file)?);
+        let mut crc = flate2::CrcWriter::new(io::sink());
+        for path in files.iter().chain(&self.lexicons) {
+            let read = open_regular(path).and_then(|mut file| io::copy(&mut file, &mut crc));
+            read.map_err(|error| Error::file(path, error))?;
         }
-        Ok(crc.sum())
+        Ok(crc.crc().sum())
     }
 
     fn lexicon(&self) -> Result<Lexicon> {
@@ -139,7 +135,7 @@ impl Sources {
             return Ok(pieces);
         }
         let fetch = |file: &str| match self.hub_model() {
-            Some(model) => fetch(model, file, report).map_err(|cause| self.unavailable(&cause)),
+            Some(model) => hub_file(model, file, report).map_err(|cause| self.unavailable(cause)),
             None => Ok(Some(self.vectors.join(file)).filter(|path| path.exists())),
         };
         let pieces = embeddings::reduce(&self.vectors, self.components, fetch)?;
@@ -157,21 +153,13 @@ impl Sources {
         let mut stamps: Vec<_> = stamps.map(|file| (file.len(), file.modified().ok())).collect();
         stamps.sort_unstable();
         let source = self.vectors.canonicalize().unwrap_or_else(|_| self.vectors.clone());
-        let digest = Sha256::digest(format!("{source:?} {stamps:?}"));
+        let digest = Sha256::digest(format!("{CACHE_VERSION} {source:?} {stamps:?}"));
         let digest = u64::from_le_bytes(digest.as_chunks().0[0]);
         format!("{digest:016x}-{}.safetensors", self.components)
     }
 
-    fn unavailable(&self, cause: &str) -> Error {
+    fn unavailable(&self, cause: io::Error) -> Error {
         let advice = "give --vectors a model folder, a GloVe, word2vec or fastText file, or `none`";
         Error::file(&self.vectors, format!("{cause}; without it, {advice}"))
     }
-}
-
-#[cfg(feature = "hub")]
-use super::hub::fetch;
-
-#[cfg(not(feature = "hub"))]
-fn fetch(_: &str, _: &str, _: &mut dyn FnMut(Download)) -> Result<Option<PathBuf>, String> {
-    Err("this build lacks the `hub` feature".into())
 }
