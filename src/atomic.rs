@@ -18,17 +18,9 @@ pub struct AtomicFile {
 impl AtomicFile {
     /// Fails now if `path` could not be written later.
     pub fn create(path: &Path) -> Result<Self> {
-        // Through a link, it is the target that is replaced.
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let target = writable_target(path)?;
         let old = target.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
-            return Err(Error::file(path, "cannot be written: it is read-only, or not a file"));
-        }
-        let folder =
-            target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        if !folder.is_dir() {
-            return Err(Error::file(path, "cannot be written: its folder does not exist"));
-        }
+        let folder = folder_of(&target);
         let open = |name: &Path| {
             let file = File::create_new(name)?;
             _ = file.try_lock();
@@ -38,9 +30,7 @@ impl AtomicFile {
             format!(".{:.40}.gbrnn-", target.file_name().unwrap_or_default().to_string_lossy());
         remove_abandoned(folder, &prefix);
         let file = tempfile::Builder::new().prefix(&prefix).make_in(folder, open);
-        let (file, temporary) = file
-            .map_err(|error| Error::file(path, format!("cannot be written: {}", error.kind())))?
-            .into_parts();
+        let (file, temporary) = file.map_err(|error| unwritable(path, &error))?.into_parts();
         Ok(Self { path: target, file: BufWriter::new(file), temporary })
     }
 
@@ -54,6 +44,26 @@ impl AtomicFile {
         };
         commit().map_err(|error| Error::file(&self.path, error))
     }
+}
+
+/// The file that writing `path` replaces. Through a link, that is its target.
+pub(crate) fn writable_target(path: &Path) -> Result<PathBuf> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    if target.metadata().is_ok_and(|old| !old.is_file() || old.permissions().readonly()) {
+        return Err(Error::file(path, "cannot be written: it is read-only, or not a file"));
+    }
+    if !folder_of(&target).is_dir() {
+        return Err(Error::file(path, "cannot be written: its folder does not exist"));
+    }
+    Ok(target)
+}
+
+pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
+    Error::file(path, format!("cannot be written: {}", error.kind()))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 /// A writer holds a lock on its file, so one without a lock was left by a process that was killed.

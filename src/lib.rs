@@ -33,6 +33,7 @@ mod error;
 mod infer;
 pub mod limits;
 mod model;
+pub mod output;
 mod plan;
 #[cfg(feature = "report")]
 pub mod report;

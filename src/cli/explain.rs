@@ -3,6 +3,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
+use gbrnn::output::OutputFile;
 use gbrnn::report::{self, Explanation, Node, View, harmless, shortened};
 use gbrnn::{Example, Model};
 
@@ -45,7 +46,7 @@ impl Explain {
         let is_picture = extension.transpose()? == Some("svg");
         let paths = || [&self.texts.model].into_iter().chain(&self.against);
         let inputs = self.texts.inputs().chain(&self.against);
-        let file = self.out.as_deref().map(|path| files::create(path, inputs)).transpose()?;
+        let file = self.out.as_deref().map(|path| OutputFile::create(path, inputs)).transpose()?;
         let same_name = self
             .against
             .as_ref()

@@ -1,9 +1,10 @@
-//! Opening inputs with a note on what was found, and outputs with care for the inputs.
+//! Opening inputs with a note on what was found, and finishing outputs.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use gbrnn::{AtomicFile, Example, ReadOptions, Reader};
+use gbrnn::output::{OutputFile, is_stream};
+use gbrnn::{Example, ReadOptions, Reader};
 
 use super::output::note;
 use super::{Failure, Result};
@@ -34,34 +35,16 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Example>> {
     Ok(examples)
 }
 
-/// Starts an output file, unless it cannot be written, or is one of the `inputs` or in one.
-pub fn create(
-    path: &Path,
-    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
-) -> Result<AtomicFile> {
-    let target = path.canonicalize().ok();
-    let resolve = |input: &Path| {
-        if input == "-" { Path::new("/dev/stdin") } else { input }.canonicalize().ok()
-    };
-    let holds = |input: PathBuf| target.as_ref().is_some_and(|target| target.starts_with(input));
-    if path.is_file() && inputs.into_iter().filter_map(|input| resolve(input.as_ref())).any(holds) {
-        return Err(Failure::Other(format!(
-            "{}: writing this would overwrite an input",
-            path.display()
-        )));
-    }
-    Ok(AtomicFile::create(path)?)
-}
-
-/// Which of these extensions the file of a `flag` has.
+/// Which of these extensions the file of a `flag` has. A stream gets the first.
 pub fn extension(path: &Path, flag: &str, allowed: &[&'static str]) -> Result<&'static str> {
     let is_it =
         |extension: &&str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
     let refusal = || gbrnn::Error::Setting(format!("{flag} writes .{}", allowed.join(" or .")));
-    Ok(allowed.iter().copied().find(is_it).ok_or_else(refusal)?)
+    let found = allowed.iter().copied().find(is_it);
+    Ok(found.or(is_stream(path).then_some(allowed[0])).ok_or_else(refusal)?)
 }
 
-pub fn write(mut file: AtomicFile, text: &str) -> Result {
+pub fn write(mut file: OutputFile, text: &str) -> Result {
     file.write_all(text.as_bytes())?;
     Ok(file.commit()?)
 }

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::Model;
+use gbrnn::output::OutputFile;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -26,7 +27,10 @@ impl Info {
         let model = Model::load(&self.model)?;
         if let Some(path) = &self.heatmap {
             files::extension(path, "--heatmap", &["svg"])?;
-            files::write(files::create(path, [&self.model])?, &gbrnn::report::heatmap(&model)?)?;
+            files::write(
+                OutputFile::create(path, [&self.model])?,
+                &gbrnn::report::heatmap(&model)?,
+            )?;
         }
         let shape = model.shape();
         let facts = json!({

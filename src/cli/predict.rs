@@ -2,15 +2,16 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use gbrnn::output::OutputFile;
 use gbrnn::{Model, Predictor, Targets};
 use rayon::prelude::*;
 
+use super::Result;
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::results::{Answer, Printer, Style};
 use super::stream::{self, Record};
 use super::texts::TextFlags;
-use super::{Result, files};
 
 /// Labels texts and their marked phrases
 #[derive(Args)]
@@ -42,7 +43,8 @@ impl Predict {
     pub fn run(mut self) -> Result {
         self.out.take_if(|path| *path == Path::new("-"));
         let inputs = self.texts.inputs();
-        let mut file = self.out.as_deref().map(|path| files::create(path, inputs)).transpose()?;
+        let mut file =
+            self.out.as_deref().map(|path| OutputFile::create(path, inputs)).transpose()?;
         let style = self.style()?;
         let (model, backend) = (Model::load(&self.texts.model)?, self.backend.open()?);
         let options = self.read.options();

@@ -1,21 +1,17 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use gbrnn::output::RunKind;
 use gbrnn::{Axis, Predictor, Trainer, Trial};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::datasets::Datasets;
-use super::destination::{self, Destination};
 use super::options::BackendFlags;
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::signal::{self, STOP};
-use super::{Result, output};
-
-/// How the files beside the model end: the trials that are over, and those under way.
-const RECORD: &str = "sweep";
-const CHECKPOINT: &str = "sweep-checkpoint";
+use super::{Result, destination, output};
 
 /// Searches settings on the dev set, and saves the best trials as one ensemble
 #[derive(Args)]
@@ -61,22 +57,13 @@ impl Sweep {
         let mut sweep =
             gbrnn::Sweep { axes, trials: self.trials, top: self.top, at_once, record: None };
 
-        // A sweep that is over has written its model, so its name is no longer the first free one.
-        let has = |path: &PathBuf, extension| path.with_added_extension(extension).exists();
-        let earlier = destination::names("sweep")
-            .take_while(|path| path.exists() || has(path, RECORD) || has(path, CHECKPOINT));
-        let latest = earlier
-            .filter(|path| self.resume && (has(path, RECORD) || has(path, CHECKPOINT)))
-            .last();
-        let out = Destination::new(
-            self.out.or(latest),
-            "sweep",
-            sweep.configs(&config)?,
-            self.data.config.clone(),
-        )?;
+        let configs = sweep.configs(&config)?;
+        let inputs = destination::inputs(&configs, self.data.config.as_ref());
+        let out = self.out.as_deref();
+        let out = destination::open(out, "sweep", RunKind::Sweep, self.resume, &configs, &inputs)?;
         let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
-        let checkpoint = out.companion(CHECKPOINT, false)?;
-        sweep.record = Some(out.companion(RECORD, self.resume && !checkpoint.exists())?);
+        let checkpoint = out.checkpoint();
+        sweep.record = Some(out.sweep_record());
         signal::listen()?;
 
         let trainer = Trainer::new(&config, &backend)
@@ -89,7 +76,7 @@ impl Sweep {
                 .unseen(&sets.tests)
                 .sweep(&sweep, &sets.training, &sets.dev, |event| progress.show(event));
         let (model, trials) = progress.close(outcome, &checkpoint)?;
-        out.save(&model, &checkpoint)?;
+        destination::save(&out, &model)?;
 
         print(&trials, self.json)?;
         let predictor = Predictor::new(&model, &backend);

@@ -2,16 +2,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use gbrnn::output::{OutputFile, RunKind};
 use gbrnn::{Backend, Config, Example, Model, Predictor, Trainer, report};
 
 use super::datasets::Datasets;
-use super::destination::Destination;
 use super::options::BackendFlags;
 use super::output::{self, note};
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::signal::{self, STOP};
-use super::{Result, files, results};
+use super::{Failure, Result, destination, files, results};
 
 const DEMO_TEXTS: [&str; 3] = [
     "[[Android]] beats [[iOS]]",
@@ -54,10 +54,14 @@ impl Train {
             return print(config);
         }
         let stem = if self.data.is_demo() { "demo" } else { "model" };
-        let out = Destination::new(self.out, stem, vec![config.clone()], self.data.config.clone())?;
-        let page = self.report.as_deref().map(|path| out.page(path)).transpose()?;
+        let configs = std::slice::from_ref(&config);
+        let inputs = destination::inputs(configs, self.data.config.as_ref());
+        let out = self.out.as_deref();
+        let out = destination::open(out, stem, RunKind::Train, self.resume, configs, &inputs)?;
+        let page =
+            self.report.as_deref().map(|path| page(path, out.model(), &inputs)).transpose()?;
         let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
-        let checkpoint = out.companion("checkpoint", self.resume)?;
+        let checkpoint = out.checkpoint();
         signal::listen()?;
 
         let trainer = Trainer::new(&config, &backend)
@@ -69,7 +73,7 @@ impl Train {
             .unseen(&sets.tests)
             .train(&sets.training, &sets.dev, |event| progress.show(event));
         let model = progress.close(model, &checkpoint)?;
-        out.save(&model, &checkpoint)?;
+        destination::save(&out, &model)?;
 
         let predictor = Predictor::new(&model, &backend);
         let tests =
@@ -80,10 +84,18 @@ impl Train {
             files::write(page, &report::training(&model, &progress.epochs, &scores))?;
         }
         if self.data.is_demo() && !self.json {
-            show_predictions(&model, &backend, &out.model)?;
+            show_predictions(&model, &backend, out.model())?;
         }
         Ok(progress.printed?)
     }
+}
+
+fn page(path: &Path, model: &Path, inputs: &[PathBuf]) -> Result<OutputFile> {
+    files::extension(path, "--report", &["html", "htm"])?;
+    if std::path::absolute(path)? == std::path::absolute(model)? {
+        return Err(Failure::Other(format!("{}: this is where the model goes", path.display())));
+    }
+    Ok(OutputFile::create(path, inputs)?)
 }
 
 fn print(mut config: Config) -> Result {

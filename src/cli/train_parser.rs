@@ -1,11 +1,11 @@
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::Parser;
+use gbrnn::output::{self, FileKind};
 
+use super::Result;
 use super::output::note;
-use super::{Result, files};
 
 /// Trains a parser on treebanks, for example of another language
 #[derive(Args)]
@@ -21,11 +21,8 @@ pub struct TrainParser {
 
 impl TrainParser {
     pub fn run(self) -> Result {
-        drop(files::create(&self.out, &self.treebanks)?);
-        let parser = Parser::train(&self.treebanks)?;
-        let mut file = files::create(&self.out, &self.treebanks)?;
-        file.write_all(parser.custom_bytes().unwrap_or_default())?;
-        file.commit()?;
+        output::check(&self.out, FileKind::Parser, &self.treebanks)?;
+        Parser::train(&self.treebanks)?.save(&self.out)?;
         note(format!("wrote {}", self.out.display()));
         Ok(())
     }

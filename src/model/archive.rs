@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Shape, Tensor, Weights};
+use crate::output::FileKind;
 use crate::tensor_file::TensorFile;
 use crate::{Error, Result, atomic};
 
@@ -75,10 +76,11 @@ impl<'a> Archive<'a> {
         }
     }
 
-    /// A failure leaves any old file at `path` whole.
+    /// Replaces only a file of its own kind, and a failure leaves that whole.
     pub fn save(mut self, path: &Path) -> Result<()> {
         self.set("format_version", FORMAT_VERSION);
         self.set(CHECKSUM, format!("{:08x}", self.checksum()));
+        FileKind::of_metadata(|key| self.metadata.contains_key(key)).check_may_replace(path)?;
         atomic::write(path, |file| self.write(file))
     }
 

@@ -20,7 +20,7 @@ fn prefix(kind: &str, index: usize) -> String {
 }
 
 impl Model {
-    /// Writes the model so that a failure leaves any old file at `path` whole.
+    /// Writes the model. It replaces only another model, and a failure leaves that whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.archive().save(path.as_ref())
     }

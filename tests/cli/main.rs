@@ -3,6 +3,7 @@
 mod data;
 mod devices;
 mod hub;
+mod outputs;
 mod pictures;
 mod predict;
 mod reliability;

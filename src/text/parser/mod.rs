@@ -3,6 +3,7 @@
 
 mod chart;
 mod features;
+mod file;
 mod tagger;
 mod train;
 

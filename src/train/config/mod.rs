@@ -195,7 +195,7 @@ impl Config {
     }
 
     /// What a model file keeps: no folders, which tell of the trainer's machine.
-    pub(super) fn record(&self) -> serde_json::Value {
+    pub(crate) fn record(&self) -> serde_json::Value {
         let mut config = self.clone();
         config.files_mut().for_each(|path| {
             *path = path.file_name().unwrap_or_default().to_string_lossy().into_owned().into()
