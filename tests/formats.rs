@@ -252,6 +252,19 @@ fn look_alikes_are_not_misread() {
 }
 
 #[test]
+fn an_apostrophe_is_removed_only_where_we_added_it() {
+    for (text, expected) in [
+        ("record,text,label,error\n1,'@ann hi,'+,\n", "@ann hi <+>"),
+        ("text,span,start,end\n'@ann hi,hi,5,7\n", "@ann hi | hi 5:_"),
+        ("text,span\nhi @ann,'@ann\n", "hi @ann | @ann 3:_"),
+        ("text,span,start,end\n'@ann hi',hi,6,8\n", "'@ann hi' | hi 6:_"),
+        ("text,label\n'@ann hi',x\n", "'@ann hi' <x>"),
+    ] {
+        assert_eq!(read("a.csv", text), [expected]);
+    }
+}
+
+#[test]
 fn other_encodings_are_refused_with_the_remedy() {
     let bytes = b"tea\ncaf\xe9\n";
     let records = read_with("a.txt", bytes, &ReadOptions::default()).1;

@@ -7,11 +7,11 @@ use gbrnn::output::OutputFile;
 use gbrnn::report::{self, Explanation, Node, View, harmless, shortened};
 use gbrnn::{Example, Model};
 
+use super::highlight::painted;
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
-use super::results::painted;
 use super::texts::TextFlags;
-use super::{Failure, Result, files};
+use super::{Failure, Result, files, stream};
 
 /// Deeper levels of a tree are not indented further in a terminal.
 const DEEPEST: usize = 40;
@@ -59,15 +59,20 @@ impl Explain {
         let (backend, reading) = (self.backend.open()?, self.read.options());
         let (targets, given) =
             (self.texts.targets(&reading)?.unwrap_or_default(), self.texts.given(&reading));
-        let read = given.is_empty().then(|| self.texts.open(&reading)).transpose()?;
+        let mut read = given.is_empty().then(|| self.texts.open(&reading)).transpose()?;
         let marked = |mut example: Example| (targets.mark(&mut example), example).1;
         let examples = given
             .into_iter()
             .map(Ok)
-            .chain(read.into_iter().flatten())
+            .chain(read.iter_mut().flatten())
             .map(|example| example.map(marked));
+        let mut bad = 0;
         let (explanations, total) =
-            report::explain(&models, &backend, examples, self.limit as usize)?;
+            report::explain(&models, &backend, examples, self.limit as usize, |error| {
+                note(format!("error: {error}"));
+                bad += 1;
+            })?;
+        read.iter().for_each(files::note_skipped);
         options::note_fault(&backend);
         if explanations.len() < total {
             note(format!("showing {} of {total} texts; --limit shows more", explanations.len()));
@@ -84,7 +89,8 @@ impl Explain {
             (None, all) => {
                 Ok(all.iter().try_for_each(|it| io::stdout().write_all(drawn(it).as_bytes()))?)
             }
-        }
+        }?;
+        stream::outcome(bad)
     }
 }
 

@@ -17,15 +17,7 @@ pub fn line(message: impl Display) -> io::Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", json_text(value)?)
-}
-
-/// JSON leaves the control characters above U+007E unescaped, and terminals obey some of them.
-pub fn json_text(value: &impl Serialize) -> io::Result<String> {
-    let text = serde_json::to_string(value)?;
-    let escape =
-        |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    Ok(if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text })
+    gbrnn::results::write_json(&mut io::stdout().lock(), value)
 }
 
 /// Prints a table whose first `text_columns` are aligned left and the others right.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use gbrnn::{Example, Reader};
 
 use super::files::note_skipped;
+use super::output::note;
 use super::{Failure, Result};
 
 /// A chunk ends at either size, which bounds the memory.
@@ -18,11 +19,13 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// An example; with an error, what could be read of it.
 pub type Record = (Example, Option<gbrnn::Error>);
 
-/// Gives `handle` every record in order, and sums the bad ones that it counts.
+/// Gives `handle` every record in order, the blank ones too, and sums the bad ones that it counts.
+/// An error that ends the file is one more bad record, unless it is the first.
 pub fn for_each_chunk(
-    mut reader: Reader,
+    reader: Reader,
     mut handle: impl FnMut(Vec<Record>) -> Result<usize>,
 ) -> Result<usize> {
+    let mut reader = reader.keep_skipped(true);
     let patience = if reader.path() == Path::new("stdin") { PAUSE } else { Duration::MAX };
     let (sender, records) = mpsc::sync_channel(RECORDS / 16);
     let reading = std::thread::spawn(move || {
@@ -38,26 +41,34 @@ pub fn for_each_chunk(
         reader
     });
     let (mut chunk, mut bytes, mut bad) = (Vec::new(), 0, 0);
+    let mut is_first = true;
+    let mut is_cut_short = false;
     loop {
         let next = records.recv_timeout(if chunk.is_empty() { Duration::MAX } else { patience });
-        let end = match next {
-            Ok(record @ (_, None | Some(gbrnn::Error::Line { .. }))) => {
+        let is_over = match next {
+            Ok((_, Some(fatal @ gbrnn::Error::File { .. }))) if is_first => Err(fatal)?,
+            Ok(record) => {
+                is_first = false;
+                is_cut_short = matches!(record.1, Some(gbrnn::Error::File { .. }));
                 bytes += size(&record.0);
                 chunk.push(record);
                 if chunk.len() < RECORDS && bytes < TEXT_BYTES {
                     continue;
                 }
-                None
+                false
             }
-            Ok((_, Some(fatal))) => Some(Err(fatal)),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => Some(Ok(())),
+            Err(RecvTimeoutError::Timeout) => false,
+            Err(RecvTimeoutError::Disconnected) => true,
         };
         if !chunk.is_empty() {
             (bad, bytes) = (bad + handle(std::mem::take(&mut chunk))?, 0);
         }
-        if end.transpose()?.is_some() {
-            note_skipped(&reading.join().map_err(|_| Failure::Other("reading failed".into()))?);
+        if is_over {
+            let reader = reading.join().map_err(|_| Failure::Other("reading failed".into()))?;
+            note_skipped(&reader);
+            if is_cut_short {
+                note(format!("{}: the rest cannot be read", reader.path().display()));
+            }
             return Ok(bad);
         }
     }

@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -11,7 +10,7 @@ use super::output::{self, note};
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::signal::{self, STOP};
-use super::{Failure, Result, destination, files, results};
+use super::{Failure, Result, destination, files, highlight};
 
 const DEMO_TEXTS: [&str; 3] = [
     "[[Android]] beats [[iOS]]",
@@ -107,10 +106,7 @@ fn show_predictions(model: &Model, backend: &Backend, out: &Path) -> Result {
     let examples = DEMO_TEXTS.map(Example::marked);
     output::line("")?;
     let predictions = Predictor::new(model, backend).predict(&examples)?;
-    for (example, prediction) in examples.iter().zip(predictions) {
-        let lines = results::highlighted(example, &prediction?, model.classes());
-        std::io::stdout().write_all(lines.as_bytes())?;
-    }
+    highlight::print(&examples, &predictions, model.classes())?;
     let text = "[[Rust]] is not slower than [[Python]]";
     note(format!("Try: gbrnn explain {} --text \"{text}\"", out.display()));
     Ok(())

@@ -31,6 +31,8 @@ pub struct Example {
     pub spans: Vec<Span>,
     /// The record's other columns, by name.
     pub columns: Vec<(Arc<str>, String)>,
+    /// Whether `id` is a string only because no JSON value here can hold so long a number.
+    pub(crate) id_is_long_number: bool,
     pub(crate) syntax: Option<Box<Syntax>>,
     pub(crate) origin: Option<Origin>,
 }

@@ -30,6 +30,7 @@ pub struct Reader {
     format: Format,
     records: Option<Box<dyn Records + Send>>,
     context: Context,
+    keep_skipped: bool,
 }
 
 impl Reader {
@@ -57,8 +58,16 @@ impl Reader {
                 labeller,
                 skipped: BTreeMap::new(),
                 rejected: Example::default(),
+                is_skipped: false,
             },
+            keep_skipped: false,
         })
+    }
+
+    /// Gives an empty example for each row or line that is blank or skipped, so that the `n`th
+    /// item is the file's `n`th record.
+    pub fn keep_skipped(self, keep_skipped: bool) -> Self {
+        Self { keep_skipped, ..self }
     }
 
     /// The file's path, or `stdin`.
@@ -97,11 +106,15 @@ impl Iterator for Reader {
     type Item = Result<Example>;
 
     fn next(&mut self) -> Option<Result<Example>> {
-        let record = self.records.as_mut()?.next(&mut self.context).transpose();
-        if !matches!(record, Some(Ok(_) | Err(Error::Line { .. }))) {
-            self.records = None;
+        loop {
+            let record = self.records.as_mut()?.next(&mut self.context).transpose();
+            if !matches!(record, Some(Ok(_) | Err(Error::Line { .. }))) {
+                self.records = None;
+            }
+            if !std::mem::take(&mut self.context.is_skipped) || self.keep_skipped {
+                return record;
+            }
         }
-        record
     }
 }
 

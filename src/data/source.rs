@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 /// How much of a file is looked at to tell its format.
 const HEAD_BYTES: usize = 1 << 16;
-/// How far past the limit a record may go for reading to continue after it.
+/// The most bytes of one record that are held. The rest of a longer line is passed over.
 pub const OVERRUN: usize = 8 * RECORD_BYTES;
 
 pub const NOT_UTF8: &str = "this is not UTF-8; try --encoding windows-1252";
@@ -29,7 +29,8 @@ pub fn is_gzip(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
 }
 
-/// A stream of UTF-8 that knows its line, and fails if a record runs far past the limit.
+/// A stream of UTF-8 that knows its line. Read as bytes, it fails if a record runs far past the
+/// limit.
 pub struct Source {
     pub path: Arc<Path>,
     /// The first lines.
@@ -42,6 +43,8 @@ pub struct Source {
     pub record_bytes: usize,
     /// Bytes of white space in a row, up to here.
     blank_bytes: usize,
+    /// Whether the last line was too long to be read to its end.
+    is_mid_line: bool,
     /// Lines that were put back.
     pending: VecDeque<Line>,
 }
@@ -113,6 +116,7 @@ impl Source {
             line: 1,
             record_bytes: 0,
             blank_bytes: 0,
+            is_mid_line: false,
             pending: VecDeque::new(),
         })
     }
@@ -140,9 +144,17 @@ impl Source {
         if let Some(line) = self.pending.pop_front() {
             return Ok(Some(line));
         }
+        // The rest is passed over only now, so that a caller who stops at the fault does not wait.
+        let newline = self.newline;
+        if std::mem::take(&mut self.is_mid_line) {
+            self.bytes.skip_until(newline).map_err(|error| self.fatal(self.line, error))?;
+            self.line += 1;
+        }
         self.start_record();
         let (number, mut bytes) = (self.line, Vec::new());
-        self.read_until(self.newline, &mut bytes).map_err(|error| self.fatal(number, error))?;
+        let read = self.by_ref().take(OVERRUN as u64).read_until(newline, &mut bytes);
+        read.map_err(|error| self.fatal(number, error))?;
+        self.is_mid_line = bytes.len() == OVERRUN && bytes.last() != Some(&newline);
         if number == 1 && bytes.contains(&0) {
             let cause = "this is not text, or is UTF-16 without its mark; try --encoding utf-16le";
             return Err(self.fatal(number, cause));

@@ -1,5 +1,6 @@
 //! Predictions, and scoring them.
 
+mod chunks;
 mod exam;
 mod metrics;
 mod questions;

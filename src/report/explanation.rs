@@ -7,7 +7,7 @@ use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
 use crate::infer::check_known;
-use crate::{Backend, Example, Label, Model, Prediction, Predictor, Result, Verdict};
+use crate::{Backend, Error, Example, Label, Model, Prediction, Predictor, Result, Verdict};
 
 /// A text, as each model sees it.
 #[derive(Clone, Debug)]
@@ -59,33 +59,40 @@ impl Node {
 }
 
 /// Explains up to `most` of the examples with each named model: first those with mistakes, then
-/// those on which the models differ, then the rest in order. Also counts the examples with words.
+/// those on which the models differ, then the rest in order. Also counts the examples that could
+/// be shown. A bad record is given to `on_bad_record` and left out.
 pub fn explain(
     models: &[(String, Model)],
     backend: &Backend,
     examples: impl IntoIterator<Item = Result<Example>>,
     most: usize,
+    mut on_bad_record: impl FnMut(Error),
 ) -> Result<(Vec<Explanation>, usize)> {
-    let views = |examples: &[Example], all_nodes| -> Result<Vec<Vec<Prediction>>> {
+    // For each example, a prediction by each model.
+    let views = |examples: &[Example], all_nodes| -> Result<Vec<Result<Vec<Prediction>>>> {
         let predict = |(_, model): &(String, Model)| {
-            let predictor = Predictor::new(model, backend).all_nodes(all_nodes);
-            predictor.predict(examples)?.into_iter().collect::<Result<Vec<_>>>()
+            Ok(Predictor::new(model, backend).all_nodes(all_nodes).predict(examples)?.into_iter())
         };
-        let by_model = models.iter().map(predict).collect::<Result<Vec<_>>>()?;
-        let mut by_model = by_model.into_iter().map(Vec::into_iter).collect_vec();
-        Ok(examples
+        let mut by_model = models.iter().map(predict).collect::<Result<Vec<_>>>()?;
+        let next = |_| by_model.iter_mut().flat_map(Iterator::next).collect_vec();
+        Ok(examples.iter().map(next).map(Result::from_iter).collect())
+    };
+    let checked = |example: Result<Example>| {
+        let example = example?;
+        models
             .iter()
-            .map(|_| by_model.iter_mut().flat_map(Iterator::next).collect())
-            .collect())
+            .take(1)
+            .try_for_each(|(_, model)| check_known([&example], model.classes()))?;
+        Ok(example)
     };
     let (mut chosen, mut count) = (Vec::new(), 0);
-    for chunk in &examples.into_iter().filter_ok(Example::has_words).chunks(4096) {
-        let chunk: Vec<_> = chunk.try_collect()?;
-        count += chunk.len();
-        models.iter().take(1).try_for_each(|(_, model)| check_known(&chunk, model.classes()))?;
+    for chunk in &examples.into_iter().filter_ok(Example::has_words).map(checked).chunks(4096) {
+        let chunk = chunk.filter_map(|it| it.map_err(&mut on_bad_record).ok()).collect_vec();
         for (predictions, example) in views(&chunk, false)?.into_iter().zip(chunk) {
+            let Ok(predictions) = predictions.map_err(&mut on_bad_record) else { continue };
             let asked = compared(predictions.into_iter().map(|it| asked(&example, it)).collect());
             chosen.push((example, asked));
+            count += 1;
         }
         chosen.sort_by_cached_key(|(_, asked)| Reverse(interest(asked)));
         chosen.truncate(most);
@@ -104,7 +111,11 @@ pub fn explain(
         });
         Explanation { text: example.text, views: views.collect() }
     };
-    let explanations = izip!(views(&examples, true)?, examples, asked).map(explanation);
+    let explanations = izip!(views(&examples, true)?, examples, asked)
+        .filter_map(|(all, example, asked)| {
+            Some((all.map_err(&mut on_bad_record).ok()?, example, asked))
+        })
+        .map(explanation);
     Ok((
         explanations.filter(|it| it.views.iter().all(|view| !view.nodes.is_empty())).collect(),
         count,

@@ -141,6 +141,116 @@ fn a_csv_keeps_the_input_and_runs_no_formula() {
 }
 
 #[test]
+fn results_can_be_scored_corrected_and_trained_on() {
+    let folder = Folder::with_model();
+    let tweets =
+        ["@ann fine film", "'@ann is quoted", "-so- dull, says @ann", "=dull", "'tis fine"];
+    folder.write("tweets.txt", tweets.join("\n") + "\n\n");
+    folder.write("names.txt", "ann\nfilm\n");
+    for name in ["results.csv", "results.tsv"] {
+        folder.ok(&format!("predict model tweets.txt --targets names.txt --out {name}"));
+        let read = gbrnn::read(folder.0.path().join(name)).unwrap();
+        let texts = read.iter().map(|example| &*example.text).dedup().collect_vec();
+        assert_eq!(texts, [&tweets[..], &[""]].concat());
+        let spans =
+            read.iter().flat_map(|it| it.spans.iter().map(|span| &it.text[span.range.clone()]));
+        assert_eq!(spans.collect_vec(), ["@ann", "film", "@ann", "@ann"]);
+        assert_eq!(folder.ok(&format!("eval model {name} --json")).json()[0]["examples"], 6);
+    }
+    let table = String::from_utf8(folder.read("results.csv")).unwrap();
+    let corrected =
+        table.replacen(",0,4,good,", ",0,4,new,", 1).replacen(",0,4,bad,", ",0,4,new,", 1);
+    folder.write("results.csv", corrected);
+    folder.ok("train paper --train results.csv --set holdout=0 --epochs 1 --out better");
+    assert!(folder.ok("info better").stdout.contains("new"));
+}
+
+#[test]
+fn record_is_the_place_in_the_input() {
+    let folder = Folder::with_model();
+    let long = "a".repeat(9 << 20);
+    for (name, text, status) in [
+        ("a.csv", "text,n\nfine,1\n,\n\ntext,n\ndull,2\n".into(), 0),
+        ("a.jsonl", "{\"text\":\"fine\"}\n\n \n\n{\"text\":\"dull\"}\n".into(), 0),
+        ("a.tsv", "1\tneutral\tfine\n\n2\tneutral\tNot Available\n\n3\tneutral\tdull\n".into(), 0),
+        ("long.txt", format!("fine\n\n{long}\n\ndull\n"), 1),
+        ("long.csv", format!("text,n\nfine,1\n\n\"{long}\",2\n\ndull,\"3\"\n"), 1),
+    ] {
+        folder.write(name, text);
+        let outcome = folder.feed(&format!("predict model {name} --out results.tsv"), "");
+        assert_eq!(outcome.status, status, "{name}: {}", outcome.stderr);
+        let table = String::from_utf8(folder.read("results.tsv")).unwrap();
+        let mut rows = table.lines().map(|row| row.split('\t').collect_vec());
+        let text = rows.next().unwrap().iter().position(|name| *name == "text").unwrap();
+        let found = rows.map(|row| format!("{} {}", row[0], row[text])).collect_vec();
+        assert_eq!(found, ["1 fine", "2 ", "3 ", "4 ", "5 dull"], "{name}");
+        assert_eq!(table.contains("limit of 1 MiB"), status == 1);
+    }
+}
+
+#[test]
+fn a_file_that_breaks_off_keeps_its_results_so_far() {
+    let folder = Folder::with_model();
+    folder.write("cut.json", r#"[{"text": "fine"}, {"text": "du"#);
+    folder.fails("predict model cut.json --out results.jsonl", 1, "the rest cannot be read");
+    let results = folder.read("results.jsonl");
+    let lines = serde_json::Deserializer::from_slice(&results).into_iter::<serde_json::Value>();
+    let [first, last] = lines.map(Result::unwrap).collect_array().unwrap();
+    assert!(first["label"] == "good" && last["error"].as_str().unwrap().contains("invalid JSON"));
+
+    folder.write("cut.json", "[{");
+    folder.fails("predict model cut.json --out results.jsonl", 1, "invalid JSON");
+    assert!(folder.read("results.jsonl") == results);
+}
+
+#[test]
+fn long_ids_and_columns_keep_their_digits() {
+    let folder = Folder::with_model();
+    let ids = ["123456789012345678901234", "123456789012345678901235", "\"123456789012345678901\""];
+    let records = ids.map(|id| format!(r#"{{"id":{id},"text":"fine","user":{}9}}"#, ids[0]));
+    folder.write("a.jsonl", records.join("\n"));
+    folder.write("a.json", format!("[{}]", records.join(",")));
+    for name in ["a.jsonl", "a.json"] {
+        let json = folder.ok(&format!("predict model {name} --json")).stdout;
+        let table = folder.ok(&format!("predict model {name}")).stdout;
+        for ((line, row), id) in json.lines().zip_eq(table.lines().skip(1)).zip_eq(ids) {
+            assert!(line.starts_with(&format!("{{\"id\":{id},")), "{line}");
+            assert_eq!(row.split('\t').nth(1), Some(id.trim_matches('"')));
+            assert!(row.ends_with(&format!("\t{}9", ids[0])), "{row}");
+        }
+    }
+}
+
+#[test]
+fn a_key_that_only_the_last_record_has_gets_its_column() {
+    let folder = Folder::with_model();
+    let last = r#"{"id": 7, "text": "dull", "note": "late"}"#;
+    folder.write("a.jsonl", "{\"text\": \"fine\"}\n".repeat(5000) + last);
+    let table = folder.ok("predict model a.jsonl --backend cpu").stdout;
+    let row = table.lines().last().unwrap();
+    assert!(row.starts_with("5001\t7\tdull") && row.ends_with("\tlate"), "{row}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn all_nodes_are_written_within_a_gibibyte() {
+    let folder = Folder::new();
+    folder.ok("train paper --train train.trees --learned-dim 64 --members 8 --epochs 0 --out m");
+    folder.write("long.txt", ("wonderful ".repeat(2500) + "\n").repeat(6));
+    folder.write("many.txt", ("a dull film ".repeat(10) + "\n").repeat(1800));
+    for (arguments, lines) in [("long.txt", 1 + 6 * 4999), ("many.txt --features", 1800)] {
+        let script = format!(
+            "ulimit -v 1048576; \"$0\" --threads 2 predict m {arguments} --all-nodes \
+             --backend cpu | wc -l"
+        );
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_gbrnn")]).current_dir(folder.0.path());
+        let counted = String::from_utf8(shell.output().unwrap().stdout).unwrap();
+        assert_eq!(counted.trim(), lines.to_string(), "{arguments}");
+    }
+}
+
+#[test]
 fn a_pipe_gets_a_line_for_each_row_and_no_control_characters() {
     let outcome = Folder::with_model().feed("predict model", "[[fine]]\t\x1b[2J [[dull]]\n");
     assert_eq!(outcome.stdout.lines().map(|line| line.split('\t').count()).collect_vec(), [10; 3]);

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::locate::Pointer;
 use super::table::{column_name, same_name};
-use super::{Context, Records};
+use super::{Context, Records, long_numbers};
 use crate::Result;
 use crate::data::source::{Source, too_long};
 use crate::data::{Example, ReadOptions, Span};
@@ -151,14 +152,17 @@ fn label_studio_task(
     Ok(())
 }
 
-fn example(
-    record: &Value,
-    options: &ReadOptions,
-    context: &mut Context,
-) -> Result<Example, String> {
+fn example(json: &str, options: &ReadOptions, context: &mut Context) -> Result<Example, String> {
+    let parse = |json: &str| serde_json::from_str::<Value>(json).map_err(|error| describe(&error));
+    let rounded = parse(json)?;
+    let exact = long_numbers::quoted(json).map(|json| parse(&json)).transpose()?;
+    let record = exact.as_ref().unwrap_or(&rounded);
     let is_task = record["data"].is_object() && record.get("text").is_none();
     let data = if is_task { &record["data"] } else { record };
-    context.complete(unlabelled(record, data, options), |example, context| {
+    let mut example = unlabelled(record, data, options);
+    let id = column_name("id", options);
+    example.id_is_long_number = get(&rounded, id).is_number() && get(record, id).is_string();
+    context.complete(example, |example, context| {
         let text = column_name("text", options);
         match (get(data, text).is_string(), is_task) {
             (false, _) => Err(format!(
@@ -183,9 +187,11 @@ pub struct Lines(pub ReadOptions);
 
 impl Records for Lines {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        let Some(line) = context.source.next_filled()? else { return Ok(None) };
-        let record = serde_json::from_str(&line.raw).map_err(|error| describe(&error));
-        let example = record.and_then(|record| example(&record, &self.0, context));
+        let Some(line) = context.source.next_line()? else { return Ok(None) };
+        if line.raw.trim().is_empty() {
+            return context.placeholder();
+        }
+        let example = example(&line.raw, &self.0, context);
         context.place(line.number, example)
     }
 }
@@ -235,12 +241,13 @@ impl Records for Array {
             }
         }
         let line = source.line;
-        let record = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut *source));
+        let record =
+            Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut *source));
         let record = record.map_err(|error| source.fatal(source.line, describe(&error)))?;
         let example = if source.record_bytes > RECORD_BYTES {
             Err(too_long())
         } else {
-            example(&record, &self.options, context)
+            example(record.get(), &self.options, context)
         };
         context.place(line, example)
     }

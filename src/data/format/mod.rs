@@ -3,6 +3,7 @@
 mod absa;
 mod json;
 mod locate;
+mod long_numbers;
 mod semeval;
 mod table;
 mod target;
@@ -58,11 +59,19 @@ pub struct Context {
     pub skipped: BTreeMap<&'static str, usize>,
     /// What could be read of the last bad record.
     pub rejected: Example,
+    /// Whether the last example only holds the place of a record.
+    pub is_skipped: bool,
 }
 
 impl Context {
     fn skip(&mut self, what: &'static str) {
         *self.skipped.entry(what).or_default() += 1;
+    }
+
+    /// Stands for a record that is blank or left out.
+    fn placeholder(&mut self) -> Result<Option<Example>> {
+        self.is_skipped = true;
+        Ok(Some(Example::default()))
     }
 
     /// Completes `example` by `fill`, or keeps it as the rejected record.

@@ -92,23 +92,22 @@ pub struct SemEval;
 
 impl Records for SemEval {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        while let Some(line) = context.source.next_filled()? {
-            let example = match row(line.text()) {
-                None => Err("expected `id, id, first word, last word, label, text` or `id, \
+        let Some(line) = context.source.next_line()? else { return Ok(None) };
+        let example = match row(line.text()) {
+            _ if line.raw.trim().is_empty() => return context.placeholder(),
+            None => Err("expected `id, id, first word, last word, label, text` or `id, \
                      label, text`, separated by tabs"
-                    .into()),
-                Some(row) if row.text.trim() == "Not Available" => {
-                    context.skip("tweets that are `Not Available`");
-                    continue;
-                }
-                Some(row) if row.words.is_some() && row.label.eq_ignore_ascii_case("objective") => {
-                    context.skip("`objective` spans");
-                    continue;
-                }
-                Some(row) => example(&row, context),
-            };
-            return context.place(line.number, example);
-        }
-        Ok(None)
+                .into()),
+            Some(row) if row.text.trim() == "Not Available" => {
+                context.skip("tweets that are `Not Available`");
+                return context.placeholder();
+            }
+            Some(row) if row.words.is_some() && row.label.eq_ignore_ascii_case("objective") => {
+                context.skip("`objective` spans");
+                return context.placeholder();
+            }
+            Some(row) => example(&row, context),
+        };
+        context.place(line.number, example)
     }
 }

@@ -8,6 +8,7 @@ use super::locate::Pointer;
 use super::{Context, Records};
 use crate::data::source::{Line, OVERRUN, Source, too_long};
 use crate::data::{Example, ReadOptions};
+use crate::escape::unescape_cell;
 use crate::limits::RECORD_BYTES;
 use crate::{Error, Result};
 
@@ -127,6 +128,8 @@ pub struct Table {
     places: [Option<usize>; 7],
     /// Lines above the header that are yet to be reported.
     titles: usize,
+    /// Whether it has the header of our own results, in which cells are escaped.
+    is_escaped: bool,
 }
 
 impl Table {
@@ -164,8 +167,12 @@ impl Table {
             }
         }
         let splitter = Splitter::new(if names.len() > 1 { delimiter } else { usual });
+        let has = |wanted| names.iter().any(|name| same_name(name, wanted));
+        let is_escaped =
+            has("record") && (has("error") || names.iter().any(|name| name.starts_with("p_")));
         Ok(Self {
             splitter,
+            is_escaped,
             names: names.iter().map(|name| name.trim().into()).collect(),
             places,
             titles,
@@ -176,7 +183,7 @@ impl Table {
     fn fields(&mut self, first: Line, source: &mut Source) -> Result<Vec<String>> {
         let mut state = self.splitter.quoting(Quoting::FieldStart, first.text());
         let (mut bytes, mut lines) = (first.raw.len(), vec![first]);
-        while state == Quoting::Open && bytes <= OVERRUN {
+        while state == Quoting::Open && bytes < OVERRUN {
             let Some(line) = source.next_unchecked()? else { break };
             (state, bytes) = (self.splitter.quoting(state, line.text()), bytes + line.raw.len());
             lines.push(line);
@@ -189,7 +196,7 @@ impl Table {
         if unclosed || (tabs && lines.iter().all(is_row)) {
             source.put_back(lines.drain(1..));
         }
-        if unclosed && !tabs {
+        if unclosed && !tabs && lines[0].fault.is_none() {
             let cause =
                 "a quote opens here and does not close; in a quoted field, write \"\" for \"";
             return Err(source.error(lines[0].number, cause));
@@ -206,13 +213,31 @@ impl Table {
         }
     }
 
+    /// The fields of [`KNOWN`]; empty where the table has no such column.
+    fn known<'a>(&self, fields: &'a [String]) -> [&'a str; 7] {
+        self.places.map(|place| place.map_or("", |place| &*fields[place]))
+    }
+
+    /// Whether the row's span is found only without the apostrophes that we add, as in our results
+    /// after their other columns were deleted.
+    fn needs_unescaping(&self, fields: &[String]) -> bool {
+        let fits = |[text, _, _, phrase, ordinal, start, end]: [&str; 7]| {
+            !phrase.is_empty() && Pointer { start, end, phrase, ordinal }.locate(text).is_ok()
+        };
+        let cells = self.known(fields);
+        let unescaped = cells.map(unescape_cell);
+        unescaped != cells && !fits(cells) && fits(unescaped)
+    }
+
     fn example(&self, mut fields: Vec<String>, context: &mut Context) -> Result<Example, String> {
         let (found, expected) = (fields.len(), self.names.len());
         let short = self.places.iter().flatten().any(|&place| place >= found);
         let long = fields.iter().skip(expected).any(|field| !field.trim().is_empty());
         fields.resize(expected, String::new());
-        let [text, id, label, phrase, ordinal, start, end] =
-            self.places.map(|place| place.map_or("", |place| &*fields[place]));
+        if self.is_escaped || self.needs_unescaping(&fields) {
+            fields.iter_mut().for_each(|field| *field = unescape_cell(field).into());
+        }
+        let [text, id, label, phrase, ordinal, start, end] = self.known(&fields);
         let others = self.names.iter().zip(&fields).enumerate();
         let others = others.filter(|(place, _)| !self.places[..2].contains(&Some(*place)));
         let example = Example {
@@ -238,17 +263,17 @@ impl Table {
 impl Records for Table {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         (0..std::mem::take(&mut self.titles)).for_each(|_| context.skip("lines above the header"));
-        while let Some(line) = context.source.next_unchecked()? {
-            let number = line.number;
-            let fields = self.fields(line, &mut context.source)?;
-            let trimmed = || fields.iter().map(|field| field.trim_start_matches('\u{feff}').trim());
-            if self.names.len() > 1 && trimmed().eq(self.names.iter().map(|name| &**name)) {
-                context.skip("repeats of the header");
-            } else if !trimmed().all(str::is_empty) {
-                let example = self.example(fields, context);
-                return context.place(number, example);
-            }
+        let Some(line) = context.source.next_unchecked()? else { return Ok(None) };
+        let number = line.number;
+        let fields = self.fields(line, &mut context.source)?;
+        let trimmed = || fields.iter().map(|field| field.trim_start_matches('\u{feff}').trim());
+        if self.names.len() > 1 && trimmed().eq(self.names.iter().map(|name| &**name)) {
+            context.skip("repeats of the header");
+            return context.placeholder();
+        } else if trimmed().all(str::is_empty) {
+            return context.placeholder();
         }
-        Ok(None)
+        let example = self.example(fields, context);
+        context.place(number, example)
     }
 }
