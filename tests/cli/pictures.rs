@@ -59,6 +59,19 @@ fn a_page_puts_mistakes_first_and_marks_where_models_differ() {
 }
 
 #[test]
+fn bad_records_are_named_and_the_others_are_shown() {
+    let folder = Folder::with_model();
+    let long = "a ".repeat(10_001);
+    let rows = format!("first,,\nb,missing,\n{long},,\nc,,unheard\nlast,,\n");
+    folder.write("texts.csv", format!("text,span,label\n{rows}"));
+    let outcome = folder.feed("explain model texts.csv --out page.html", "");
+    let is_named = |line| outcome.stderr.contains(&format!("error: texts.csv:{line}:"));
+    assert!(outcome.status == 1 && [3, 4, 5].into_iter().all(is_named), "{}", outcome.stderr);
+    let page = text(&folder, "page.html");
+    assert!(page.contains(">first<") && page.contains(">last<"));
+}
+
+#[test]
 fn users_text_stays_text_in_every_picture() {
     let folder = Folder::new();
     folder.write("texts.txt", format!("__label__<b> {HOSTILE}\n__label__</svg> <url <3\n"));
