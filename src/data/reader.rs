@@ -64,8 +64,8 @@ impl Reader {
         })
     }
 
-    /// Gives an empty example for each row or line that is blank or skipped, so that the `n`th
-    /// item is the file's `n`th record.
+    /// Gives an example, usually empty, for each row or line that is blank or skipped, so that
+    /// the `n`th item is the file's `n`th record.
     pub fn keep_skipped(self, keep_skipped: bool) -> Self {
         Self { keep_skipped, ..self }
     }

@@ -145,10 +145,14 @@ fn results_can_be_scored_corrected_and_trained_on() {
     let folder = Folder::with_model();
     let tweets =
         ["@ann fine film", "'@ann is quoted", "-so- dull, says @ann", "=dull", "'tis fine"];
-    folder.write("tweets.txt", tweets.join("\n") + "\n\n");
+    folder.write("tweets.txt", tweets.join("\n") + "\n\n" + &"a ".repeat(10_001));
     folder.write("names.txt", "ann\nfilm\n");
     for name in ["results.csv", "results.tsv"] {
-        folder.ok(&format!("predict model tweets.txt --targets names.txt --out {name}"));
+        folder.fails(
+            &format!("predict model tweets.txt --targets names.txt --out {name}"),
+            1,
+            "limit",
+        );
         let read = gbrnn::read(folder.0.path().join(name)).unwrap();
         let texts = read.iter().map(|example| &*example.text).dedup().collect_vec();
         assert_eq!(texts, [&tweets[..], &[""]].concat());

@@ -59,7 +59,7 @@ pub struct Context {
     pub skipped: BTreeMap<&'static str, usize>,
     /// What could be read of the last bad record.
     pub rejected: Example,
-    /// Whether the last example only holds the place of a record.
+    /// Whether the last example is only for a reader that keeps the place of every record.
     pub is_skipped: bool,
 }
 

@@ -229,6 +229,14 @@ impl Table {
         unescaped != cells && !fits(cells) && fits(unescaped)
     }
 
+    /// A row of our results that has an error and no label. Its text may fail in the same way again.
+    fn is_failed_result(&self, example: &Example) -> bool {
+        let mut columns = example.columns.iter();
+        self.is_escaped
+            && example.labels().next().is_none()
+            && columns.any(|(name, value)| same_name(name, "error") && !value.is_empty())
+    }
+
     fn example(&self, mut fields: Vec<String>, context: &mut Context) -> Result<Example, String> {
         let (found, expected) = (fields.len(), self.names.len());
         let short = self.places.iter().flatten().any(|&place| place >= found);
@@ -274,6 +282,7 @@ impl Records for Table {
             return context.placeholder();
         }
         let example = self.example(fields, context);
+        context.is_skipped = example.as_ref().is_ok_and(|example| self.is_failed_result(example));
         context.place(number, example)
     }
 }
