@@ -146,7 +146,9 @@ impl Destination {
     /// Once the model is safe, the checkpoint goes.
     pub fn save(&self, model: &Model) -> Result<()> {
         model.save(&self.model)?;
-        _ = std::fs::remove_file(self.checkpoint());
+        if FileKind::Checkpoint.check_may_replace(&self.checkpoint()).is_ok() {
+            _ = std::fs::remove_file(self.checkpoint());
+        }
         Ok(())
     }
 }

@@ -50,7 +50,7 @@ pub struct OutputFile(Target);
 
 enum Target {
     File(AtomicFile),
-    Stream(PathBuf, BufWriter<File>),
+    Stream(PathBuf, BufWriter<Box<dyn Write + Send>>),
 }
 
 impl OutputFile {
@@ -58,8 +58,13 @@ impl OutputFile {
     pub fn create(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         check_not_input(path, inputs)?;
         if is_stream(path) {
-            let stream = File::options().append(true).open(path);
-            let stream = stream.map_err(|error| Error::file(path, error))?;
+            // Opened anew, it would have a position of its own, and a socket could not be opened.
+            let stream: Box<dyn Write + Send> = if path == "/dev/stdout" {
+                Box::new(io::stdout())
+            } else {
+                let file = File::options().append(true).open(path);
+                Box::new(file.map_err(|error| Error::file(path, error))?)
+            };
             return Ok(Self(Target::Stream(path.into(), BufWriter::new(stream))));
         }
         FileKind::Other.check_may_replace(path)?;

@@ -12,8 +12,9 @@ const SWEEP: &str = "sweep paper --dev train.trees --backend cpu --vary dropout=
 const TREEBANK: &str = "(S (NP (DT a) (NN film)) (VP (VBZ runs)))\n";
 
 /// Waits until the command writes a line with `mark` to stderr.
-fn until(folder: &Folder, arguments: &str, mark: &str) -> Child {
+fn until(folder: &Folder, arguments: &str, stdin: &str, mark: &str) -> Child {
     let mut child = folder.command(arguments).spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(stdin.as_bytes()).unwrap();
     let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().contains(mark)), "gbrnn {arguments}");
     child
@@ -21,11 +22,7 @@ fn until(folder: &Folder, arguments: &str, mark: &str) -> Child {
 
 /// A run that has its name, and waits for the end of its training data.
 fn waiting(folder: &Folder, arguments: &str) -> Child {
-    let mut child = folder.command(&format!("{arguments} --train -")).spawn().unwrap();
-    child.stdin.as_mut().unwrap().write_all(TREES.as_bytes()).unwrap();
-    let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().contains("stdin: format")), "gbrnn {arguments}");
-    child
+    until(folder, &format!("{arguments} --train -"), TREES, "stdin: format")
 }
 
 fn finish(child: Child) -> String {
@@ -80,7 +77,7 @@ fn stopped_runs_keep_their_names_and_each_resumes_its_own() {
     assert!(folder.ok(TRAIN).stderr.contains("wrote model-3.safetensors"));
     assert!(checkpoints.map(|name| folder.read(name)) == stored);
     for (seed, name) in [(1, "model"), (2, "model-2")] {
-        let mut run = until(&folder, &format!("{} --resume", endless(seed)), "resuming");
+        let mut run = until(&folder, &format!("{} --resume", endless(seed)), "", "resuming");
         let same_name = folder.feed(&format!("{TRAIN} --out {name}.safetensors"), "");
         run.kill().unwrap();
         run.wait().unwrap();
