@@ -46,7 +46,9 @@ pub fn for_each_chunk(
     loop {
         let next = records.recv_timeout(if chunk.is_empty() { Duration::MAX } else { patience });
         let is_over = match next {
-            Ok((_, Some(fatal @ gbrnn::Error::File { .. }))) if is_first => Err(fatal)?,
+            Ok((_, Some(fatal @ gbrnn::Error::File { .. }))) if is_first => {
+                return Err(fatal.into());
+            }
             Ok(record) => {
                 is_first = false;
                 is_cut_short = matches!(record.1, Some(gbrnn::Error::File { .. }));

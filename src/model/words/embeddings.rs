@@ -44,7 +44,9 @@ pub fn reduce(
         let table = Table::read(&file)?;
         if table.rows() < pieces {
             let rows = table.rows();
-            return Err(format!("its table has {rows} rows, and its tokenizer {pieces} pieces"))?;
+            return Err(
+                format!("its table has {rows} rows, and its tokenizer {pieces} pieces").into()
+            );
         }
         table.principal(components)
     };

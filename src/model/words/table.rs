@@ -44,7 +44,9 @@ impl Table {
         let (&[rows @ (2..), columns @ 1..=16_384], Some(_)) =
             (&*stored.shape, floats(stored.dtype, &[]))
         else {
-            return Err(format!("`{name}` is {} {:?}, not a table", stored.dtype, stored.shape))?;
+            return Err(
+                format!("`{name}` is {} {:?}, not a table", stored.dtype, stored.shape).into()
+            );
         };
         let mapping = match file.tensor("mapping")? {
             Some(mapping) => indices(&mapping)
