@@ -27,14 +27,20 @@ mod baseline;
 pub mod bench;
 pub mod catalog;
 mod check;
+mod chunks;
 mod data;
+mod download;
 mod error;
+mod escape;
 mod infer;
 pub mod limits;
 mod model;
+pub mod output;
 mod plan;
 #[cfg(feature = "report")]
 pub mod report;
+pub mod results;
+mod tensor_file;
 mod text;
 mod train;
 

@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
 use itertools::Itertools;
-use memmap2::Mmap;
 use ndarray::{Array2, ArrayView, Dimension};
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
@@ -15,6 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Shape, Tensor, Weights};
+use crate::output::FileKind;
+use crate::tensor_file::TensorFile;
 use crate::{Error, Result, atomic};
 
 /// Version 2 only adds tensors and keys, so one reader serves both.
@@ -36,18 +36,12 @@ pub struct Archive<'a> {
     tensors: BTreeMap<String, Stored<'a>>,
 }
 
-/// The bytes of a file. Mapping them halves the time that loading a model takes.
-pub fn read(path: &Path) -> Result<Mmap> {
-    let map = || {
-        let file = File::open(path)?;
-        if !file.metadata()?.is_file() {
-            return Err(io::Error::other("this is not a file"));
-        }
-        // SAFETY: gbrnn and the hub replace files and never change one, and a map lives only
-        // while its contents are copied out.
-        unsafe { Mmap::map(&file) }
-    };
-    map().map_err(|error| Error::file(path, error))
+/// The bytes of a file. One that is not safetensors is refused before it is all read.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    TensorFile::open(path).and_then(|file| file.bytes()).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => Error::file(path, format!("{FOREIGN} ({error})")),
+        _ => Error::file(path, error),
+    })
 }
 
 impl<'a> Archive<'a> {
@@ -82,10 +76,11 @@ impl<'a> Archive<'a> {
         }
     }
 
-    /// A failure leaves any old file at `path` whole.
+    /// Replaces only a file of its own kind, and a failure leaves that whole.
     pub fn save(mut self, path: &Path) -> Result<()> {
         self.set("format_version", FORMAT_VERSION);
         self.set(CHECKSUM, format!("{:08x}", self.checksum()));
+        FileKind::of_metadata(|key| self.metadata.contains_key(key)).check_may_replace(path)?;
         atomic::write(path, |file| self.write(file))
     }
 
