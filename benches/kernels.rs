@@ -1,9 +1,9 @@
-//! `cargo bench`: the planner, the kernels of both fast backends, the parser, and this core's peak.
+//! `cargo bench`: the kernels of both fast backends, the parser, and this core's peak.
 
 use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
 use gbrnn::bench::{BenchMode, Setting, Workload, generate};
-use gbrnn::{Arch, Backend, BackendKind, Example, Parser, Schedule, Tuning};
+use gbrnn::{Arch, Backend, BackendKind, Example, Parser};
 
 const SENTENCES: usize = 600;
 
@@ -13,13 +13,6 @@ fn main() {
 
 fn workload(setting: Setting) -> Workload {
     Workload::new(&generate(SENTENCES, 18_000), 1, setting).unwrap()
-}
-
-#[divan::bench(args = [Schedule::Fused, Schedule::Wide])]
-fn planner(bencher: Bencher, schedule: Schedule) {
-    let workload = Workload::new(&generate(8544, 18_000), 1, Setting::default()).unwrap();
-    let tuning = Tuning { schedule, tile_threads: 256, tile_rows: 4, trees: 1 };
-    bencher.counter(ItemsCount::new(workload.sentences())).bench_local(workload.planner(tuning));
 }
 
 /// Each adds kernels to the one before.

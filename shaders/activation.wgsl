@@ -1,5 +1,6 @@
-// The activations and their slopes.
+// The activations and their derivatives.
 
+override ACTIVATION: u32;
 const SIGMOID = 0u;
 const TANH = 1u;
 // As in src/model/shape.rs.
@@ -12,7 +13,7 @@ fn bounded(x: vec4f, bound: f32) -> vec4f {
 }
 
 fn activate(x: vec4f) -> vec4f {
-    switch model.activation {
+    switch ACTIVATION {
         case SIGMOID: {
             return 1.0 / (1.0 + exp(-bounded(x, 80.0)));
         }
@@ -29,8 +30,8 @@ fn activate(x: vec4f) -> vec4f {
 }
 
 // The derivative of the activation where it gave `y`.
-fn slope(y: vec4f) -> vec4f {
-    switch model.activation {
+fn derivative(y: vec4f) -> vec4f {
+    switch ACTIVATION {
         case SIGMOID: {
             return y * (1.0 - y);
         }

@@ -9,8 +9,13 @@ const NODE = 0u;
 const LEFT = 1u;
 const RIGHT = 2u;
 
+// The direction of a vector.
+const UP = 0u;
+const DOWN = 1u;
+
+// For each entry, a row of the state.
 struct Operand {
-    // Where the plane starts, per slot of the part.
+    // The row of slot 0, or for a right child that of slot 1.
     start: u32,
     stride: u32,
     end: u32,
@@ -21,19 +26,18 @@ struct Operand {
 struct Op {
     input: Operand,
     output: Operand,
-    // The planes of the vector that the output belongs to.
-    value: Operand,
-    delta: Operand,
-    kernel: u32,
+    // The matrix has `4 * depth` rows with the output's stride, of which this is the first quad used.
+    weights: u32,
     depth: u32,
     first_column: u32,
     columns: u32,
-    weights: u32,
+    kernel: u32,
     bias: u32,
-    // 0 for an up vector, 1 for a down vector.
+    // Of the vector that the output belongs to: its direction, and from the output's row to its
+    // value and to its delta.
     direction: u32,
-    // In floats.
-    export_column: u32,
+    to_value: u32,
+    to_delta: u32,
 }
 
 // A matrix of `4 * rows` rows and `columns` quads, and the rows that its gradient sums over.
@@ -44,11 +48,8 @@ struct Block {
     offset: u32,
     rows: u32,
     columns: u32,
-    // Its workgroups in the gradient and the update shader.
-    groups_start: u32,
-    groups_end: u32,
     // Index into `Member.layer_l2`, or NONE.
-    @size(12) layer: u32,
+    layer: u32,
 }
 
 struct Dropout {
@@ -66,8 +67,6 @@ struct Member {
 }
 
 struct Model {
-    training: u32,
-    activation: u32,
     // The first learned unit of an up vector, in floats, and the quad that holds it.
     fixed_units: u32,
     learned_column: u32,
@@ -79,7 +78,6 @@ struct Model {
     // Within one member's gradients: `splits` copies of the blocks, then the word rows.
     splits: u32,
     word_gradients: u32,
-    block_count: u32,
     // In floats.
     output_width: u32,
     // One member's share of each buffer; the last two in floats.
@@ -90,31 +88,33 @@ struct Model {
     member_output: u32,
     // Where the starts of the learned bags are in `bags`; those of the fixed bags are at 0.
     learned_bags: u32,
-    @size(8) epsilon: f32,
-    up_delta: Operand,
-    ops: array<Op, 24>,
-    blocks: array<Block, 16>,
+    epsilon: f32,
+    // By direction: the nodes' vectors, those after the classifier's dropout, and their deltas.
+    values: array<Operand, 2>,
+    classifier_inputs: array<Operand, 2>,
+    deltas: array<Operand, 2>,
+    scores: Operand,
     members: array<Member, 64>,
 }
 
-// The tables are offsets into `plan`.
+// The first five are offsets into `plan`.
 struct Dispatch {
     keys: u32,
     entries: u32,
     tiles: u32,
-    // What the workgroups or threads index: groups, gradient ranges, words or word rows.
+    // What the workgroups or the threads index.
     items: u32,
-    word_uses: u32,
-    // The word rows to update; in gradient.wgsl, the workgroups that earlier dispatches ran.
+    // For the gradient shaders, the entries or the uses of words that they sum over.
+    terms: u32,
+    // The number of items, where threads index them.
     count: u32,
-    slots: u32,
     step: u32,
     // The first row of the output that this batch writes.
     first_output: u32,
     // 1 to add to the weight gradients of an earlier part.
     accumulate: u32,
     // 1 over the batch's targets.
-    @size(8) loss_scale: f32,
+    loss_scale: f32,
 }
 
 @group(0) @binding(0) var<uniform> model: Model;
@@ -125,23 +125,26 @@ fn slot_of(operand: Operand, entry: vec2u) -> u32 {
     return select(entry.y + operand.end - LEFT, entry.x, operand.end == NODE);
 }
 
-fn row_at(member: u32, operand: Operand, slot: u32) -> u32 {
-    return member * model.member_state + operand.start * dispatch.slots + slot * operand.stride;
+fn row_of(member: u32, operand: Operand, entry: vec2u) -> u32 {
+    let slot = select(entry.y, entry.x, operand.end == NODE);
+    return member * model.member_state + operand.start + slot * operand.stride;
 }
 
-fn row_of(member: u32, operand: Operand, entry: vec2u) -> u32 {
-    return row_at(member, operand, slot_of(operand, entry));
+// `first` and the three numbers after it.
+fn four_from(first: u32) -> vec4u {
+    return first + vec4u(0u, 1u, 2u, 3u);
 }
 
 fn units_of(column: u32) -> vec4u {
-    return 4u * column + vec4u(0u, 1u, 2u, 3u);
+    return four_from(4u * column);
 }
 
-// The block that a workgroup of the gradient or the update shader works on.
-fn block_of(workgroup: u32) -> u32 {
-    var index = 0u;
-    while index + 1u < model.block_count && workgroup >= model.blocks[index].groups_end {
-        index++;
-    }
-    return index;
+// Each column of `sums` is a row of 4 outputs, to which this adds its input times `y`.
+fn add_outer(sums: mat4x4f, x: vec4f, y: vec4f) -> mat4x4f {
+    return mat4x4f(sums[0] + x.x * y, sums[1] + x.y * y, sums[2] + x.z * y, sums[3] + x.w * y);
+}
+
+// The index of a thread in a dispatch of 64-thread workgroups, which x and y together count.
+fn flat_index(id: vec3u, workgroups: vec3u) -> u32 {
+    return id.y * workgroups.x * 64u + id.x;
 }

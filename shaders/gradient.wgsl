@@ -1,60 +1,54 @@
-// Weight gradients: for each block, the sum over its list of input times delta.
-// Reads the state; writes one of the `splits` partial sums.
+// The gradients of the large matrices.
+// Reads the state; writes one of the partial sums.
 //
-// Workgroup (x, y, z) takes a patch of one block, for split y of member z. A thread keeps 8 inputs
-// by 4 outputs in registers, and neighbours read neighbouring quads of the delta.
+// Workgroup (x, y, z) takes tile x, HEIGHT by WIDTH quads of one block, for split y of member z.
+// A step is one entry, which is loaded a stage ahead.
+// Loads are not cut off at the edges of a block, since the sums that they feed are not kept.
 
-@group(0) @binding(4) var<storage, read> state: array<vec4f>;
-@group(0) @binding(5) var<storage, read_write> gradients: array<vec4f>;
-
-fn add_outer(sum: mat4x4f, x: vec4f, delta: vec4f) -> mat4x4f {
-    return mat4x4f(sum[0] + x.x * delta, sum[1] + x.y * delta, sum[2] + x.z * delta, sum[3] + x.w * delta);
+fn load(at: vec4u) -> mat4x4f {
+    return mat4x4f(state[at.x], state[at.y], state[at.z], state[at.w]);
 }
 
-fn store(first: u32, stride: u32, sum: mat4x4f) {
-    let at = first + stride * vec4u(0u, 1u, 2u, 3u);
-    var total = sum;
-    if dispatch.accumulate == 1u {
-        total += mat4x4f(gradients[at.x], gradients[at.y], gradients[at.z], gradients[at.w]);
-    }
-    gradients[at.x] = total[0];
-    gradients[at.y] = total[1];
-    gradients[at.z] = total[2];
-    gradients[at.w] = total[3];
-}
-
-@compute @workgroup_size(64)
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let member = id.z;
-    let workgroup = dispatch.count + id.x;
-    let index = block_of(workgroup);
-    let block = model.blocks[index];
-    let place = (workgroup - block.groups_start) * 64u + thread;
-    let column = place % block.columns;
-    let input = place / block.columns * 2u;
-    if input >= block.rows {
-        return;
-    }
-    let next = min(input + 1u, block.rows - 1u);
-
-    var first = mat4x4f();
-    var second = mat4x4f();
-    let entries = plan[dispatch.items + id.y * model.block_count + index];
-    for (var i = entries.x; i < entries.y; i++) {
-        let entry = plan[dispatch.entries + i];
-        let delta = state[row_of(member, block.delta, entry) + column];
-        if block.input.units == 0u {
-            first[0] += delta;
-        } else {
-            let x = row_of(member, block.input, entry);
-            first = add_outer(first, state[x + input], delta);
-            second = add_outer(second, state[x + next], delta);
+fn stage_inputs(thread: u32, values: mat4x4f) {
+    for (var index = 0u; index < 4u; index++) {
+        if index * LOADERS < HEIGHT {
+            left[loaded_quads(thread, HEIGHT)[index]][thread / LOADERS] = values[index];
         }
     }
+}
 
-    let origin = member * model.member_gradients + id.y * model.transposed + block.offset + column;
-    store(origin + 4u * input * block.columns, block.columns, first);
-    if next != input {
-        store(origin + 4u * next * block.columns, block.columns, second);
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let member = id.z;
+    let tile = plan[dispatch.items + id.x];
+    var block = blocks[tile.x];
+    let across = (block.columns + WIDTH - 1u) / WIDTH;
+    let origin = vec2u(tile.y / across * HEIGHT, tile.y % across * WIDTH);
+    let entries = entries_of(tile.x, id.y);
+    // Drivers do not move this out of the loop themselves.
+    block.input.start += member * model.member_state + origin.x;
+    block.delta.start += member * model.member_state + origin.y;
+
+    // Steps past the last entry repeat it, with a delta of zero.
+    let own = thread / LOADERS;
+    let last = entries.y - 1u;
+    var entry = plan[min(entries.x + own, last)];
+    let position = block_position(thread, 0u);
+    for (var first = entries.x; first < entries.y; first += STEPS) {
+        stage_inputs(thread, load(row_of(0u, block.input, entry) + loaded_quads(thread, HEIGHT)));
+        let deltas = load(row_of(0u, block.delta, entry) + loaded_quads(thread, WIDTH));
+        entry = plan[min(first + STEPS + own, last)];
+        stage_right(thread, deltas * f32(first + own <= last));
+        workgroupBarrier();
+        add_stage(position, entries.y - first);
+        workgroupBarrier();
+    }
+
+    for (var index = 0u; index < 3u * ROW_BLOCKS; index++) {
+        let products = take_block();
+        let at = origin + block_position(thread, index);
+        if has_block(thread, index) && at.x < block.rows && at.y < block.columns {
+            store(member, id.y, block, at, products);
+        }
     }
 }

@@ -1,27 +1,29 @@
 // Updates the layers.
 // Reads the partial gradients; writes the parameters, their transposes and the AdaGrad sums.
 //
-// Workgroups cover the blocks as in gradient.wgsl, with y choosing one half of a thread's patch:
-// 4 inputs by 4 outputs, which transpose in registers.
+// Workgroup (x, z) takes tile x of member z: 64 pieces of one block. A thread's piece is 4 inputs
+// by 4 outputs, which transpose in registers.
 
 // The last float counts the updates, so that the host can tell that none was dropped.
 @group(0) @binding(9) var<storage, read_write> losses: array<u32>;
+@group(0) @binding(12) var<storage, read> blocks: array<Block>;
 
 @compute @workgroup_size(64)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     let member = id.z;
-    if id.x + id.y + thread == 0u {
+    if id.x + thread == 0u {
         losses[(member + 1u) * model.member_losses - 1u] += 1u;
     }
-    let block = model.blocks[block_of(id.x)];
-    let place = (id.x - block.groups_start) * 64u + thread;
-    let column = place % block.columns;
-    let input = place / block.columns * 2u + id.y;
+    let tile = plan[dispatch.items + id.x];
+    let block = blocks[tile.x];
+    let piece = 64u * tile.y + thread;
+    let column = piece % block.columns;
+    let input = piece / block.columns;
     if input >= block.rows {
         return;
     }
 
-    let at = block.offset + (4u * input + vec4u(0u, 1u, 2u, 3u)) * block.columns + column;
+    let at = block.offset + units_of(input) * block.columns + column;
     var g = mat4x4f();
     for (var split = 0u; split < model.splits; split++) {
         let part = member * model.member_gradients + split * model.transposed + at;

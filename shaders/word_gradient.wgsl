@@ -20,8 +20,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_id) thread: 
     var sum = vec4f(0.0);
     if quad < model.learned_stride {
         for (var i = word.y + thread.y; i < uses_end; i += 8u) {
-            let leaf = plan[dispatch.word_uses + i];
-            sum += bitcast<f32>(leaf.y) * state[row_at(member, model.up_delta, leaf.x) + column];
+            let leaf = plan[dispatch.terms + i];
+            sum += bitcast<f32>(leaf.y) * state[row_of(member, model.deltas[UP], leaf) + column];
         }
     }
     sums[8u * thread.y + thread.x] = sum;

@@ -1,10 +1,10 @@
 // Updates the learned rows that the batch used, and clears their gradients for the next.
-// A thread takes one quad of one row; x and y together count the workgroups of member z.
+// A thread takes one quad of one row.
 
 @compute @workgroup_size(64)
-fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
+fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) workgroups: vec3u) {
     let member = id.z;
-    let quad = id.y * grid.x * 64u + id.x;
+    let quad = flat_index(id, workgroups);
     let place = quad / model.learned_stride;
     if place >= dispatch.count {
         return;

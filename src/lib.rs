@@ -47,7 +47,7 @@ mod train;
 pub use atomic::AtomicFile;
 #[cfg(feature = "gpu")]
 pub use backend::Adapter;
-pub use backend::{Backend, BackendKind, DeviceInfo, Tuning, TuningStore};
+pub use backend::{Backend, BackendKind, DeviceInfo, Race, Schedule, Tuning, TuningStore};
 pub use baseline::{Baseline, BaselineContext, BaselineModel};
 pub use check::{Comparison, check, check_model};
 pub use data::{Example, Format, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read};
@@ -56,11 +56,10 @@ pub use infer::{
     ClassScores, Evaluation, Features, Metric, Prediction, Predictor, Scores, Verdict,
 };
 pub use model::{Activation, Arch, Download, Model, Shape, Start};
-pub use plan::Schedule;
 pub use text::{BracketScore, Parsed, Parser, TOKENIZER, Targets};
 pub use train::{
     Axis, Config, EpochReport, Event, Extra, ExtraKind, Overlap, Stage, StageSummary, Summary,
-    Sweep, Trainer, Trial, check_classes, demo_corpus, train,
+    Sweep, Trainer, Trial, demo_corpus, train,
 };
 
 /// Where reduced hub vectors, tunings and downloaded data are kept: `gbrnn` in the user's cache.

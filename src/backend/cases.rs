@@ -58,7 +58,7 @@ pub const BASE: Case = Case {
     labelled: 0.4,
     unlabelled: 0,
     binding_bytes: None,
-    tile: [256, 4],
+    tile: [256, 8],
 };
 
 pub fn built_in() -> Vec<Case> {
@@ -69,7 +69,7 @@ pub fn built_in() -> Vec<Case> {
         Case { dimensions: [100, 30, 130], classes: 5, labelled: 1.0, activation: Sigmoid, ..BASE };
     let many = Case { sentences: 330, batch_size: 160, ..BASE };
     let special = [
-        Case { name: "paper's sizes", tokens: 20, ..paper },
+        Case { name: "paper's sizes", tokens: 30, sentences: 10, batch_size: 8, ..paper },
         Case { name: "no fixed vectors", dimensions: [0, 9, 4], ..BASE },
         Case { name: "no learned vectors", dimensions: [7, 0, 13], arch: Birnn, ..BASE },
         Case { name: "one-word sentences", tokens: 1, labelled: 0.8, ..BASE },
@@ -88,6 +88,14 @@ pub fn built_in() -> Vec<Case> {
             ..BASE
         },
         Case { name: "tall tiles", tile: [64, 8], dimensions: [20, 9, 33], ..many },
+        Case {
+            name: "4 rows a thread",
+            tile: [256, 4],
+            dimensions: [40, 61, 70],
+            sentences: 40,
+            batch_size: 30,
+            ..BASE
+        },
         Case { name: "chains", chains: true, tokens: 30, arch: Birnn, labelled: 0.1, ..BASE },
         Case {
             name: "2,000-deep chain",

@@ -4,9 +4,12 @@ pub(crate) mod cases;
 mod cpu;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
-mod guard;
 mod profile;
+mod race;
 mod reference;
+mod self_test;
+mod session;
+mod store;
 pub(crate) mod trace;
 mod tuning;
 
@@ -14,22 +17,29 @@ use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ndarray::Array2;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::{Activation, Arch, Batch, Job, Output, Weights};
+use crate::model::{Batch, Job, Output, Weights};
 use crate::{Error, Result};
-#[cfg(feature = "gpu")]
-pub use gpu::Adapter;
 use gpu::Gpu;
+#[cfg(feature = "gpu")]
+pub(crate) use gpu::variants;
+#[cfg(feature = "gpu")]
+pub use gpu::{Adapter, Variant};
 pub(crate) use profile::{Profile, Watch};
+pub use race::Race;
 pub(crate) use reference::Reference;
-pub use tuning::{Tuning, TuningStore};
+pub(crate) use session::Session;
+pub use store::TuningStore;
+pub use tuning::{Schedule, Tuning};
 
 /// Under `auto`, a job of fewer floating-point operations ends on the CPU before a GPU has started.
-const WORTH_A_GPU: f64 = 1e11;
+const LARGE_JOB: f64 = 1e11;
 
 /// A job on a backend. Results come as one item for each member.
 pub(crate) trait Engine {
+    /// In prediction, goes on with another job whose members have the same layers.
+    fn load(&mut self, job: &Arc<Job>) -> Result<()>;
     /// One AdaGrad step for each batch. The work may still be under way on return.
     fn train(&mut self, batches: &[Batch]) -> Result<()>;
     /// The gradient of the next step, without L2 and without taking the step.
@@ -44,6 +54,15 @@ pub(crate) trait Engine {
     fn squares(&mut self) -> Result<Vec<Weights>>;
     /// Goes on from each member's weights and sums of squares, after so many steps.
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize);
+    /// Trains on the batches or predicts them, as `job` does, and waits until that is done.
+    fn complete(&mut self, job: &Job, batches: &[Batch]) -> Result<()> {
+        if job.trains() {
+            self.train(batches)?;
+            self.losses().map(drop)
+        } else {
+            self.infer(batches, Output::Probabilities).map(drop)
+        }
+    }
     /// What happened since the last call. `watch` holds until the next.
     fn take_profile(&mut self, _watch: Watch) -> Profile {
         Profile::default()
@@ -55,11 +74,11 @@ fn table(values: Vec<f32>, width: usize) -> Array2<f32> {
 }
 
 /// Which backend to use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum BackendKind {
-    /// A hardware GPU if there is one and the job is large enough to repay starting it, else `cpu`.
+    /// For a large job, the faster of `cpu` and a hardware GPU, which is timed once; else `cpu`.
     #[default]
     Auto,
     /// WGSL shaders, on a hardware or a software adapter.
@@ -71,13 +90,13 @@ pub enum BackendKind {
 }
 
 /// Where a job runs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceInfo {
     /// Never [`BackendKind::Auto`].
     pub backend: BackendKind,
     /// The adapter or the processor.
     pub device: String,
-    /// The driver, or on the CPU the library that multiplies.
+    /// The driver, or on the CPU its vector instructions.
     pub driver: String,
     /// Whether it is a GPU driver that runs on the CPU.
     pub software: bool,
@@ -91,24 +110,40 @@ impl fmt::Display for DeviceInfo {
     }
 }
 
-/// A tuning, a network, and whether it trains.
-type JobKind = (Tuning, Arch, Activation, bool);
+/// Where a job runs, and how it is cut up there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Choice {
+    pub device: DeviceInfo,
+    pub tuning: Tuning,
+}
+
+/// Limits that make a GPU treat a small job like a large one, so that checks can be quick.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    /// On the size of a buffer.
+    pub binding_bytes: Option<u64>,
+    /// The rows from which a level of the wide schedule is staged.
+    pub staged_rows: Option<usize>,
+}
+
+type RaceObserver = Arc<dyn Fn(&Race) + Send + Sync>;
 
 /// Runs jobs. Clones share the GPU, and the CPU backends use the current rayon pool.
 #[derive(Clone, Default)]
 pub struct Backend {
     kind: BackendKind,
     /// Under `auto`, looked for when a job first deserves it.
-    gpu: Arc<OnceLock<Option<Gpu>>>,
-    /// Whether `auto` finds the smallest job worth a GPU.
-    eager: bool,
+    gpu: Arc<OnceLock<Option<Arc<Gpu>>>>,
     /// Why `auto` no longer uses the GPU.
     fault: Arc<OnceLock<String>>,
-    /// The kinds of job for which the GPU has agreed with the reference.
-    trusted: Arc<Mutex<Vec<JobKind>>>,
-    tunings: TuningStore,
-    /// Lowers the adapter's limit on the size of a buffer.
-    binding_bytes: Option<u64>,
+    /// The pipelines that have passed the self-test.
+    trusted: Arc<Mutex<Vec<self_test::Pipelines>>>,
+    pub(crate) store: TuningStore,
+    on_race: Option<RaceObserver>,
+    limits: Limits,
+    /// Whether `auto` takes the GPU for any job, without timing it.
+    #[cfg(test)]
+    prefers_gpu: bool,
 }
 
 impl Backend {
@@ -116,7 +151,7 @@ impl Backend {
     pub fn new(kind: BackendKind, device: Option<&str>) -> Result<Self> {
         match (kind, device) {
             (BackendKind::Gpu, _) | (BackendKind::Auto, Some(_)) => {
-                let gpu = Some(Gpu::find(device)?);
+                let gpu = Some(Arc::new(Gpu::find(device)?));
                 Ok(Self { kind: BackendKind::Gpu, gpu: Arc::new(gpu.into()), ..Self::default() })
             }
             (_, Some(_)) => {
@@ -126,28 +161,22 @@ impl Backend {
         }
     }
 
-    /// Prefers these tunings to the defaults.
-    pub fn with_tunings(self, tunings: TuningStore) -> Self {
-        Self { tunings, ..self }
+    /// Remembers its timings here, and not in the user's cache folder.
+    pub fn with_tunings(self, store: TuningStore) -> Self {
+        Self { store, ..self }
     }
 
-    pub(crate) fn with_binding_limit(self, binding_bytes: Option<u64>) -> Self {
-        Self { binding_bytes, ..self }
+    /// Calls `observe` whenever `auto` has timed a job.
+    pub fn on_race(self, observe: impl Fn(&Race) + Send + Sync + 'static) -> Self {
+        Self { on_race: Some(Arc::new(observe)), ..self }
     }
 
-    /// Settles `auto` for a job of about so many floating-point operations.
-    pub(crate) fn settle(&self, flops: f64) -> Self {
-        let kind = match self.kind {
-            BackendKind::Auto
-                if (self.eager || flops >= WORTH_A_GPU)
-                    && self.fault().is_none()
-                    && self.gpu.get_or_init(Gpu::hardware).is_some() =>
-            {
-                BackendKind::Gpu
-            }
-            BackendKind::Auto => BackendKind::Cpu,
-            kind => kind,
-        };
+    pub(crate) fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// The same GPU and store, for one kind of backend.
+    pub(crate) fn only(&self, kind: BackendKind) -> Self {
         Self { kind, ..self.clone() }
     }
 
@@ -168,71 +197,105 @@ impl Backend {
         true
     }
 
-    fn gpu(&self) -> Option<&Gpu> {
-        self.gpu.get()?.as_ref().filter(|_| self.kind == BackendKind::Gpu)
+    /// The GPU that it uses, or under `auto` would time.
+    fn gpu(&self) -> Option<&Arc<Gpu>> {
+        let wanted = match self.kind {
+            BackendKind::Auto => self.fault().is_none(),
+            kind => kind == BackendKind::Gpu,
+        };
+        wanted.then(|| self.gpu.get_or_init(|| Gpu::hardware().map(Arc::new)))?.as_ref()
     }
 
-    /// Where a large job would run.
+    /// Where it runs. Under `auto` this is the hardware GPU that large jobs are timed on, if there
+    /// is one.
     pub fn info(&self) -> DeviceInfo {
-        let settled = self.settle(f64::INFINITY);
-        let backend = settled.kind;
-        if let Some(gpu) = settled.gpu() {
-            return gpu.info();
+        let (backend, driver) = match (self.gpu(), self.kind) {
+            (Some(gpu), _) => return gpu.info(),
+            (None, BackendKind::Reference) => (BackendKind::Reference, "ndarray"),
+            (None, _) => (BackendKind::Cpu, cpu::instruction_set_name()),
+        };
+        DeviceInfo {
+            backend,
+            device: cpu::processor().into(),
+            driver: driver.into(),
+            software: false,
         }
-        let driver = if backend == BackendKind::Cpu { "faer" } else { "ndarray" };
-        DeviceInfo { backend, device: cpu::processor(), driver: driver.into(), software: false }
     }
 
-    /// The tuning that this settled backend takes for `job`.
+    /// The tuning for `job` where [`info`](Self::info) says: the remembered one, or the default.
     pub(crate) fn tuning(&self, job: &Job) -> Tuning {
-        let stored = self.tunings.get(&self.info().to_string(), job);
-        stored.unwrap_or_else(|| Tuning::default_for(job, &self.info()))
+        let device = self.info();
+        // Prediction on the CPU has nothing to tune.
+        let tunable = job.trains() || device.backend == BackendKind::Gpu;
+        let remembered = tunable.then(|| self.store.tuning(&device, job)).flatten();
+        remembered.unwrap_or_else(|| Tuning::default_for(job, &device))
     }
 
-    pub(crate) fn remember(&mut self, job: &Job, tuning: Tuning) -> Result<()> {
-        self.tunings.remember(&self.info().to_string(), job, tuning)
+    /// Settles where to run a job that is part of about `flops` of work.
+    pub(crate) fn choose(&self, job: &Job, flops: f64) -> Result<Choice> {
+        let backend = self.only(match self.kind {
+            #[cfg(test)]
+            BackendKind::Auto if self.prefers_gpu && self.gpu().is_some() => BackendKind::Gpu,
+            BackendKind::Auto if flops >= LARGE_JOB && self.gpu().is_some() => self.faster(job)?,
+            BackendKind::Auto => BackendKind::Cpu,
+            kind => kind,
+        });
+        Ok(Choice { device: backend.info(), tuning: backend.tuning(job) })
     }
 
-    /// Starts a job that is part of about `flops` of work, and says where it runs.
-    pub(crate) fn start<'a>(
-        &'a self,
-        job: &'a Job,
-        flops: f64,
-    ) -> Result<(Box<dyn Engine + Send + 'a>, DeviceInfo)> {
-        let settled = self.settle(flops);
-        let tuning = settled.tuning(job);
-        if settled.kind == BackendKind::Gpu {
-            settled.guard(job, tuning)?;
+    fn faster(&self, job: &Job) -> Result<BackendKind> {
+        if let Some(remembered) = self.store.faster(&self.info(), job) {
+            return Ok(remembered);
         }
-        match self.start_as(settled.kind, job, tuning) {
-            Err(Error::TooLarge(_)) if self.kind == BackendKind::Auto => {
-                let cpu = Self { kind: BackendKind::Cpu, ..self.clone() };
-                Ok((self.start_as(cpu.kind, job, cpu.tuning(job))?, cpu.info()))
+        let Some(race) = self.race(job)? else { return Ok(BackendKind::Cpu) };
+        self.on_race.iter().for_each(|observe| observe(&race));
+        Ok(race.winner)
+    }
+
+    /// An earlier choice, if this backend can still follow it.
+    pub(crate) fn renew(&self, choice: &Choice) -> Option<Choice> {
+        let kind = choice.device.backend;
+        let allowed =
+            kind == self.kind || (self.kind, kind) == (BackendKind::Auto, BackendKind::Cpu);
+        match kind {
+            BackendKind::Gpu => (self.info() == choice.device).then(|| choice.clone()),
+            _ => allowed.then(|| Choice { device: self.only(kind).info(), tuning: choice.tuning }),
+        }
+    }
+
+    /// Starts a job as chosen. Under `auto` one that does not fit the GPU gets the CPU, so the
+    /// choice comes back with the engine.
+    pub(crate) fn start(
+        &self,
+        job: &Arc<Job>,
+        choice: Choice,
+    ) -> Result<(Box<dyn Engine + Send>, Choice)> {
+        let backend = self.only(choice.device.backend);
+        let start = || {
+            if backend.kind == BackendKind::Gpu {
+                backend.self_test(job, choice.tuning.validate()?)?;
             }
-            engine => Ok((engine?, settled.info())),
+            backend.start_tuned(job, choice.tuning)
+        };
+        match start() {
+            Err(Error::TooLarge(_)) if self.kind == BackendKind::Auto => {
+                self.start(job, self.only(BackendKind::Cpu).choose(job, 0.0)?)
+            }
+            engine => Ok((engine?, choice)),
         }
     }
 
-    /// Starts a job where [`info`](Self::info) says.
-    pub(crate) fn start_tuned<'a>(
-        &'a self,
-        job: &'a Job,
+    /// Starts a job where [`info`](Self::info) says, without a self-test.
+    pub(crate) fn start_tuned(
+        &self,
+        job: &Arc<Job>,
         tuning: Tuning,
-    ) -> Result<Box<dyn Engine + Send + 'a>> {
-        self.start_as(self.settle(f64::INFINITY).kind, job, tuning)
-    }
-
-    fn start_as<'a>(
-        &'a self,
-        kind: BackendKind,
-        job: &'a Job,
-        tuning: Tuning,
-    ) -> Result<Box<dyn Engine + Send + 'a>> {
+    ) -> Result<Box<dyn Engine + Send>> {
         let tuning = tuning.validate()?;
-        Ok(match (kind, self.gpu.get()) {
-            (BackendKind::Gpu, Some(Some(gpu))) => gpu.start(job, tuning, self.binding_bytes)?,
-            (BackendKind::Reference, _) => Box::new(Reference::<f32>::new(job)),
-            _ => Box::new(cpu::CpuEngine::new(job, tuning)),
+        Ok(match (self.gpu(), self.kind) {
+            (Some(gpu), _) => gpu.start(job, tuning, self.limits)?,
+            (None, BackendKind::Reference) => Box::new(Reference::<f32>::new(job)),
+            (None, _) => Box::new(cpu::CpuEngine::new(job, tuning)),
         })
     }
 }

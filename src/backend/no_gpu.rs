@@ -1,6 +1,8 @@
 //! Stands in for the `gpu` module in a build without that feature.
 
-use super::{DeviceInfo, Engine, Tuning};
+use std::sync::Arc;
+
+use super::{DeviceInfo, Engine, Limits, Tuning};
 use crate::model::Job;
 use crate::{Error, Result};
 
@@ -19,7 +21,7 @@ impl Gpu {
         match *self {}
     }
 
-    pub fn start(&self, _: &Job, _: Tuning, _: Option<u64>) -> Result<Box<dyn Engine + Send>> {
+    pub fn start(&self, _: &Arc<Job>, _: Tuning, _: Limits) -> Result<Box<dyn Engine + Send>> {
         match *self {}
     }
 }

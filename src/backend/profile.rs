@@ -3,7 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crate::plan::{Executor, Plan, Program, Work};
+/// Floating-point operations in products, for one member.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// What the equations need.
+    pub useful: usize,
+    /// What runs, with padded rows and columns and, on a GPU, idle threads.
+    pub padded: usize,
+}
 
 /// What an engine records beside its counts, at some cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +31,11 @@ pub struct Profile {
     /// By op on the CPU, summed over threads; by shader on a GPU.
     pub seconds: BTreeMap<&'static str, f64>,
     pub dispatches: usize,
+    /// On a GPU, the tiles that the busiest workgroup runs in turn, summed over the dispatches of
+    /// the forward and the backward pass.
+    pub serial_tiles: usize,
+    /// On a GPU, the height of the deepest tree, summed over the batches.
+    pub levels: usize,
     /// In floating-point operations.
     pub heaviest_submission: usize,
     pub uploaded_bytes: usize,
@@ -35,10 +47,10 @@ impl Profile {
         Self { watch, ..Self::default() }
     }
 
-    pub fn count(&mut self, plan: &Plan, program: &Program, executor: Executor) {
-        if self.watch == Watch::Work {
-            plan.count(program, executor, &mut self.work);
-        }
+    pub fn add_work(&mut self, name: &'static str, useful: usize, padded: usize) {
+        let work = self.work.entry(name).or_default();
+        work.useful += useful;
+        work.padded += padded;
     }
 
     #[inline(always)]
@@ -60,6 +72,9 @@ impl Profile {
     /// Adds another thread's work and seconds.
     pub fn merge(&mut self, other: Self) {
         other.seconds.into_iter().for_each(|(name, seconds)| self.add_seconds(name, seconds));
-        other.work.into_iter().for_each(|(name, work)| *self.work.entry(name).or_default() += work);
+        other
+            .work
+            .into_iter()
+            .for_each(|(name, work)| self.add_work(name, work.useful, work.padded));
     }
 }

@@ -95,7 +95,7 @@ impl Trace {
             return Ok(());
         };
         Err(Error::Mismatch(format!(
-            "{device} disagrees with the reference on {} ({}); run `gbrnn check`, and update the \
+            "{device} disagrees with the CPU on {} ({}); run `gbrnn check`, and update the \
              driver or use another --backend",
             wrong.tensor, wrong.worst
         )))

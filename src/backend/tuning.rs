@@ -1,68 +1,86 @@
-//! Schedules and tile sizes: the table of defaults, and what `bench --tune` found.
-//! Nothing here is timed, so the same job on the same machine always runs the same way.
+//! Schedules and tile sizes: the defaults, and the candidates that are timed on a GPU.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{BackendKind, DeviceInfo};
-use crate::model::{Job, Shape};
-use crate::plan::{Executor, Schedule, Workgroup};
-use crate::{Error, Result, atomic};
+use crate::model::Job;
+use crate::{Error, Result};
+
+/// How a GPU orders the levels of a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Schedule {
+    /// A workgroup owns whole trees and walks their levels inside one dispatch.
+    Fused,
+    /// One dispatch for each level, across all sentences.
+    Wide,
+}
 
 /// How a backend cuts up its work. It changes results only in their rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tuning {
     /// On a GPU, how levels are ordered.
     pub schedule: Schedule,
-    /// On a GPU, the threads of a workgroup: 64, 128 or 256. Wide vectors raise it.
+    /// On a GPU, the most threads of a workgroup: 64, 128 or 256. Wide vectors raise it.
     pub tile_threads: usize,
-    /// On a GPU, the rows that a thread keeps in registers: 4 or 8.
+    /// On a GPU, the most rows that a thread keeps in registers: 4 or 8.
     pub tile_rows: usize,
     /// The trees of a workgroup under the fused schedule; on the CPU, the least of a thread.
     pub trees: usize,
 }
 
-/// Defaults on a GPU, each for up to so many sentences times members in a batch.
-const GPU_DEFAULTS: [(usize, Tuning); 4] = [
-    (64, Tuning { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 1 }),
-    (256, Tuning { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 2 }),
-    (1024, Tuning { schedule: Schedule::Wide, tile_threads: 256, tile_rows: 4, trees: 4 }),
-    (usize::MAX, Tuning { schedule: Schedule::Wide, tile_threads: 256, tile_rows: 8, trees: 8 }),
-];
+/// Threads and rows. NVIDIA's and AMD's cards have the registers for the first. Apple's GPUs run
+/// fewer threads at once the more registers each takes, and Intel's have the fewest registers.
+const TILE_SHAPES: [[usize; 2]; 4] = [[256, 8], [256, 4], [128, 4], [128, 8]];
 
-/// A software adapter has only a few cores to fill, and pays dearly for every load.
-const SOFTWARE_FUSED: Tuning =
-    Tuning { schedule: Schedule::Fused, tile_threads: 128, tile_rows: 8, trees: 8 };
-const CPU_DEFAULT: Tuning = Tuning { trees: 4, ..GPU_DEFAULTS[0].1 };
+/// Sentences times members in a batch: the most that the fused schedule is the default for, and
+/// the most that it is tried on.
+const FUSED_BY_DEFAULT: usize = 256;
+const FUSED_AT_MOST: usize = 4096;
+/// Under the fused schedule, workgroups get more than one tree once there are more than these.
+const WORKGROUPS: usize = 128;
 
 impl Tuning {
+    /// What the words mean with which a tuning prints.
+    pub const LEGEND: &str = "Tuning: `fused` runs all levels in one dispatch, with so many trees \
+        in a workgroup, and `wide` runs a dispatch for each level. Then come the most threads of a \
+        workgroup, and the most rows that a thread keeps in registers.";
+
+    pub(crate) const CPU: Self =
+        Self { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 4 };
+
     pub(crate) fn default_for(job: &Job, device: &DeviceInfo) -> Self {
+        match (device.backend, Self::candidates(job)[0]) {
+            // A software adapter has only a few cores to fill, and pays dearly for every load.
+            (BackendKind::Gpu, tuning) if device.software && tuning.schedule == Schedule::Fused => {
+                Self { tile_threads: 128, trees: 8, ..tuning }
+            }
+            (BackendKind::Gpu, tuning) => tuning,
+            _ => Self::CPU,
+        }
+    }
+
+    /// The tunings that could be the best on some card, the likeliest first.
+    pub(crate) fn candidates(job: &Job) -> Vec<Self> {
         let load = job.batch_size.saturating_mul(job.members.len());
-        let (_, tuning) = GPU_DEFAULTS[GPU_DEFAULTS.partition_point(|&(most, _)| most < load)];
-        match (device.backend, tuning.schedule) {
-            (BackendKind::Gpu, Schedule::Fused) if device.software => SOFTWARE_FUSED,
-            (BackendKind::Gpu, _) => tuning,
-            _ => CPU_DEFAULT,
-        }
-    }
-
-    /// A workgroup has at least a thread for each quad of the widest row.
-    pub(crate) fn workgroup(self, shape: &Shape) -> Workgroup {
-        let widest = shape.up().max(shape.down).max(shape.classes).div_ceil(4);
-        Workgroup {
-            threads: self.tile_threads.max(widest.next_power_of_two()),
-            rows: self.tile_rows,
-        }
-    }
-
-    pub(crate) fn on_gpu(self, shape: &Shape) -> Executor {
-        Executor::Workgroups {
-            workgroup: self.workgroup(shape),
-            schedule: self.schedule,
-            trees: self.trees,
-        }
+        let trees = load.div_ceil(WORKGROUPS).min(8);
+        let [tile_threads, tile_rows] = TILE_SHAPES[0];
+        let fused = Self { schedule: Schedule::Fused, tile_threads, tile_rows, trees };
+        let wide = Self { schedule: Schedule::Wide, ..fused };
+        let (first, others) = match load {
+            // An integrated GPU has few compute units, and fills them with fewer workgroups.
+            ..=FUSED_BY_DEFAULT => (fused, vec![Self { trees: 4 * trees, ..fused }, wide]),
+            ..=FUSED_AT_MOST => (wide, vec![fused]),
+            _ => (wide, vec![]),
+        };
+        let shapes =
+            TILE_SHAPES.map(|[tile_threads, tile_rows]| Self { tile_threads, tile_rows, ..first });
+        let (likely, unlikely) = shapes.split_at(2);
+        [likely, &others, unlikely].concat().into_iter().unique().collect()
     }
 
     pub(crate) fn validate(self) -> Result<Self> {
@@ -78,44 +96,14 @@ impl Tuning {
     }
 }
 
-/// The tunings that `bench --tune` chose, by device and kind of job.
-#[derive(Clone, Debug, Default)]
-pub struct TuningStore {
-    path: Option<PathBuf>,
-    tunings: BTreeMap<String, Tuning>,
-}
-
-impl TuningStore {
-    /// Reads the file at `path`, if there is one.
-    pub fn open(path: PathBuf) -> Result<Self> {
-        let damaged = |cause| {
-            Error::file(&path, format!("{cause}; delete this file to return to the defaults"))
-        };
-        let tunings = match std::fs::read(&path) {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(damaged)?,
-            Err(_) => BTreeMap::new(),
-        };
-        Ok(Self { path: Some(path), tunings })
-    }
-
-    /// Jobs within a factor of two of each other share a tuning.
-    fn key(device: &str, job: &Job) -> String {
-        let mode = if job.trains() { "train" } else { "infer" };
-        let [n, batch, members] =
-            [job.shape.up(), job.batch_size, job.members.len()].map(usize::next_power_of_two);
-        format!("{device}: {mode}, n <= {n}, batch <= {batch}, members <= {members}")
-    }
-
-    pub(crate) fn get(&self, device: &str, job: &Job) -> Option<Tuning> {
-        self.tunings.get(&Self::key(device, job)).copied()
-    }
-
-    pub(crate) fn remember(&mut self, device: &str, job: &Job, tuning: Tuning) -> Result<()> {
-        self.tunings.insert(Self::key(device, job), tuning);
-        let Some(path) = &self.path else { return Ok(()) };
-        path.parent()
-            .map_or(Ok(()), std::fs::create_dir_all)
-            .map_err(|error| Error::file(path, error))?;
-        atomic::write(path, |file| Ok(serde_json::to_writer_pretty(file, &self.tunings)?))
+/// As it applies on a GPU.
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self.schedule, self.trees) {
+            (Schedule::Wide, _) => write!(f, "wide")?,
+            (Schedule::Fused, 1) => write!(f, "fused, 1 tree")?,
+            (Schedule::Fused, trees) => write!(f, "fused, {trees} trees")?,
+        }
+        write!(f, ", {} threads, {} rows", self.tile_threads, self.tile_rows)
     }
 }

@@ -2,18 +2,21 @@
 //! reference and a warm-up.
 
 mod generate;
+mod report;
 mod workload;
 
 use std::time::Instant;
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 use serde::Serialize;
 
+#[cfg(feature = "gpu")]
+pub use crate::backend::Variant;
 use crate::backend::{Backend, BackendKind, DeviceInfo, Engine, Profile, Tuning, Watch};
 use crate::check::Verifier;
-use crate::plan::Schedule;
 use crate::{Error, Result};
 pub use generate::generate;
+pub use report::Report;
 pub use workload::{BenchMode, Setting, Workload};
 
 /// The most sentences that a setting is checked on.
@@ -60,6 +63,11 @@ pub struct Measurement {
 pub struct GpuFigures {
     /// The mean over an epoch.
     pub dispatches_per_step: f64,
+    /// The tiles that the busiest workgroup runs in turn, from the leaves to the end of the
+    /// backward pass: the mean over an epoch.
+    pub serial_tiles_per_step: f64,
+    /// The height of a batch's deepest tree: the mean over an epoch.
+    pub levels_per_step: f64,
     /// The mean over an epoch.
     pub uploaded_bytes_per_step: f64,
     /// Planning and encoding alone, on one thread.
@@ -70,7 +78,7 @@ pub struct GpuFigures {
     pub device_seconds: Option<f64>,
 }
 
-/// One kernel's share of an epoch. A GPU runs the ops of all levels in one shader, `levels`.
+/// One kernel's share of an epoch. A GPU runs its ops in the shaders `fused` and `wide`.
 #[derive(Clone, Debug, Serialize)]
 pub struct KernelFigures {
     /// The op or the shader.
@@ -84,9 +92,20 @@ pub struct KernelFigures {
 }
 
 impl Workload {
+    /// The backend that a large job like this one would get. `auto` may have to time it.
+    pub fn settle(&self, backend: &Backend) -> Result<Backend> {
+        Ok(backend.only(backend.choose(&self.job, f64::INFINITY)?.device.backend))
+    }
+
     /// The tuning that `backend` would take for this job.
     pub fn tuning(&self, backend: &Backend) -> Tuning {
-        backend.settle(f64::INFINITY).tuning(&self.job)
+        backend.tuning(&self.job)
+    }
+
+    /// The shaders that a Vulkan card gets for this job until it has been tuned.
+    #[cfg(feature = "gpu")]
+    pub fn shaders(&self) -> Vec<Variant> {
+        crate::backend::variants(&self.job, Tuning::candidates(&self.job)[0])
     }
 
     /// Gives a function that runs an epoch, for a benchmark harness to time.
@@ -97,28 +116,6 @@ impl Workload {
     ) -> Result<impl FnMut() -> Result<()> + 'a> {
         let (mut engine, mut epoch) = (backend.start_tuned(&self.job, tuning)?, self.epochs());
         Ok(move || epoch(&mut *engine))
-    }
-
-    /// Gives a function that plans an epoch for a GPU on this thread, and returns its tiles.
-    pub fn planner(&self, tuning: Tuning) -> impl FnMut() -> usize {
-        use crate::plan::{Layout, Mode, Plan, Planner, Program, Scratch, Tiling};
-        let (planner, program) =
-            (Planner::new(&self.job), Program::new(Layout::new(self.job.shape, 4), Mode::Train));
-        let tiling = Tiling {
-            executor: tuning.on_gpu(&self.job.shape),
-            slots: usize::MAX,
-            lanes: 1,
-            splits: 8,
-        };
-        let (order, mut scratch, mut plan) =
-            ((0..self.sentences()).collect_vec(), Scratch::default(), Plan::default());
-        move || {
-            let tiles = |batch| {
-                planner.plan(&program, &tiling, batch, &mut scratch, &mut plan);
-                plan.parts().iter().map(|part| part.tiles.len()).sum::<usize>()
-            };
-            order.chunks(self.job.batch_size).map(tiles).sum()
-        }
     }
 
     /// Checks the setting against the reference, warms up for an epoch, and times `epochs` more.
@@ -136,28 +133,18 @@ impl Workload {
     /// Measures every tuning that could be best, and has `backend` remember the one that is.
     pub fn tune(
         &self,
-        backend: &mut Backend,
+        backend: &Backend,
         epochs: usize,
         mut observe: impl FnMut(&Measurement),
     ) -> Result<Measurement> {
         let (batch, base) = (self.verified_batch(), self.tuning(backend));
         let verifier = Verifier::new(&self.job, &batch)?;
-        let trees = |counts: &'static [usize]| {
-            counts.iter().copied().filter(|&trees| trees <= self.job.batch_size)
-        };
         let candidates = if backend.info().backend == BackendKind::Gpu {
-            let schedules = trees(&[1, 2, 4, 8])
-                .map(|trees| (Schedule::Fused, trees))
-                .chain([(Schedule::Wide, base.trees)]);
-            let tuning = |((schedule, trees), tile_threads, tile_rows)| Tuning {
-                schedule,
-                tile_threads,
-                tile_rows,
-                trees,
-            };
-            iproduct!(schedules, [128, 256], [4, 8]).map(tuning).collect_vec()
+            Tuning::candidates(&self.job)
         } else {
-            trees(&[1, 2, 4, 8, 15, 30]).map(|trees| Tuning { trees, ..base }).collect()
+            let trees =
+                [1, 2, 4, 8, 15, 30].into_iter().filter(|&trees| trees <= self.job.batch_size);
+            trees.map(|trees| Tuning { trees, ..base }).collect()
         };
         let mut best = self.measure_verified(backend, &verifier, base, epochs, false)?;
         observe(&best);
@@ -168,7 +155,7 @@ impl Workload {
                 best = measurement;
             }
         }
-        backend.remember(&self.job, best.tuning)?;
+        backend.store.remember(&best.device, &self.job, Some(best.tuning), None)?;
         Ok(best)
     }
 
@@ -222,6 +209,8 @@ impl Workload {
             })?;
             gpu = Some(GpuFigures {
                 dispatches_per_step: warm_up.dispatches as f64 / steps,
+                serial_tiles_per_step: warm_up.serial_tiles as f64 / steps,
+                levels_per_step: warm_up.levels as f64 / steps,
                 uploaded_bytes_per_step: warm_up.uploaded_bytes as f64 / steps,
                 // The first two find how many steps fit between reports.
                 host_sentences_per_second: sentences / mean(&host[2..]),
@@ -237,7 +226,7 @@ impl Workload {
         let (useful, padded) = warm_up
             .work
             .values()
-            .fold((0.0, 0.0), |sum, work| (sum.0 + work.useful, sum.1 + work.padded));
+            .fold((0.0, 0.0), |sum, work| (sum.0 + work.useful as f64, sum.1 + work.padded as f64));
         let giga = self.job.members.len() as f64 * 1e-9;
         let kernels = timed.iter().flat_map(|timed| {
             timed.seconds.keys().chain(warm_up.work.keys()).unique().map(|&kernel| {
@@ -246,8 +235,8 @@ impl Workload {
                 KernelFigures {
                     kernel,
                     seconds,
-                    useful_gflop: work.useful * giga,
-                    padded_gflop: work.padded * giga,
+                    useful_gflop: work.useful as f64 * giga,
+                    padded_gflop: work.padded as f64 * giga,
                 }
             })
         });

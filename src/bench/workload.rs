@@ -1,6 +1,7 @@
 //! The job that a benchmark times.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use ndarray::Array2;
@@ -63,7 +64,7 @@ impl Default for Setting {
 /// A model and its data, ready to be timed.
 pub struct Workload {
     pub(super) setting: Setting,
-    pub(super) job: Job,
+    pub(crate) job: Arc<Job>,
 }
 
 impl Workload {
@@ -93,7 +94,13 @@ impl Workload {
         let team = start::fresh(&config, words.into(), lesson.classes.len())?;
         let regimens =
             if setting.mode == BenchMode::Train { config.regimens()? } else { Vec::new() };
-        Ok(Self { setting, job: lesson.encoded.job(&team, regimens, batch_size)?.0 })
+        let (job, _) = lesson.encoded.job(&team, regimens, batch_size)?;
+        Ok(Self { setting: Setting { batch_size: job.batch_size, ..setting }, job: job.into() })
+    }
+
+    /// The setting as it runs: a batch is no larger than the data.
+    pub fn setting(&self) -> Setting {
+        self.setting
     }
 
     /// Sentences in an epoch.

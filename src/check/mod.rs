@@ -1,15 +1,16 @@
 //! Compares a backend with the `f64` reference.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::backend::cases::{self, Case};
 use crate::backend::trace::{TOLERANCE, Trace};
-use crate::backend::{Backend, BackendKind, DeviceInfo, Reference, Tuning};
+use crate::backend::{Backend, BackendKind, DeviceInfo, Limits, Reference, Schedule, Tuning};
 use crate::data::Example;
 use crate::infer::Questions;
 use crate::model::{Batch, Encoder, Job, Model};
-use crate::plan::Schedule;
 use crate::{Error, Result};
 
 /// Sentences in a step of [`check_model`].
@@ -36,7 +37,7 @@ pub struct Comparison {
 }
 
 /// Runs the built-in cases, and gives the comparisons of each as it ends.
-pub fn check(backend: &Backend) -> impl Iterator<Item = Result<Vec<Comparison>>> {
+pub fn check(backend: &Backend) -> impl ExactSizeIterator<Item = Result<Vec<Comparison>>> {
     cases::built_in().into_iter().map(|case| check_case(backend, &case))
 }
 
@@ -68,12 +69,15 @@ pub fn check_model(
     if targets.is_empty() {
         return Err(Error::Data("there is no text to check the model on".into()));
     }
-    golds.iter().zip(&questions.rows).for_each(|(gold, &row)| targets[row].1 = gold.class);
+    for (gold, rows) in golds.iter().zip(questions.rows()) {
+        rows.iter().for_each(|&row| targets[row].1 = gold.class);
+    }
     let encoded = encoder.finish();
     let check = |team: &crate::model::Team| {
         let regimens = (0..team.members.len()).map(cases::regimen).collect();
         let (job, _) = encoded.job(team, regimens, BATCH_SIZE)?;
-        compare(backend, "your model", &job, backend.settle(f64::INFINITY).tuning(&job))
+        let tuning = backend.tuning(&job);
+        compare(backend, "your model", &job.into(), tuning, None)
     };
     model.teams.iter().map(check).flatten_ok().collect()
 }
@@ -81,11 +85,18 @@ pub fn check_model(
 pub(crate) fn check_case(backend: &Backend, case: &Case) -> Result<Vec<Comparison>> {
     let [tile_threads, tile_rows] = case.tile;
     let tuning = Tuning { schedule: Schedule::Fused, tile_threads, tile_rows, trees: 2 };
-    compare(&backend.clone().with_binding_limit(case.binding_bytes), case.name, &case.job(), tuning)
+    compare(backend, case.name, &case.job().into(), tuning, case.binding_bytes)
 }
 
 /// Compares every tensor of `job` under each schedule that the backend has.
-fn compare(backend: &Backend, name: &str, job: &Job, tuning: Tuning) -> Result<Vec<Comparison>> {
+fn compare(
+    backend: &Backend,
+    name: &str,
+    job: &Arc<Job>,
+    tuning: Tuning,
+    binding_bytes: Option<u64>,
+) -> Result<Vec<Comparison>> {
+    let backend = backend.clone().with_limits(Limits { binding_bytes, staged_rows: Some(8) });
     let order = (0..job.sentences.len()).collect_vec();
     let (device, batches) = (backend.info(), order.chunks(job.batch_size).collect_vec());
     let reference = Trace::record(&mut Reference::<f64>::new(job), job, &batches, true)?;
@@ -117,7 +128,7 @@ pub(crate) struct Verifier<'a> {
 }
 
 impl<'a> Verifier<'a> {
-    pub fn new(job: &'a Job, batch: Batch<'a>) -> Result<Self> {
+    pub fn new(job: &'a Arc<Job>, batch: Batch<'a>) -> Result<Self> {
         Ok(Self {
             job,
             batch,
@@ -165,7 +176,7 @@ mod tests {
                 sentences: rng.random_range(8..60),
                 batch_size: rng.random_range(3..30),
                 bag: rng.random_range(1..4),
-                tile: [[256, 4], [64, 8]][seed as usize % 2],
+                tile: [[256, 8], [64, 8]][seed as usize % 2],
                 ..cases::built_in()[seed as usize % 9]
             }
         })

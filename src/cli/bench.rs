@@ -1,19 +1,29 @@
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gbrnn::bench::{self, BenchMode, Measurement, Setting, Workload};
+use gbrnn::bench::{self, BenchMode, Measurement, Report, Setting, Workload};
+use gbrnn::output::OutputFile;
 use gbrnn::{Arch, BackendKind, Schedule, Tuning};
 use itertools::{Itertools, iproduct};
 
 use super::options::{self, ReadFlags};
 use super::output::{self, name, note};
-use super::{Result, files};
+use super::{Failure, Result, files};
 
 /// Measures throughput; a list with commas sweeps over its values
 #[derive(Args)]
-#[command(after_help = "Examples:\n  gbrnn bench --mode train,infer --batch-size 30,512\n  \
+#[command(after_help = "Examples:\n  gbrnn bench --report gpu.md\n  \
+         gbrnn bench --mode train,infer --batch-size 30,512\n  \
          gbrnn bench --backend gpu --tune")]
 pub struct Bench {
+    /// Checks and tunes the GPU, times it beside the CPU, and writes the outcome as Markdown
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "data", "sentences", "words", "repeat", "epochs", "mode", "arch", "batch_size",
+        "members", "fixed_dim", "learned_dim", "down_dim", "schedule", "tile_threads", "tile_rows",
+        "trees", "profile", "tune", "json",
+    ])]
+    report: Option<PathBuf>,
     /// Labelled data [default: generated trees shaped like SST's]
     #[arg(long, value_name = "FILE")]
     data: Option<PathBuf>,
@@ -59,16 +69,16 @@ pub struct Bench {
     /// On a GPU, how levels are ordered
     #[arg(long, value_delimiter = ',')]
     schedule: Vec<Schedule>,
-    /// On a GPU, the threads of a workgroup: 64, 128 or 256
+    /// On a GPU, the most threads of a workgroup: 64, 128 or 256
     #[arg(long, value_delimiter = ',', value_name = "N")]
     tile_threads: Vec<usize>,
-    /// On a GPU, the rows that a thread keeps in registers: 4 or 8
+    /// On a GPU, the most rows that a thread keeps in registers: 4 or 8
     #[arg(long, value_delimiter = ',', value_name = "N")]
     tile_rows: Vec<usize>,
     /// The trees of a fused workgroup, or the least of a CPU thread
     #[arg(long, value_delimiter = ',', value_name = "N")]
     trees: Vec<usize>,
-    /// Adds the time and the useful and padded work of each kernel
+    /// Adds where the time goes: by kernel, and on a GPU the host's share
     #[arg(long)]
     profile: bool,
     /// Finds the best schedule and tile sizes for each setting, and remembers them for this device
@@ -88,46 +98,73 @@ fn or<T: Copy>(values: &[T], default: T) -> Vec<T> {
 
 impl Bench {
     pub fn run(self) -> Result {
+        if let Some(path) = &self.report {
+            return self.report(path);
+        }
         let examples = match &self.data {
             Some(path) => files::read(path, &self.read.options())?,
             None => bench::generate(self.sentences, self.words),
         };
+        let mut table = Table { json: self.json, results: Vec::new() };
         for &kind in &self.backend {
             let on_gpu =
                 matches!(kind, BackendKind::Gpu | BackendKind::Auto) || self.backend.len() == 1;
-            let mut backend =
-                options::open_backend(kind, self.device.as_deref().filter(|_| on_gpu))?;
-            let (device, mut results) = (backend.info(), Vec::new());
-            note(format!("backend: {device}"));
+            let backend = options::open_backend(kind, self.device.as_deref().filter(|_| on_gpu))?;
             for setting in self.settings() {
-                let (workload, epochs, shown) = (
-                    Workload::new(&examples, self.repeat, setting)?,
-                    self.epochs as usize,
-                    results.len(),
-                );
-                if self.tune {
-                    let best = workload.tune(&mut backend, epochs, |measurement| {
-                        results.push(measurement.clone())
-                    })?;
+                let workload = Workload::new(&examples, self.repeat, setting)?;
+                let batch_size = workload.setting().batch_size;
+                if batch_size < setting.batch_size {
                     note(format!(
-                        "remembered {} for {}",
-                        tuning(&best),
-                        row(&best)[..4].join(", ")
+                        "a batch of {} is more than the data, so it is {batch_size}; --repeat makes more",
+                        setting.batch_size
                     ));
-                } else {
-                    for tuning in
-                        self.tunings(workload.tuning(&backend), device.backend == BackendKind::Gpu)
-                    {
-                        results.push(workload.measure(&backend, tuning, epochs, self.profile)?);
-                    }
                 }
-                results[shown..].iter().filter(|_| self.json).try_for_each(output::json)?;
-            }
-            if !self.json {
-                print(&results)?;
+                // Under `auto` it is the GPU that is tuned, whether or not it is the faster.
+                let backend =
+                    if self.tune { backend.clone() } else { workload.settle(&backend)? };
+                let device = backend.info();
+                if table.results.last().is_none_or(|last| last.device != device) {
+                    note(format!("backend: {device}"));
+                }
+                let epochs = self.epochs as usize;
+                if self.tune {
+                    let mut printed = Ok(());
+                    let best = workload.tune(&backend, epochs, |result| {
+                        printed =
+                            std::mem::replace(&mut printed, Ok(())).and(table.add(result.clone()));
+                    })?;
+                    printed?;
+                    note(format!("remembered: {}", tuning(&best)));
+                    continue;
+                }
+                for tuning in
+                    self.tunings(workload.tuning(&backend), device.backend == BackendKind::Gpu)
+                {
+                    table.add(workload.measure(&backend, tuning, epochs, self.profile)?)?;
+                }
             }
         }
-        Ok(())
+        Ok(table.finish()?)
+    }
+
+    fn report(&self, path: &Path) -> Result {
+        let mut file = OutputFile::create(path, [] as [&Path; 0])?;
+        let backend = options::open_backend(BackendKind::Gpu, self.device.as_deref())?;
+        note(format!("backend: {}", backend.info()));
+        let bar = output::progress(100, "");
+        let report = Report::new(&backend, |done, doing| {
+            bar.set_position((100.0 * done) as u64);
+            if bar.is_hidden() && bar.message() != doing {
+                note(doing);
+            }
+            bar.set_message(doing.to_owned());
+        })?;
+        drop(bar);
+        write!(file, "{report}")?;
+        file.commit()?;
+        note(format!("wrote {}", path.display()));
+        report.to_string().lines().try_for_each(output::line)?;
+        if report.mismatches.is_empty() { Ok(()) } else { Err(Failure::Other(report.verdict())) }
     }
 
     fn settings(&self) -> impl Iterator<Item = Setting> {
@@ -172,77 +209,118 @@ impl Bench {
 }
 
 fn tuning(result: &Measurement) -> String {
-    let Tuning { schedule, tile_threads, tile_rows, trees } = result.tuning;
-    match (&result.gpu, schedule) {
-        (None, _) => format!("{trees}+ trees a thread"),
-        (_, Schedule::Fused) => format!("fused/{trees} {tile_threads}x{tile_rows}"),
-        (_, Schedule::Wide) => format!("wide {tile_threads}x{tile_rows}"),
+    match result.device.backend {
+        BackendKind::Gpu => result.tuning.to_string(),
+        BackendKind::Cpu => format!("{} or more trees a thread", result.tuning.trees),
+        _ => String::new(),
     }
 }
 
-fn row(result: &Measurement) -> Vec<String> {
+/// A Markdown table that prints each row as soon as it is measured.
+struct Table {
+    json: bool,
+    results: Vec<Measurement>,
+}
+
+/// Names and widths. The first four hold text, and the result comes last.
+const COLUMNS: [(&str, usize); 8] = [
+    ("backend", 9),
+    ("mode", 5),
+    ("model", 12),
+    ("tuning", 35),
+    ("batch", 5),
+    ("members", 7),
+    ("GFLOP/s", 7),
+    ("sentences/s per member", 22),
+];
+const TEXT_COLUMNS: usize = 4;
+
+fn print_row(cells: [String; COLUMNS.len()]) -> io::Result<()> {
+    let cells = cells.iter().zip(COLUMNS).enumerate().map(|(index, (cell, (_, width)))| {
+        if index < TEXT_COLUMNS { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+    });
+    output::line(format!("| {} |", cells.format(" | ")))
+}
+
+fn cells(result: &Measurement) -> [String; COLUMNS.len()] {
     let Setting { mode, arch, batch_size, members, fixed_dim, learned_dim, down_dim } =
         result.setting;
     let down = down_dim.map(|down| format!(" d={down}")).unwrap_or_default();
-    let mut row = vec![
+    [
+        name(result.device.backend),
         name(mode),
         format!("{} {fixed_dim}+{learned_dim}{down}", name(arch)),
-        format!("batch {batch_size}"),
-        format!("{members} member{}", if members == 1 { "" } else { "s" }),
         tuning(result),
-        format!("{:.0} ± {:.0}", result.sentences_per_second, result.stddev),
+        batch_size.to_string(),
+        members.to_string(),
         format!("{:.1}", result.gflops),
-        format!("{:.2}", result.padded_over_useful),
-    ];
-    row.extend(result.gpu.iter().flat_map(|gpu| {
-        let memory = gpu.device_bytes as f64 / f64::from(1 << 20);
-        [
-            format!("{:.1}", gpu.dispatches_per_step),
-            format!("{:.0}", gpu.host_sentences_per_second),
-            format!("{memory:.1}"),
-        ]
-    }));
-    row
+        format!("{:.0} ± {:.0}", result.sentences_per_second, result.stddev),
+    ]
 }
 
-fn print(results: &[Measurement]) -> Result {
-    let Some(first) = results.first() else { return Ok(()) };
-    output::line(format!(
-        "gbrnn {}, {}, {} threads, {} sentences an epoch",
-        first.version, first.device, first.threads, first.sentences
-    ))?;
-    let header = [
-        "mode",
-        "model",
-        "",
-        "",
-        "tiles",
-        "sentences/s",
-        "GFLOP/s",
-        "padded/useful",
-        "dispatches/step",
-        "host sentences/s",
-        "MiB",
-    ];
-    output::table(&header[..row(first).len()], 5, results.iter().map(row))?;
-    for result in results.iter().filter(|result| !result.profile.is_empty()) {
-        output::line("")?;
-        output::line(row(result)[..5].join(", "))?;
-        let rows = result.profile.iter().map(|kernel| {
-            let figures = [
-                kernel.seconds.map(|seconds| 1e3 * seconds),
-                Some(kernel.useful_gflop),
-                Some(kernel.padded_gflop),
-            ];
-            let figures = figures.map(|figure| {
-                figure
-                    .filter(|&figure| figure > 0.0)
-                    .map(|figure| format!("{figure:.2}"))
-                    .unwrap_or_default()
-            });
-            [kernel.kernel.into()].into_iter().chain(figures).collect()
-        });
-        output::table(&["kernel", "ms an epoch", "useful GFLOP", "padded GFLOP"], 1, rows)?;
+impl Table {
+    fn add(&mut self, result: Measurement) -> io::Result<()> {
+        if self.json {
+            output::json(&result)?;
+        } else {
+            if self.results.is_empty() {
+                print_row(COLUMNS.map(|(name, _)| name.into()))?;
+                print_row(std::array::from_fn(|index| {
+                    "-".repeat(COLUMNS[index].1 - 1) + if index < TEXT_COLUMNS { "-" } else { ":" }
+                }))?;
+            }
+            print_row(cells(&result))?;
+        }
+        self.results.push(result);
+        Ok(())
     }
-    Ok(())
+
+    fn finish(self) -> io::Result<()> {
+        let Some(first) = self.results.first().filter(|_| !self.json) else { return Ok(()) };
+        output::line("")?;
+        output::line(format!(
+            "gbrnn {}, {} threads, {} sentences an epoch. A rate is the mean over the epochs ± its \
+             standard deviation; GFLOP/s counts all members. A model is an architecture with its \
+             fixed + learned units.",
+            first.version, first.threads, first.sentences
+        ))?;
+        for device in self.results.iter().map(|result| result.device.to_string()).unique() {
+            output::line(format!("Backend: {device}."))?;
+        }
+        if self.results.iter().any(|result| result.gpu.is_some()) {
+            output::line(Tuning::LEGEND)?;
+        }
+        self.results.iter().filter(|result| !result.profile.is_empty()).try_for_each(print_profile)
+    }
+}
+
+fn print_profile(result: &Measurement) -> io::Result<()> {
+    let [backend, mode, model, tuning, batch, members, ..] = cells(result);
+    output::line("")?;
+    output::line(format!(
+        "{backend}, {mode}, {model}, batch {batch}, members {members}; {tuning}"
+    ))?;
+    let rows = result.profile.iter().map(|kernel| {
+        let milliseconds = kernel.seconds.map_or(0.0, |seconds| 1e3 * seconds);
+        let figures = [milliseconds, kernel.useful_gflop, kernel.padded_gflop];
+        let show = |figure: f64| if figure > 0.0 { format!("{figure:.2}") } else { String::new() };
+        [kernel.kernel.into()].into_iter().chain(figures.map(show)).collect()
+    });
+    output::table(&["kernel", "ms an epoch", "useful GFLOP", "padded GFLOP"], 1, rows)?;
+    output::line(format!(
+        "Padded work is {:.2} times the useful work.",
+        result.padded_over_useful
+    ))?;
+    let Some(gpu) = &result.gpu else { return Ok(()) };
+    output::line(format!(
+        "A step has {:.1} dispatches, and {:.1} tiles in turn for {:.1} levels. Buffers take {:.1} MiB.",
+        gpu.dispatches_per_step,
+        gpu.serial_tiles_per_step,
+        gpu.levels_per_step,
+        gpu.device_bytes as f64 / f64::from(1 << 20)
+    ))?;
+    output::line(format!(
+        "One host thread could feed the GPU up to {:.0} sentences/s.",
+        gpu.host_sentences_per_second
+    ))
 }

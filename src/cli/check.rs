@@ -22,6 +22,9 @@ pub struct Check {
     /// Prints a JSON object for each case and tensor
     #[arg(long)]
     json: bool,
+    /// Prints a row for each case, not only a summary
+    #[arg(long, conflicts_with = "json")]
+    verbose: bool,
     #[command(flatten)]
     read: ReadFlags,
     #[command(flatten)]
@@ -41,24 +44,26 @@ impl Check {
                 }
                 None => Either::Right(gbrnn::check(&backend)),
             };
-            if !self.json {
-                output::line(backend.info())?;
+            let bar = output::progress(cases.len(), &format!("checking {}", backend.info().device));
+            if self.verbose {
                 output::line(format!(
-                    "  {:<50}{:<30}{:>14}",
+                    "{:<52}{:<30}{:>14}",
                     "case", "tensor furthest off", "relative error"
                 ))?;
             }
+            let mut all = Vec::new();
             for comparisons in cases {
                 let comparisons = comparisons?;
-                compared += comparisons.len();
-                failed += comparisons.iter().filter(|comparison| !comparison.ok).count();
-                match self.json {
-                    true => comparisons.iter().try_for_each(output::json)?,
-                    false => {
-                        comparisons.chunk_by(|a, b| a.case == b.case).try_for_each(print_case)?
-                    }
-                }
+                bar.suspend(|| self.print(&comparisons))?;
+                bar.inc(1);
+                all.extend(comparisons);
             }
+            drop(bar);
+            if !self.json {
+                output::line(summary(&all))?;
+            }
+            compared += all.len();
+            failed += all.iter().filter(|comparison| !comparison.ok).count();
         }
         if failed > 0 {
             return Err(Failure::Other(format!(
@@ -66,6 +71,22 @@ impl Check {
             )));
         }
         note(format!("all {compared} tensors agree with the reference"));
+        Ok(())
+    }
+
+    /// A mismatch is always printed. With `--verbose`, so is the tensor that came closest to one.
+    fn print(&self, comparisons: &[Comparison]) -> std::io::Result<()> {
+        if self.json {
+            return comparisons.iter().try_for_each(output::json);
+        }
+        for tensors in comparisons.chunk_by(|a, b| a.case == b.case) {
+            let closest = furthest(tensors).filter(|tensor| tensor.ok && self.verbose);
+            for shown in tensors.iter().filter(|tensor| !tensor.ok).chain(closest) {
+                let Comparison { case, tensor, relative_error, ok, worst, .. } = shown;
+                let verdict = if *ok { "ok".into() } else { format!("MISMATCH at {worst}") };
+                output::line(format!("{case:<52}{tensor:<30}{relative_error:>14.1e}  {verdict}"))?;
+            }
+        }
         Ok(())
     }
 
@@ -83,14 +104,18 @@ impl Check {
     }
 }
 
-/// Prints each tensor that failed, or else the one that came closest to it.
-fn print_case(tensors: &[Comparison]) -> std::io::Result<()> {
-    let furthest = tensors.iter().max_by(|a, b| a.relative_error.total_cmp(&b.relative_error));
-    for Comparison { case, tensor, relative_error, ok, worst, .. } in
-        tensors.iter().filter(|tensor| !tensor.ok).chain(furthest.filter(|tensor| tensor.ok))
-    {
-        let verdict = if *ok { "ok".into() } else { format!("MISMATCH at {worst}") };
-        output::line(format!("  {case:<50}{tensor:<30}{relative_error:>14.1e}  {verdict}"))?;
-    }
-    Ok(())
+fn furthest(tensors: &[Comparison]) -> Option<&Comparison> {
+    tensors.iter().max_by(|a, b| a.relative_error.total_cmp(&b.relative_error))
+}
+
+fn summary(all: &[Comparison]) -> String {
+    let Some(Comparison { device, relative_error, tolerance, .. }) = furthest(all) else {
+        return String::new();
+    };
+    let agreeing = all.iter().filter(|comparison| comparison.ok).count();
+    format!(
+        "{device}: {agreeing} of {} tensors agree; the largest relative error is \
+         {relative_error:.1e}, and {tolerance:.0e} passes",
+        all.len()
+    )
 }

@@ -44,7 +44,7 @@ impl Datasets {
         for path in &config.test {
             sets.add_test(path.display().to_string(), read(path)?)?;
         }
-        gbrnn::check_classes(&sets.training, &sets.tests)?;
+        config.check_classes(&sets.training, &sets.tests)?;
         Ok(sets)
     }
 

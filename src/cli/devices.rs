@@ -49,7 +49,13 @@ impl Devices {
             let header = ["index", "device", "kind", "API", "driver", "largest buffer"];
             output::table(&header, 5, adapters.iter().map(row))?;
         }
-        note(format!("for a large job, auto takes {}", Backend::default().info()));
+        let device = Backend::default().info();
+        note(match device.backend {
+            BackendKind::Gpu => {
+                format!("for a large job, auto takes the faster of cpu and {device}")
+            }
+            _ => format!("for a large job, auto takes {device}"),
+        });
         Ok(())
     }
 }

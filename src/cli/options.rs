@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Backend, BackendKind, Format, LabelMap, ReadOptions, TuningStore, cache_folder};
+use gbrnn::{Backend, BackendKind, Format, LabelMap, ReadOptions, cache_folder};
 
 use super::Result;
 use super::output::note;
@@ -39,8 +39,7 @@ impl DataFolder {
 }
 
 pub fn open_backend(kind: BackendKind, device: Option<&str>) -> Result<Backend> {
-    Ok(Backend::new(kind, device)?
-        .with_tunings(TuningStore::open(cache_folder().join("tunings.json"))?))
+    Ok(Backend::new(kind, device)?.on_race(|race| note(race)))
 }
 
 #[derive(Args)]

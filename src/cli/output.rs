@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 pub use gbrnn::report::harmless;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 /// A line on stderr. If that is closed, the work goes on.
@@ -43,6 +44,14 @@ pub fn table(
         });
     }
     writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+/// A bar on stderr for so many steps of work, which goes when it is dropped.
+pub fn progress(steps: usize, message: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg}  {wide_bar} {elapsed}");
+    let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
+    bar.enable_steady_tick(std::time::Duration::from_secs(1));
+    bar.with_message(harmless(message).into_owned()).with_finish(ProgressFinish::AndClear)
 }
 
 /// The name that a value has in JSON.

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, s};
 use rayon::prelude::*;
 
-use crate::backend::{Backend, DeviceInfo};
+use crate::backend::{Backend, DeviceInfo, Session};
 use crate::data::{Example, Label};
 use crate::model::{Encoded, Encoder, Model, Output};
 use crate::text::Parsed;
@@ -74,8 +74,9 @@ pub struct Predictor<'a> {
     backend: &'a Backend,
     all_nodes: bool,
     output: Output,
-    /// The work so far, by which `auto` moves a long stream to a GPU, and the last device.
-    history: Mutex<(f64, Option<DeviceInfo>)>,
+    /// A session for each team, for each call that has run beside another.
+    idle: Mutex<Vec<Vec<Session>>>,
+    device: Mutex<Option<DeviceInfo>>,
 }
 
 impl Model {
@@ -93,7 +94,8 @@ impl<'a> Predictor<'a> {
             backend,
             all_nodes: false,
             output: Output::Probabilities,
-            history: Mutex::default(),
+            idle: Mutex::default(),
+            device: Mutex::default(),
         }
     }
 
@@ -109,7 +111,7 @@ impl<'a> Predictor<'a> {
 
     /// Where the last examples were run.
     pub fn device(&self) -> Option<DeviceInfo> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+        self.device.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// One result for each example. The outer error is the backend's.
@@ -209,22 +211,19 @@ impl<'a> Predictor<'a> {
         questions: &Questions,
         output: Output,
     ) -> Result<Vec<Array2<f32>>> {
-        let history = || self.history.lock().unwrap_or_else(PoisonError::into_inner);
-        let run = |team| {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = idle().pop().unwrap_or_default();
+        sessions.resize_with(self.model.teams.len(), Session::default);
+        let mut tables = Vec::new();
+        for (team, session) in self.model.teams.iter().zip(&mut sessions) {
             let (job, _) = encoded.job(team, Vec::new(), BATCH_SIZE)?;
-            history().0 += job.flops();
-            let attempt = || {
-                let flops = history().0;
-                let (mut engine, device) = self.backend.start(&job, flops)?;
-                history().1 = Some(device);
-                let tables = engine.infer(&questions.batches(), output)?;
-                Ok(tables.into_iter().map(|table| questions.answers(&table)).collect_vec())
-            };
-            attempt().or_else(|error| {
-                if self.backend.gives_up_gpu(&error) { attempt() } else { Err(error) }
-            })
-        };
-        self.model.teams.iter().map(run).flatten_ok().collect()
+            let (members, device) =
+                session.infer(self.backend, job, &questions.batches(), output)?;
+            tables.extend(members.iter().map(|table| questions.answers(table)));
+            *self.device.lock().unwrap_or_else(PoisonError::into_inner) = Some(device);
+        }
+        idle().push(sessions);
+        Ok(tables)
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Questions {
     sentences: Vec<usize>,
     /// The rows of the output that answer each question in turn: one, or one for each sentence
     /// that it covers in a long text. Questions about one node share them.
-    pub rows: Vec<usize>,
+    rows: Vec<usize>,
     /// How many of `rows` each question has.
     counts: Vec<usize>,
     /// The questions that are about a whole long text.
@@ -76,13 +76,18 @@ impl Questions {
         }
     }
 
+    /// The rows of an engine's output that answer each question.
+    pub fn rows(&self) -> impl Iterator<Item = &[usize]> {
+        let mut rest = &self.rows[..];
+        self.counts.iter().filter_map(move |&count| rest.split_off(..count))
+    }
+
     /// A row for each question: the mean of its rows of an engine's `output`.
     pub fn answers(&self, output: &Array2<f32>) -> Array2<f32> {
         let mut answers = Array2::zeros((self.counts.len(), output.ncols()));
-        let mut rows = self.rows.iter();
-        for (mut answer, &count) in answers.rows_mut().into_iter().zip(&self.counts) {
-            for &row in rows.by_ref().take(count) {
-                answer.scaled_add(1.0 / count as f32, &output.row(row));
+        for (mut answer, rows) in answers.rows_mut().into_iter().zip(self.rows()) {
+            for &row in rows {
+                answer.scaled_add(1.0 / rows.len() as f32, &output.row(row));
             }
         }
         answers

@@ -116,6 +116,11 @@ impl Job {
         !self.regimens.is_empty()
     }
 
+    /// By [`Site`], whether any member has that dropout.
+    pub fn dropout_sites(&self) -> [bool; 6] {
+        std::array::from_fn(|site| self.regimens.iter().any(|it| it.dropouts[site].threshold > 0))
+    }
+
     pub fn learned_rows(&self) -> usize {
         self.members[0].learned.nrows()
     }

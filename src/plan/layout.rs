@@ -154,24 +154,47 @@ impl Layout {
         self.shape.fixed / self.alignment * self.alignment..self.stride(Plane::Up)
     }
 
-    /// Where the learned rows start in the parameters. Only training needs the transposes.
-    pub fn learned_start(&self, training: bool) -> usize {
-        self.size * if training { 2 } else { 1 }
+    /// Where the transpose of the block at `offset` starts in the parameters. Training keeps all
+    /// transposes, and prediction only those of the classifier, whose blocks come last.
+    pub fn transposed(&self, offset: usize, training: bool) -> Option<usize> {
+        let classifier = Tensor::Weight(LayerId::Classify);
+        let first = self.blocks.iter().find(|block| training || block.tensor == classifier)?;
+        Some(self.size + offset.checked_sub(first.offset)?)
     }
 
-    /// A member's parameters: the blocks, in training their transposes, then the learned rows.
+    /// Where the learned rows start in the parameters.
+    pub fn learned_start(&self, training: bool) -> usize {
+        self.transposed(self.size, training).unwrap_or(self.size)
+    }
+
+    /// A member's parameters: the blocks, their transposes, then the learned rows.
     pub fn pack(&self, weights: &Weights, training: bool) -> Floats {
-        let (start, columns) = (self.learned_start(training), self.learned_columns());
-        let mut buffer = zeros(start + weights.learned.nrows() * columns.len());
+        let mut buffer = zeros(self.learned_start(training));
         for block in &self.blocks {
             let piece = block.of(weights);
             pad_rows(piece.t(), &mut buffer[block.range()], block.columns, 0);
-            if training {
-                pad_rows(piece, &mut buffer[self.size..][block.range()], block.rows, 0);
+            if let Some(start) = self.transposed(block.offset, training) {
+                pad_rows(piece, &mut buffer[start..], block.rows, 0);
             }
         }
+        self.append_learned(weights, &mut buffer);
+        buffer
+    }
+
+    /// Adds a member's learned rows to the end of `buffer`.
+    pub fn append_learned(&self, weights: &Weights, buffer: &mut Floats) {
+        let columns = self.learned_columns();
+        let start = buffer.len();
+        buffer.resize(start + weights.learned.nrows() * columns.len(), 0.0);
         let shift = self.shape.fixed - columns.start;
         pad_rows(weights.learned.view(), &mut buffer[start..], columns.len(), shift);
+    }
+
+    /// A table of fixed word vectors, padded.
+    pub fn pack_fixed(&self, table: ArrayView2<f32>) -> Floats {
+        let stride = self.pad(self.shape.fixed);
+        let mut buffer = zeros(table.nrows() * stride);
+        pad_rows(table, &mut buffer, stride, 0);
         buffer
     }
 
@@ -220,7 +243,7 @@ pub fn zeros(count: usize) -> Floats {
 }
 
 /// Copies `table` into rows of `stride` floats, `shift` columns in.
-pub fn pad_rows(table: ArrayView2<f32>, buffer: &mut [f32], stride: usize, shift: usize) {
+fn pad_rows(table: ArrayView2<f32>, buffer: &mut [f32], stride: usize, shift: usize) {
     for (row, padded) in table.rows().into_iter().zip(buffer.chunks_mut(stride.max(1))) {
         padded[shift..].iter_mut().zip(row).for_each(|(cell, &value)| *cell = value);
     }

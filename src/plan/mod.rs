@@ -1,7 +1,7 @@
-//! Turns a batch of trees into tiles of work, which the `gpu` and `cpu` backends both execute.
+//! Turns a batch of trees into lists of rows, which the `gpu` and `cpu` backends both execute.
 //!
 //! A [`Program`] says which ops a model needs, in which order. A [`Plan`] says which rows each op
-//! touches for one batch.
+//! touches for one batch. How those rows are cut into tiles is each backend's own affair.
 
 mod layout;
 mod op;
@@ -9,19 +9,14 @@ mod outline;
 mod planner;
 mod program;
 #[cfg(test)]
-mod tests;
-mod tiler;
-mod tiling;
-mod work;
+pub mod tests;
 
 use std::ops::Range;
 
-pub use layout::{Block, Floats, Layout, Plane, pad_rows, zeros};
-pub use op::{End, Kernel, Op, Operand};
-pub use planner::{Planner, Scratch};
+pub use layout::{Block, Floats, Layout, Plane, zeros};
+pub use op::{End, Gradient, Kernel, Op, Operand};
+pub use planner::{Partition, Planner, Scratch};
 pub use program::{Mode, Program};
-pub use tiling::{Executor, LOOP_BUDGET, MOST_GROUPS, Schedule, Tiling, Workgroup};
-pub use work::{GRADIENT_THREADS, Work};
 
 /// Every table of a plan is made of these, so that a GPU takes them as one buffer.
 pub type Pair = [u32; 2];
@@ -57,11 +52,13 @@ pub struct Part {
     /// For each slot, its dropout key and whether it is a leaf.
     pub keys: Vec<Pair>,
     pub entries: Vec<Pair>,
-    pub tiles: Vec<Tile>,
-    /// The tiles of each workgroup, which it runs in order with barriers between them.
-    pub groups: Vec<Pair>,
-    /// The groups of each dispatch.
-    pub dispatches: Vec<Pair>,
+    /// The entries of the leaves, which get their words' vectors before any run.
+    pub leaf_entries: Pair,
+    /// The entries of the targets, which prediction copies to the output after all runs.
+    pub target_entries: Pair,
+    pub runs: Vec<Run>,
+    /// The runs of each shard: some whole trees, which need nothing of the others.
+    pub shards: Vec<Pair>,
     /// `[split][block]`: the entries that a partial weight gradient sums over.
     pub gradients: Vec<Pair>,
     /// For each learned row here, its place in [`Plan::word_rows`] and where its uses start.
@@ -71,17 +68,11 @@ pub struct Part {
     pub word_uses: Vec<Pair>,
 }
 
-/// A run of entries for one op.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct Tile {
-    pub first: u32,
-    pub op: u16,
-    pub rows: u16,
-}
-
-impl Tile {
-    pub fn entries(self) -> Range<usize> {
-        self.first as usize..self.first as usize + usize::from(self.rows)
-    }
+/// One op on consecutive entries, of which it has at least one.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub op: u32,
+    pub entries: Pair,
+    /// Runs of one phase may go side by side, once those of the phases before are done.
+    pub phase: u32,
 }

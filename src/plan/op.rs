@@ -1,4 +1,4 @@
-//! The operations that a backend must know. None of them knows which model it serves.
+//! The operations that a backend must know.
 
 use super::layout::Plane;
 
@@ -25,39 +25,22 @@ impl Operand {
 }
 
 /// What an op does for each entry. `x` is the row that it reads, `y` the row that it writes,
-/// and `p` is `x` times the op's matrix, plus its bias.
+/// and `p` is `x` times the op's matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
-    /// `y` = the word's vector. In training, this and the next two clear the node's delta.
-    Leaf,
-    /// `y = f(p)`
+    /// `y = f(p + bias)`. In training, this and the next clear the node's delta.
     Activate,
-    /// `y = f(y + p)`
+    /// `y = f(y + p + bias)`
     AddActivate,
     /// `y = p`
     Store,
-    /// `y += p`
-    Add,
-    /// `y += p` times the slope of the vector whose delta `y` is. Since the slope is applied to
-    /// each contribution, their order does not matter.
+    /// `y += p` times the activation's derivative at the vector whose delta `y` is. Each term is
+    /// multiplied by it before it is added, so terms can be added in any order.
     Backward,
-    /// As `Backward`, through the classifier's dropout too.
-    BackwardSeen,
-    /// `y = x` after the classifier's dropout.
-    Drop,
-    /// `y = softmax(y)`; in training, the gradient of the loss by the scores.
-    Softmax,
-    /// Copies `x` to the output.
-    Export,
-    /// On a thread, all that the classifier does in training: `Drop`, its products, `Softmax`,
-    /// `BackwardSeen`, and the gradient of its matrix.
-    Judge,
-}
-
-impl Kernel {
-    pub fn is_product(self) -> bool {
-        !matches!(self, Self::Leaf | Self::Drop | Self::Softmax | Self::Export | Self::Judge)
-    }
+    /// The fused classifier: `y` = the softmax of the scores of the node's up and down vector.
+    /// In training it also applies dropout, takes the loss, makes `y` the loss's gradient by the
+    /// scores, and adds to the node's deltas.
+    Classify,
 }
 
 /// One kernel with its operands. Sizes are in floats.
@@ -70,7 +53,7 @@ pub struct Op {
     pub to: Operand,
     /// How much of `x` a product reads; more than a stride takes in the right sibling.
     pub depth: usize,
-    /// The first column of `y` that is written; for `Export`, the first column of the output.
+    /// The first column of `y` that is written.
     pub first_column: usize,
     /// The padded number of columns written.
     pub columns: usize,
@@ -85,7 +68,7 @@ impl Op {
     /// The planes of the vector that `y` belongs to: its value, and its delta.
     pub fn vector(&self) -> [Plane; 2] {
         match self.to.plane {
-            Plane::Down | Plane::SeenDown | Plane::DownDelta => [Plane::Down, Plane::DownDelta],
+            Plane::Down | Plane::DownDelta => [Plane::Down, Plane::DownDelta],
             _ => [Plane::Up, Plane::UpDelta],
         }
     }

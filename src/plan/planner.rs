@@ -2,23 +2,35 @@
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::outline::{LISTS, List, Outline, bucket};
 use super::program::{Mode, Pass, Program};
-use super::tiler::{self, TileCost, Tiler};
-use super::{Executor, MOST_GROUPS, Pair, Part, Plan, Schedule, Tiling};
+use super::{Pair, Part, Plan, Run, range};
 use crate::model::{Batch, Job};
 
 /// As many outlines as stay in a core's own cache.
 const PREFETCHED: usize = 64;
 
+/// How a backend wants its batches divided.
+#[derive(Clone, Copy, Debug)]
+pub struct Partition {
+    /// A part holds at most this many nodes, or else a single tree.
+    pub slots: usize,
+    /// Parts that can run side by side; a batch is cut into a multiple of this.
+    pub workers: usize,
+    /// A shard has about this many trees.
+    pub trees: usize,
+    /// Each part's weight gradient is taken as this many partial sums.
+    pub splits: usize,
+}
+
 /// Plans the batches of one job, from any number of threads.
-pub struct Planner<'a> {
-    job: &'a Job,
+pub struct Planner {
+    job: Arc<Job>,
     outlines: Vec<Outline>,
-    largest_bag: usize,
 }
 
 /// Buffers that planning reuses.
@@ -30,30 +42,31 @@ pub struct Scratch {
     lists: [Vec<u32>; LISTS],
     /// Bucket `b` of the current shard starts at entry `buckets[b]`.
     buckets: Vec<u32>,
-    /// Each group, with the number of its dispatch.
-    groups: Vec<(u32, Pair)>,
     /// For each learned row, 1 more than its place in the batch; 0 between batches.
     places: Vec<u32>,
     /// The place of each use of a learned row, with the use.
     uses: Vec<(u32, Pair)>,
     counts: Vec<u32>,
-    costs: Vec<TileCost>,
 }
 
-impl<'a> Planner<'a> {
-    pub fn new(job: &'a Job) -> Self {
+impl Planner {
+    pub fn new(job: &Arc<Job>) -> Self {
         let outline = |(index, sentence)| Outline::new(sentence, index, job.shape.arch);
         Self {
-            job,
+            job: job.clone(),
             outlines: job.sentences.par_iter().enumerate().with_min_len(64).map(outline).collect(),
-            largest_bag: job.fixed_bags.largest().max(job.learned_bags.largest()),
         }
+    }
+
+    /// The height of the batch's deepest tree.
+    pub fn levels(&self, batch: Batch) -> usize {
+        batch.iter().map(|&index| self.outlines[index].height).max().unwrap_or(0)
     }
 
     pub fn plan(
         &self,
         program: &Program,
-        tiling: &Tiling,
+        partition: &Partition,
         batch: Batch,
         s: &mut Scratch,
         plan: &mut Plan,
@@ -68,24 +81,22 @@ impl<'a> Planner<'a> {
             targets += self.outlines[index].list(List::Targets as usize).len();
             s.nodes.push(nodes);
         }
-        s.costs.clear();
-        s.costs.extend(tiler::costs(program, tiling.executor, self.largest_bag));
 
-        let mut parts = nodes.div_ceil(tiling.slots).next_multiple_of(tiling.lanes);
+        let mut parts = nodes.div_ceil(partition.slots).next_multiple_of(partition.workers);
         let mut start = 0;
         while start < batch.len() && targets > 0 {
             let rest = &s.nodes[start..];
-            parts = parts.max((nodes - rest[0]).div_ceil(tiling.slots));
-            let fitting = rest.partition_point(|&end| end - rest[0] <= tiling.slots) - 1;
+            parts = parts.max((nodes - rest[0]).div_ceil(partition.slots));
+            let fitting = rest.partition_point(|&end| end - rest[0] <= partition.slots) - 1;
             let end = start + even_share(rest, parts).min(fitting).max(1);
             if plan.used == plan.parts.len() {
                 plan.parts.push(Part::default());
             }
             let part = &mut plan.parts[plan.used];
             self.list(program.mode, &batch[start..end], &mut plan.targets, s, part);
-            self.schedule(program, tiling, &batch[start..end], start, s, part);
+            self.schedule(program, partition, &batch[start..end], start, s, part);
             if program.mode == Mode::Train {
-                split_gradients(program, tiling.splits, start..end, s, part);
+                split_gradients(program, partition.splits, start..end, s, part);
                 self.group_words(&mut plan.word_rows, s, part);
             }
             (start, parts, plan.used) = (end, parts - 1, plan.used + 1);
@@ -128,7 +139,9 @@ impl<'a> Planner<'a> {
                 }
             }
         }
-        let listed = &mut part.entries[whole(&s.lists[List::Targets as usize])];
+        part.leaf_entries = whole(&s.lists[List::Leaves as usize]);
+        part.target_entries = whole(&s.lists[List::Targets as usize]);
+        let listed = &mut part.entries[range(part.target_entries)];
         if mode != Mode::Train {
             listed.iter_mut().zip(*targets..).for_each(|(entry, row)| entry[1] = row as u32);
         }
@@ -136,25 +149,20 @@ impl<'a> Planner<'a> {
         *targets = part.targets.end;
     }
 
-    /// Cuts the part into shards of whole trees, sorts each into levels, and tiles every pass.
+    /// Cuts the part into shards of whole trees, sorts each into levels, and lists every pass.
     /// The part starts `skipped` sentences into the batch.
     fn schedule(
         &self,
         program: &Program,
-        tiling: &Tiling,
+        partition: &Partition,
         batch: Batch,
         skipped: usize,
         s: &mut Scratch,
         part: &mut Part,
     ) {
-        part.tiles.clear();
-        s.groups.clear();
-        let mut shards = match tiling.executor {
-            Executor::Workgroups { schedule: Schedule::Fused, trees, .. } => {
-                batch.len().div_ceil(trees)
-            }
-            _ => 1,
-        };
+        part.runs.clear();
+        part.shards.clear();
+        let mut shards = batch.len().div_ceil(partition.trees);
         let mut start = 0;
         while start < batch.len() {
             let rest = &s.nodes[skipped + start..=skipped + batch.len()];
@@ -162,43 +170,39 @@ impl<'a> Planner<'a> {
             let end = start + if alone { 1 } else { even_share(rest, shards).max(1) };
             let levels =
                 self.sort(&batch[start..end], rest[0] - s.nodes[skipped], &mut s.buckets, part);
-            let mut tiler =
-                Tiler::new(program, tiling.executor, &s.costs, &mut part.tiles, &mut s.groups);
+            let first = part.runs.len() as u32;
+            let mut phase = 0;
+            // In a single tree, whether a level has entries for an op is a coin toss, so an empty
+            // run is pushed and dropped again, which takes no branch.
+            let mut add = |op: usize, entries: Pair, phase| {
+                let kept = part.runs.len() + usize::from(entries[1] > entries[0]);
+                part.runs.push(Run { op: op as u32, entries, phase });
+                part.runs.truncate(kept);
+            };
             for pass in &program.passes {
                 let (ops, upward) = match pass {
                     Pass::Upward(ops) => (ops, true),
                     Pass::Downward(ops) => (ops, false),
                     Pass::Flat(ops) => {
                         for &(op, list) in ops {
-                            tiler.add(
-                                op,
-                                s.lists[list as usize][start]..s.lists[list as usize][end],
-                            );
+                            let starts = &s.lists[list as usize];
+                            add(op, [starts[start], starts[end]], phase);
                         }
-                        tiler.end_phase();
+                        phase += 1;
                         continue;
                     }
                 };
                 for step in 0..levels {
                     let level = if upward { step } else { levels - 1 - step };
                     let starts = &s.buckets[level * bucket::PER_LEVEL..];
-                    for (op, run) in ops {
-                        tiler.add(*op, starts[run.start]..starts[run.end]);
+                    for (op, buckets) in ops {
+                        add(*op, [starts[buckets.start], starts[buckets.end]], phase);
                     }
-                    tiler.end_phase();
+                    phase += 1;
                 }
             }
-            tiler.close_group();
+            part.shards.push([first, part.runs.len() as u32]);
             (start, shards) = (end, shards - 1);
-        }
-
-        s.groups.sort_unstable();
-        part.groups.clear();
-        part.dispatches.clear();
-        for groups in s.groups.chunk_by(|a, b| a.0 == b.0).flat_map(|all| all.chunks(MOST_GROUPS)) {
-            let first = part.groups.len();
-            part.groups.extend(groups.iter().map(|&(_, tiles)| tiles));
-            part.dispatches.push([first as u32, part.groups.len() as u32]);
         }
     }
 
@@ -212,7 +216,7 @@ impl<'a> Planner<'a> {
         part: &mut Part,
     ) -> usize {
         let outlines = || shard.iter().map(|&index| &self.outlines[index]);
-        let levels = outlines().map(|outline| outline.height).max().unwrap_or(0);
+        let levels = self.levels(shard);
         buckets.clear();
         buckets.resize(levels * bucket::PER_LEVEL + 1, 0);
         for outline in outlines() {
@@ -238,7 +242,7 @@ impl<'a> Planner<'a> {
         s.uses.clear();
         s.places.resize(self.job.learned_rows(), 0);
         if self.job.shape.learned > 0 {
-            for &[slot, word] in &part.entries[whole(&s.lists[List::Leaves as usize])] {
+            for &[slot, word] in &part.entries[range(part.leaf_entries)] {
                 let terms = self.job.learned_bags.of(word).iter();
                 terms.for_each(|term| s.uses.push((term.row, [slot, term.weight.to_bits()])));
             }
@@ -302,6 +306,6 @@ fn into_starts(counts: &mut [u32], first: u32) -> u32 {
     counts.iter_mut().fold(first, |start, count| start + std::mem::replace(count, start))
 }
 
-fn whole(starts: &[u32]) -> Range<usize> {
-    starts[0] as usize..starts[starts.len() - 1] as usize
+fn whole(starts: &[u32]) -> Pair {
+    [starts[0], starts[starts.len() - 1]]
 }

@@ -7,7 +7,8 @@ use super::layout::{Layout, Plane};
 use super::op::{End, Gradient, Kernel, Op, Operand};
 use super::outline::{List, bucket};
 use crate::model::{Arch, LayerId, Output, Tensor};
-use {End::*, Kernel::*, LayerId::*, Plane::*};
+use Kernel::{Activate, AddActivate, Backward, Store};
+use {End::*, LayerId::*, Plane::*};
 
 /// What a plan is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,42 +50,24 @@ fn at(plane: Plane, end: End) -> Operand {
 
 impl Program {
     pub fn new(layout: Layout, mode: Mode) -> Self {
-        Self::build(layout, mode, Self::classify)
-    }
-
-    /// A thread gains nothing from running the classifier's steps side by side.
-    pub fn for_threads(layout: Layout, mode: Mode) -> Self {
-        Self::build(
-            layout,
-            mode,
-            if mode == Mode::Train { Self::classify_whole } else { Self::classify },
-        )
-    }
-
-    fn build(layout: Layout, mode: Mode, classify: fn(&mut Self)) -> Self {
         let mut program = Self { mode, layout, ops: vec![], passes: vec![], gradients: vec![] };
         let contextual = program.layout.shape.arch != Arch::Rnn;
         program.compose();
         if contextual {
             program.decompose();
         }
-        classify(&mut program);
-        match mode {
-            Mode::Infer(output) => program.export(output),
-            Mode::Train => {
-                if contextual {
-                    program.decompose_backward();
-                }
-                program.compose_backward();
-                program.list_gradients();
+        program.classify();
+        if mode == Mode::Train {
+            if contextual {
+                program.decompose_backward();
             }
+            program.compose_backward();
+            program.list_gradients();
         }
         program
     }
 
     fn compose(&mut self) {
-        let leaf = self.elementwise("leaf", Leaf, Up, Up);
-        self.flat([(leaf, List::Leaves)]);
         let op = self.product("compose", Activate, at(Up, Left), at(Up, Node), Compose, 0..2);
         let op = self.biased(op, Compose, 0);
         self.passes.push(Pass::Upward(vec![(op, bucket::ALL)]));
@@ -120,56 +103,15 @@ impl Program {
         self.passes.push(Pass::Downward(levels));
     }
 
+    /// The blocks for the up and the down vector lie one after the other, like a single matrix.
     fn classify(&mut self) {
-        let training = self.mode == Mode::Train;
-        let halves = [(Up, SeenUp, UpDelta, Store), (Down, SeenDown, DownDelta, Add)];
-        let halves = &halves[..self.layout.blocks_of(Tensor::Weight(Classify)).len()];
-        let scores = at(Scores, Node);
-        for (half, &(value, seen, _, kernel)) in halves.iter().enumerate() {
-            if training {
-                let drop = self.elementwise("dropout", Drop, value, seen);
-                self.flat([(drop, List::Targets)]);
-            }
-            let from = at(if training { seen } else { value }, Node);
-            let op = self.product("classify", kernel, from, scores, Classify, half..half + 1);
-            let op = if half == 0 { self.biased(op, Classify, 0) } else { op };
-            self.flat([(op, List::Targets)]);
-        }
-        let softmax = self.elementwise("softmax", Softmax, Scores, Scores);
-        self.flat([(softmax, List::Targets)]);
-        if training {
-            let backward = halves.iter().enumerate().map(|(half, &(_, _, delta, _))| {
-                let (name, to) = ("classify backward", at(delta, Node));
-                (
-                    self.product(name, BackwardSeen, scores, to, Classify, half..half + 1),
-                    List::Targets,
-                )
-            });
-            let backward = backward.collect();
-            self.passes.push(Pass::Flat(backward));
-        }
-    }
-
-    fn classify_whole(&mut self) {
-        let (op, shape) = (self.elementwise("classify", Judge, Scores, Scores), self.layout.shape);
-        let first = self.layout.blocks_of(Tensor::Weight(Classify))[0];
-        self.ops[op].matrix = self.layout.size + self.layout.blocks[first].offset;
-        self.ops[op].flops = 4 * shape.classes * (shape.up() + shape.down);
+        let shape = self.layout.shape;
+        let (from, to) = (at(Up, Node), at(Scores, Node));
+        let op = self.product("classify", Kernel::Classify, from, to, Classify, 0..1);
+        let products = if self.mode == Mode::Train { 2 } else { 1 };
+        self.ops[op].flops = products * 2 * shape.classes * (shape.up() + shape.down);
         let op = self.biased(op, Classify, 0);
         self.flat([(op, List::Targets)]);
-    }
-
-    fn export(&mut self, output: Output) {
-        let (mut column, mut exports) = (0, Vec::new());
-        for plane in [Scores, Up, Down] {
-            if column < output.width(&self.layout.shape) {
-                let op = self.elementwise("export", Export, plane, plane);
-                self.ops[op].first_column = column;
-                column += self.layout.units(plane);
-                exports.push((op, List::Targets));
-            }
-        }
-        self.flat(exports);
     }
 
     fn decompose_backward(&mut self) {
@@ -281,7 +223,7 @@ impl Program {
     ) -> usize {
         let layout = &self.layout;
         let block = &layout.blocks[layout.blocks_of(Tensor::Weight(layer))[blocks.start]];
-        let transposed = matches!(kernel, Backward | BackwardSeen);
+        let transposed = kernel == Backward;
         self.add(Op {
             name,
             kernel,
@@ -300,22 +242,6 @@ impl Program {
         let block = self.layout.blocks_of(Tensor::Bias(layer))[block];
         self.ops[op].bias = Some(self.layout.blocks[block].offset);
         op
-    }
-
-    fn elementwise(&mut self, name: &'static str, kernel: Kernel, from: Plane, to: Plane) -> usize {
-        let (columns, from, to) = (self.layout.stride(to), at(from, Node), at(to, Node));
-        self.add(Op {
-            name,
-            kernel,
-            from,
-            to,
-            depth: 0,
-            first_column: 0,
-            columns,
-            matrix: 0,
-            bias: None,
-            flops: 0,
-        })
     }
 
     fn add(&mut self, op: Op) -> usize {

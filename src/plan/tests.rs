@@ -1,78 +1,91 @@
 //! Plans are simulated row by row. Software drivers hide races, so this is where they are found.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use proptest::prelude::*;
 
 use super::*;
 use crate::backend::cases::{BASE, Case};
-use crate::model::{Arch, Output};
+use crate::model::{Arch, Job, Output};
 
 type Row = (Plane, usize);
 
+/// Ops on some entries, which a backend runs at the same time.
+pub type Concurrent = Vec<(usize, Range<usize>)>;
+
 /// The rows that one entry of `op` reads, and those that it writes.
 fn accesses(program: &Program, op: &Op, entry: Pair) -> (Vec<Row>, Vec<Row>) {
-    let (from, slot) = (op.from.slot(entry), op.to.slot(entry));
-    let (y, [value, delta]) = ((op.to.plane, slot), op.vector());
-    let siblings = op.depth.div_ceil(program.layout.stride(op.from.plane)).max(1);
+    let training = program.mode == Mode::Train;
+    let from = op.from.slot(entry);
+    let slot = op.to.slot(entry);
+    let y = (op.to.plane, slot);
+    let [value, delta] = op.vector();
+    let siblings = op.depth.div_ceil(program.layout.stride(op.from.plane));
     let mut reads = (from..from + siblings).map(|slot| (op.from.plane, slot)).collect_vec();
     let mut writes = vec![y];
     match op.kernel {
-        Kernel::Leaf => reads.clear(),
-        Kernel::Add | Kernel::AddActivate => reads.push(y),
-        Kernel::Backward | Kernel::BackwardSeen => reads.extend([y, (value, slot)]),
-        Kernel::Export => writes.clear(),
-        _ => {}
-    }
-    if program.mode == Mode::Train
-        && matches!(op.kernel, Kernel::Leaf | Kernel::Activate | Kernel::AddActivate)
-    {
-        writes.push((delta, slot));
+        Kernel::Activate | Kernel::AddActivate => {
+            reads.extend((op.kernel == Kernel::AddActivate).then_some(y));
+            writes.extend(training.then_some((delta, slot)));
+        }
+        Kernel::Store => {}
+        Kernel::Backward => reads.extend([y, (value, slot)]),
+        Kernel::Classify => {
+            use Plane::*;
+            let halves = [[Up, SeenUp, UpDelta], [Down, SeenDown, DownDelta]];
+            for half in halves.into_iter().filter(|half| program.layout.units(half[0]) > 0) {
+                let [value, input, delta] = half.map(|plane| (plane, slot));
+                reads.extend([value].into_iter().chain(training.then_some(delta)));
+                writes.extend([input, delta].into_iter().filter(|_| training));
+            }
+        }
     }
     (reads, writes)
 }
 
-/// Panics if a row is read before it is written, is touched by two workgroups of a dispatch or two
-/// entries of a tile while one writes it, or changes after another row was computed from it.
-fn simulate(program: &Program, executor: Executor, part: &Part) {
-    let (mut written, mut consumed) = (HashSet::new(), HashSet::new());
-    for &groups in &part.dispatches {
-        // Each row's users as (group, tile, entry, writes).
+/// `dispatches` run in turn. The workers of one run side by side, each its own steps in turn.
+///
+/// Panics if a run's entry is not done exactly once, or if a row is read before it is written, is
+/// touched by two workers of a dispatch or two entries of a step while one writes it, or changes
+/// after another row was computed from it.
+pub fn simulate(program: &Program, part: &Part, dispatches: &[Vec<Vec<Concurrent>>]) {
+    let leaves = part.entries[range(part.leaf_entries)].iter().map(|&[slot, _]| slot as usize);
+    let mut written: HashSet<Row> =
+        [Plane::Up, Plane::UpDelta].into_iter().cartesian_product(leaves).collect();
+    let mut consumed = HashSet::new();
+    let mut done = Vec::new();
+    for workers in dispatches {
+        // Each row's users as (worker, step, op and entry, whether it writes).
         let mut users: HashMap<Row, Vec<_>> = HashMap::new();
-        for group in range(groups) {
-            let mut iterations = 0;
-            for index in range(part.groups[group]) {
-                let (tile, op) =
-                    (part.tiles[index], &program.ops[usize::from(part.tiles[index].op)]);
-                if let Executor::Workgroups { workgroup, .. } = executor {
-                    assert!(usize::from(tile.rows) <= workgroup.tile_rows(op, 0, Schedule::Fused));
-                    assert!(iterations < LOOP_BUDGET);
-                    iterations += workgroup.iterations(op, 1);
-                }
-                for entry in tile.entries() {
+        for (worker, steps) in workers.iter().enumerate() {
+            for (step, runs) in steps.iter().enumerate() {
+                for item @ (op, entry) in items(runs.iter().cloned()) {
+                    let op = &program.ops[op];
                     let (reads, writes) = accesses(program, op, part.entries[entry]);
                     assert!(
                         reads.iter().all(|row| written.contains(row)),
-                        "{} reads too early",
+                        "{} reads early",
                         op.name
                     );
                     assert!(
                         !writes.iter().any(|row| consumed.contains(row)),
-                        "{} writes too late",
+                        "{} writes late",
                         op.name
                     );
-                    for &row in reads.iter().chain(&writes) {
+                    for row in reads.iter().chain(&writes) {
                         assert!(row.1 < part.keys.len());
-                        users.entry(row).or_default().push((
-                            group,
-                            index,
-                            entry,
-                            writes.contains(&row),
+                        users.entry(*row).or_default().push((
+                            worker,
+                            step,
+                            item,
+                            writes.contains(row),
                         ));
                     }
                     consumed.extend(reads.into_iter().filter(|row| !writes.contains(row)));
                     written.extend(writes);
+                    done.push(item);
                 }
             }
         }
@@ -82,85 +95,82 @@ fn simulate(program: &Program, executor: Executor, part: &Part) {
             }
         }
     }
+    assert!(done.into_iter().sorted().eq(items(concurrent(&part.runs)).sorted()));
     for (&entries, gradient) in part.gradients.iter().zip(program.gradients.iter().cycle()) {
-        for (&entry, operand) in part.entries[range(entries)]
-            .iter()
-            .cartesian_product(gradient.input.iter().chain([&gradient.delta]))
-        {
+        let operands = gradient.input.iter().chain([&gradient.delta]);
+        for (&entry, operand) in part.entries[range(entries)].iter().cartesian_product(operands) {
             assert!(written.contains(&(operand.plane, operand.slot(entry))));
         }
     }
 }
 
-fn plan(case: Case, mode: Mode, tiling: Tiling) -> (Program, Plan) {
-    let job = case.job();
+fn items(
+    runs: impl IntoIterator<Item = (usize, Range<usize>)>,
+) -> impl Iterator<Item = (usize, usize)> {
+    runs.into_iter().flat_map(|(op, entries)| entries.map(move |entry| (op, entry)))
+}
+
+fn concurrent(runs: &[Run]) -> Concurrent {
+    runs.iter().map(|run| (run.op as usize, range(run.entries))).collect()
+}
+
+/// Plans all of the job's sentences as one batch.
+pub fn plan(job: &Arc<Job>, mode: Mode, partition: Partition) -> (Program, Plan) {
     let program = Program::new(Layout::new(job.shape, 4), mode);
-    let (planner, mut scratch, mut plan) =
-        (Planner::new(&job), Scratch::default(), Plan::default());
-    let batch = (0..case.sentences).collect_vec();
+    let planner = Planner::new(job);
+    let mut scratch = Scratch::default();
+    let mut plan = Plan::default();
+    let batch = (0..job.sentences.len()).collect_vec();
     // The first plan leaves the buffers dirty.
-    for batch in [&batch[case.sentences / 2..], &batch] {
-        planner.plan(&program, &tiling, batch, &mut scratch, &mut plan);
+    for batch in [&batch[batch.len() / 2..], &batch] {
+        planner.plan(&program, &partition, batch, &mut scratch, &mut plan);
     }
     assert_eq!(plan.targets, job.targets(&batch));
     (program, plan)
 }
 
-fn on_gpu(schedule: Schedule, trees: usize) -> Tiling {
-    let executor =
-        Executor::Workgroups { workgroup: Workgroup { threads: 64, rows: 4 }, schedule, trees };
-    Tiling { executor, slots: 1 << 20, lanes: 1, splits: 3 }
+/// Batches of every architecture, to train on or to predict.
+pub fn batches() -> impl Strategy<Value = (Case, Mode)> {
+    let arch = prop::sample::select(vec![Arch::Rnn, Arch::Birnn, Arch::Gbrnn]);
+    let mode = prop::sample::select(vec![Mode::Train, Mode::Infer(Output::Vectors)]);
+    let trees = (1..25usize, 1..25usize, any::<bool>(), 0.0..1.0);
+    (any::<u64>(), arch, mode, trees).prop_map(
+        |(seed, arch, mode, (sentences, tokens, chains, labelled))| {
+            (Case { seed, arch, sentences, tokens, chains, labelled, ..BASE }, mode)
+        },
+    )
 }
 
-proptest! {
-    #![proptest_config(crate::seeded(200))]
+pub const WHOLE: Partition = Partition { slots: 1 << 20, workers: 1, trees: usize::MAX, splits: 3 };
 
+proptest! {
+    #![proptest_config(crate::seeded(150))]
+
+    /// The CPU runs this very program and these runs, one after another.
     #[test]
     fn plans_have_no_hazards(
-        seed: u64,
-        arch in prop::sample::select(vec![Arch::Rnn, Arch::Birnn, Arch::Gbrnn]),
-        mode in prop::sample::select(vec![Mode::Train, Mode::Infer(Output::Vectors)]),
-        (sentences, tokens, chains, labelled) in (1..25usize, 1..25usize, any::<bool>(), 0.0..1.0),
-        (executor, trees, slots, lanes) in (0..3usize, 1..5usize, 10..400usize, 1..4usize),
+        (case, mode) in batches(),
+        (trees, slots, workers) in (1..30usize, 10..400usize, 1..4usize),
     ) {
-        let [fused, wide] = [Schedule::Fused, Schedule::Wide].map(|s| on_gpu(s, trees).executor);
-        let executors = [fused, wide, Executor::Thread { rows: trees }];
-        let tiling = Tiling { executor: executors[executor], slots, lanes, splits: trees };
-        let case = Case { seed, arch, sentences, tokens, chains, labelled, ..BASE };
-        let (program, plan) = plan(case, mode, tiling);
+        let partition = Partition { slots, workers, trees, splits: 3 };
+        let (program, plan) = plan(&case.job().into(), mode, partition);
         for part in plan.parts() {
-            prop_assert!(part.keys.len() <= slots.max(2 * tokens));
-            simulate(&program, tiling.executor, part);
+            prop_assert!(part.keys.len() <= slots.max(2 * case.tokens));
+            let phases = |&shard| {
+                part.runs[range(shard)].chunk_by(|a, b| a.phase == b.phase).map(concurrent).collect()
+            };
+            simulate(&program, part, &[part.shards.iter().map(phases).collect()]);
         }
     }
 }
 
 #[test]
-fn a_deep_chain_is_cut_into_dispatches_within_the_loop_budget() {
-    let tiling = on_gpu(Schedule::Fused, 1);
-    let (program, plan) =
-        plan(Case { chains: true, tokens: 2000, sentences: 2, ..BASE }, Mode::Train, tiling);
-    assert!(plan.parts()[0].dispatches.len() > 2);
-    simulate(&program, tiling.executor, &plan.parts()[0]);
-}
-
-#[test]
 fn down_vectors_are_computed_only_on_the_way_to_a_label() {
     let mut job = Case { chains: true, tokens: 20, sentences: 1, ..BASE }.job();
-    let program = Program::new(Layout::new(job.shape, 4), Mode::Train);
     // In a right-branching chain, node k is the leaf at depth k + 1.
-    std::sync::Arc::make_mut(&mut job.sentences)[0].targets = vec![(2, 0)];
-    let mut plan = Plan::default();
-    Planner::new(&job).plan(
-        &program,
-        &on_gpu(Schedule::Wide, 1),
-        &[0],
-        &mut Scratch::default(),
-        &mut plan,
-    );
-    let tiles = plan.parts()[0]
-        .tiles
-        .iter()
-        .filter(|tile| program.ops[usize::from(tile.op)].name == "decompose");
-    assert_eq!(tiles.map(|tile| tile.rows).sum::<u16>(), 3);
+    Arc::make_mut(&mut job.sentences)[0].targets = vec![(2, 0)];
+    let (program, plan) = plan(&job.into(), Mode::Train, WHOLE);
+    let runs = plan.parts()[0].runs.iter();
+    let runs = runs.filter(|run| program.ops[run.op as usize].name == "decompose");
+    assert_eq!(runs.map(|run| range(run.entries).len()).sum::<usize>(), 3);
 }

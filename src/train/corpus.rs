@@ -257,14 +257,6 @@ fn count_classes(examples: &[&Example]) -> Result<BTreeMap<Label, usize>> {
     Ok(counts.into_iter().map(|(label, count)| (label.clone(), count)).collect())
 }
 
-/// Fails on the first class of `test` that a model trained on `training` would not know.
-pub fn check_classes<'a>(
-    training: &[Example],
-    test: impl IntoIterator<Item = &'a Example>,
-) -> Result<()> {
-    check_known(test, &count_classes(&training.iter().collect_vec())?.into_keys().collect_vec())
-}
-
 impl Config {
     /// Fails on the first class of `test` that this run's model would not know after `training`.
     pub fn check_classes(&self, training: &[Example], test: &[Example]) -> Result<()> {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Overlap;
-use super::run::Run;
 use crate::backend::DeviceInfo;
 use crate::data::Label;
 use crate::infer::{Metric, Scores};
@@ -102,7 +101,7 @@ pub enum Event {
 /// The run that is about to start.
 #[derive(Clone, Debug)]
 pub struct Summary {
-    /// Where it runs.
+    /// Where its first stage runs.
     pub device: DeviceInfo,
     /// The network.
     pub shape: Shape,
@@ -120,27 +119,6 @@ pub struct Summary {
     pub withheld: usize,
     /// Whether it goes on from a checkpoint.
     pub resumed: bool,
-}
-
-impl Summary {
-    pub(super) fn new(run: &Run, resumed: bool) -> Self {
-        let (corpus, team) = (run.corpus, &run.state.model.teams[0]);
-        let (counts, main) = (corpus.main().encoded.census(1).counts, corpus.main());
-        let missing = counts.iter().filter(|(token, _)| !team.vocabulary.is_pretrained(token));
-        let [missing, all] =
-            [missing.map(|it| it.1).sum::<usize>(), counts.iter().map(|it| it.1).sum()];
-        Self {
-            device: run.backend.settle(run.flops()).info(),
-            shape: team.shape,
-            sentences: main.sentences(),
-            held_out: corpus.held_out,
-            empty: corpus.empty,
-            classes: main.counts.clone(),
-            without_vector: missing as f64 / all.max(1) as f64,
-            withheld: corpus.withheld,
-            resumed,
-        }
-    }
 }
 
 /// The stage that is about to start, or to go on.

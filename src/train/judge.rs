@@ -1,5 +1,7 @@
 //! The end of an epoch: scoring the members on the dev set, and keeping those that improved.
 
+use std::sync::Arc;
+
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
@@ -8,7 +10,7 @@ use super::epochs::Position;
 use super::state::{Kept, State};
 use super::{Config, start};
 use crate::Result;
-use crate::backend::Backend;
+use crate::backend::{Backend, Choice, Schedule, Tuning};
 use crate::infer::{BATCH_SIZE, Exam, Metric, mean};
 use crate::model::{Job, Model, Output};
 
@@ -23,7 +25,7 @@ pub struct Judge<'a> {
 struct Dev<'a> {
     exam: &'a Exam,
     metric: Metric,
-    job: Job,
+    job: Arc<Job>,
     /// For each learned row of `job` that training changes, its place there and in the learners.
     trained_rows: Vec<(usize, usize)>,
 }
@@ -45,7 +47,7 @@ impl<'a> Judge<'a> {
             Ok(Dev {
                 exam,
                 metric: exam.settle(settings.select)?,
-                job,
+                job: job.into(),
                 trained_rows: both.collect(),
             })
         };
@@ -63,7 +65,7 @@ impl<'a> Judge<'a> {
         &mut self,
         state: &mut State,
         backend: &Backend,
-        flops: f64,
+        training: &Choice,
     ) -> Result<Option<f64>> {
         let (epoch, alive) = (state.progress.position.epochs + 1, state.alive());
         let learners = state.learners.par_iter();
@@ -74,14 +76,16 @@ impl<'a> Judge<'a> {
 
         let (mut scores, mut ensemble) = (vec![None; candidates.len()], None);
         if let Some(Dev { exam, metric, job, trained_rows }) = &mut self.dev {
-            for (member, candidate) in job.members.iter_mut().zip(&candidates) {
+            for (member, candidate) in Arc::make_mut(job).members.iter_mut().zip(&candidates) {
                 let mut learned = std::mem::take(&mut member.learned);
                 for &(at, place) in &*trained_rows {
                     learned.row_mut(at).assign(&candidate.learned.row(place));
                 }
                 *member = candidate.with_learned(learned);
             }
-            let (mut engine, _) = backend.start(job, flops)?;
+            // The dev set is scored where the members train, in batches that are large.
+            let tuning = Tuning { schedule: Schedule::Wide, ..training.tuning };
+            let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
             let outputs = engine.infer(&exam.questions.batches(), Output::Probabilities)?;
             let answers = outputs.iter().map(|it| exam.questions.answers(it)).collect_vec();
             scores =

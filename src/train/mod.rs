@@ -29,13 +29,12 @@ use crate::model::Model;
 use crate::{Error, Result};
 use checkpoint::Checkpoints;
 pub use config::{Config, Extra, ExtraKind, Stage};
-pub use corpus::check_classes;
 use corpus::{Corpus, DataVersion};
 pub use demo::demo_corpus;
 pub use events::{EpochReport, Event, StageSummary, Summary};
 pub use holdout::Overlap;
 use identity::Identity;
-use run::Run;
+use run::{Announcement, Run};
 use start::Origin;
 use state::State;
 pub use sweep::{Axis, Sweep, Trial};
@@ -95,7 +94,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Does not go on from an old checkpoint or a sweep's record. Once its own data is ready, the
-    /// run moves those to names that end in `.old`.
+    /// run moves those to names that end in `.old`, `.old-2` and so on.
     pub fn afresh(self, afresh: bool) -> Self {
         Self { afresh, ..self }
     }
@@ -131,9 +130,8 @@ impl<'a> Trainer<'a> {
         let stored = checkpoints.as_ref().map(|it| it.load(&start)).transpose()?.flatten();
         let resumed = stored.is_some();
         let state = stored.unwrap_or_else(|| State::new(start));
-        let run = Run { checkpoints, ..self.run(config, &corpus, state, &mut observe)? };
-        let summary = Summary::new(&run, resumed);
-        (run.observe)(Event::Started(summary));
+        let announce = Some(Announcement { resumed });
+        let run = Run { checkpoints, announce, ..self.run(config, &corpus, state, &mut observe)? };
         let state = run.finish()?;
         for (member, kept) in state.progress.kept.iter().enumerate() {
             kept.iter().for_each(|kept| {
@@ -194,7 +192,10 @@ impl<'a> Trainer<'a> {
 
     fn set_aside(file: Option<&Path>, observe: &mut dyn FnMut(Event)) -> Result<()> {
         let Some(file) = file.filter(|file| file.exists()) else { return Ok(()) };
-        let path = file.with_added_extension("old");
+        let names = (2..).map(|number| format!("old-{number}"));
+        let paths = ["old".into()].into_iter().chain(names).map(|it| file.with_added_extension(it));
+        let path =
+            paths.into_iter().find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
         std::fs::rename(file, &path).map_err(|error| Error::file(&path, error))?;
         observe(Event::SetAside { path });
         Ok(())
@@ -208,6 +209,6 @@ impl<'a> Trainer<'a> {
         observe: &'r mut dyn FnMut(Event),
     ) -> Result<Run<'r>> {
         let (stages, backend, stop) = (config.stages()?, self.backend, self.stop);
-        Ok(Run { stages, corpus, backend, state, checkpoints: None, stop, observe })
+        Ok(Run { stages, corpus, backend, state, checkpoints: None, announce: None, stop, observe })
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::Stream;
 use super::corpus::Lesson;
 use crate::Result;
-use crate::backend::{Backend, BackendKind};
+use crate::backend::{Backend, BackendKind, Session};
 use crate::infer::{BATCH_SIZE, likeliest, mean};
 use crate::model::{Encoded, Model, Output, Sentence};
 use crate::text::spelling::canonical;
@@ -70,9 +70,10 @@ fn label(sentences: &mut [Sentence], tokens: &[Box<str>], model: &Model) -> Resu
     let encoded = Encoded { tokens: tokens.into(), sentences: (&*sentences).into() };
     let (job, _) = encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE)?;
     let backend = Backend::new(BackendKind::Cpu, None)?;
-    let (mut engine, _) = backend.start(&job, job.flops())?;
     let order = (0..sentences.len()).collect_vec();
-    let outputs = engine.infer(&order.chunks(BATCH_SIZE).collect_vec(), Output::Probabilities)?;
+    let outputs = Session::default()
+        .infer(&backend, job, &order.chunks(BATCH_SIZE).collect_vec(), Output::Probabilities)?
+        .0;
     let targets = sentences.iter_mut().flat_map(|sentence| &mut sentence.targets);
     for ((_, class), probabilities) in targets.zip(mean(&outputs).rows()) {
         *class = likeliest(probabilities);

@@ -1,5 +1,6 @@
 //! The loop over stages and epochs.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
@@ -10,8 +11,8 @@ use super::corpus::Corpus;
 use super::epochs::Epoch;
 use super::judge::Judge;
 use super::state::{Learner, State};
-use super::{Config, EpochReport, Event, StageSummary, start};
-use crate::backend::{Backend, Engine};
+use super::{Config, EpochReport, Event, StageSummary, Summary, start};
+use crate::backend::{Backend, DeviceInfo, Engine};
 use crate::model::{Job, Weights};
 use crate::{Error, Result};
 
@@ -20,6 +21,11 @@ const RUNAWAY_LOSS: f64 = 1000.0;
 /// So is a weight above this. No loss shows what the last step did.
 const RUNAWAY_WEIGHT: f32 = 1e4;
 
+/// An [`Event::Started`] that waits until the first stage knows where it runs.
+pub struct Announcement {
+    pub resumed: bool,
+}
+
 pub struct Run<'a> {
     /// The settings of each stage.
     pub stages: Vec<Config>,
@@ -27,13 +33,14 @@ pub struct Run<'a> {
     pub backend: &'a Backend,
     pub state: State,
     pub checkpoints: Option<Checkpoints>,
+    pub announce: Option<Announcement>,
     pub stop: Option<&'a AtomicBool>,
     pub observe: &'a mut dyn FnMut(Event),
 }
 
 impl Run<'_> {
     /// Roughly, the floating-point operations of all stages.
-    pub fn flops(&self) -> f64 {
+    fn flops(&self) -> f64 {
         let passes = self.stages.iter().zip(&self.corpus.lessons).map(|(stage, lesson)| {
             let nodes = lesson.encoded.sentences.iter().map(|sentence| sentence.words.len());
             nodes.sum::<usize>() as f64 * stage.epochs as f64 * stage.members as f64
@@ -67,13 +74,21 @@ impl Run<'_> {
         let is_last = index + 1 == self.stages.len();
         let dev = self.corpus.dev.as_ref().filter(|_| is_last);
         let mut judge = Judge::new(&self.state.model, &settings, lesson, rows, dev)?;
-        let (mut engine, device) = self.backend.start(&job, flops)?;
+        let job = Arc::new(job);
+        let earlier = self.state.progress.choice.as_ref().and_then(|it| self.backend.renew(it));
+        let choice = earlier.map_or_else(|| self.backend.choose(&job, flops), Ok)?;
+        let (mut engine, choice) = self.backend.start(&job, choice)?;
+        self.state.progress.choice = Some(choice.clone());
         self.restore(&mut *engine, &job)?;
+        if let Some(Announcement { resumed }) = self.announce.take() {
+            let summary = self.summary(choice.device.clone(), resumed);
+            (self.observe)(Event::Started(summary));
+        }
         let position = &self.state.progress.position;
         (self.observe)(Event::Stage(StageSummary {
             stage: index + 1,
             stages: self.stages.len(),
-            device,
+            device: choice.device.clone(),
             arch: settings.arch,
             epochs: settings.epochs,
             epochs_done: position.epochs,
@@ -89,7 +104,7 @@ impl Run<'_> {
             let (before, seconds) =
                 (epoch.sentences(), self.epoch(&mut epoch, &mut *engine, &job)?);
             stride = epoch.stride;
-            let dev = judge.end_epoch(&mut self.state, self.backend, flops)?;
+            let dev = judge.end_epoch(&mut self.state, self.backend, &choice)?;
             let number = self.state.progress.position.epochs;
             let loss = self.mean_loss(&epoch);
             (self.observe)(Event::Epoch(EpochReport {
@@ -107,6 +122,27 @@ impl Run<'_> {
         }
         self.state.next_stage();
         Ok(())
+    }
+
+    fn summary(&self, device: DeviceInfo, resumed: bool) -> Summary {
+        let Self { corpus, state, .. } = self;
+        let team = &state.model.teams[0];
+        let main = corpus.main();
+        let counts = main.encoded.census(1).counts;
+        let missing = counts.iter().filter(|(token, _)| !team.vocabulary.is_pretrained(token));
+        let missing: usize = missing.map(|it| it.1).sum();
+        let all: usize = counts.iter().map(|it| it.1).sum();
+        Summary {
+            device,
+            shape: team.shape,
+            sentences: main.sentences(),
+            held_out: corpus.held_out,
+            empty: corpus.empty,
+            classes: main.counts.clone(),
+            without_vector: missing as f64 / all.max(1) as f64,
+            withheld: corpus.withheld,
+            resumed,
+        }
     }
 
     fn restore(&self, engine: &mut dyn Engine, job: &Job) -> Result<()> {

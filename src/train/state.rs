@@ -4,6 +4,7 @@ use ndarray::Zip;
 use serde::{Deserialize, Serialize};
 
 use super::epochs::Position;
+use crate::backend::Choice;
 use crate::model::{Model, Tensor, Weights};
 
 pub struct State {
@@ -21,6 +22,9 @@ pub struct Progress {
     pub position: Position,
     /// Which epoch of each member the model has; `None` once it has diverged.
     pub kept: Vec<Option<Kept>>,
+    /// Where the stage runs, once it has started. A resumed run stays there if it can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -40,7 +44,7 @@ pub struct Learner {
 impl State {
     pub fn new(model: Model) -> Self {
         let kept = vec![Some(Kept::default()); model.members()];
-        let progress = Progress { stages: 0, position: Position::default(), kept };
+        let progress = Progress { stages: 0, position: Position::default(), kept, choice: None };
         Self { model, progress, learners: Vec::new() }
     }
 
@@ -53,6 +57,7 @@ impl State {
     pub fn next_stage(&mut self) {
         self.progress.stages += 1;
         self.progress.position = Position::default();
+        self.progress.choice = None;
         self.learners.clear();
     }
 

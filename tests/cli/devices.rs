@@ -73,16 +73,48 @@ fn bench_sweeps_and_profiles() {
         assert_eq!(line["host_sentences_per_second"].is_number(), line["backend"] == "gpu");
     }
     assert!(
-        lines[0]["dispatches_per_step"] == 5.0 && number(&lines[1]["dispatches_per_step"]) > 20.0
+        lines[0]["dispatches_per_step"] == 6.0 && number(&lines[1]["dispatches_per_step"]) > 20.0
     );
 }
 
 #[test]
 fn a_tuning_is_remembered_and_used() {
-    let (folder, bench) =
-        (Folder::new(), "bench --sentences 30 --fixed-dim 0 --learned-dim 4 --backend cpu --json");
+    let folder = Folder::new();
+    let bench = "bench --sentences 30 --fixed-dim 0 --learned-dim 4 --backend cpu --json";
     let lines = folder.ok(&format!("{bench} --tune")).json();
     let rate = |line: &&serde_json::Value| number(&line["sentences_per_second"]);
     let best = lines.iter().max_by(|a, b| rate(a).total_cmp(&rate(b))).unwrap();
-    assert!(lines.len() > 3 && folder.ok(bench).json()[0]["trees"] == best["trees"]);
+
+    // The default may have won, so the file is given a value that is no default.
+    let file = folder.0.path().join(if cfg!(target_os = "macos") { "Library/Caches" } else { "" });
+    let file = file.join("gbrnn/tunings.json");
+    let stored = std::fs::read_to_string(&file).unwrap();
+    let winner = format!("\"trees\": {}", best["trees"]);
+    assert!(lines.len() > 3 && stored.contains(&winner), "{stored}");
+    std::fs::write(file, stored.replace(&winner, "\"trees\": 11")).unwrap();
+    assert_eq!(folder.ok(bench).json()[0]["trees"], 11);
+}
+
+#[test]
+fn the_table_has_a_legend_and_the_batch_that_ran() {
+    let bench =
+        "bench --backend gpu --sentences 12 --fixed-dim 6 --learned-dim 2 --batch-size 4096";
+    let outcome = Folder::new().ok(bench);
+    assert!(outcome.stderr.contains("a batch of 4096 is more than the data, so it is 12"));
+    for part in ["sentences/s per member |", "|    12 |", "Tuning: `fused` runs"] {
+        assert!(outcome.stdout.contains(part), "{}", outcome.stdout);
+    }
+    assert!(!outcome.stdout.contains("host") && !outcome.stdout.contains("4096"));
+}
+
+#[test]
+fn check_prints_a_summary_or_every_row() {
+    let folder = Folder::with_model();
+    let check = "check --backend gpu --model model --data train.trees";
+    let [summary, rows] =
+        [check.into(), format!("{check} --verbose")].map(|it| folder.ok(&it).stdout);
+    assert!(summary.lines().count() == 1 && summary.contains("tensors agree"), "{summary}");
+    assert!(
+        rows.contains("tanh, fused") && rows.contains("tanh, wide") && rows.ends_with(&summary)
+    );
 }

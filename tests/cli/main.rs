@@ -1,5 +1,7 @@
 //! The command, run as a user runs it.
 
+#[cfg(target_os = "linux")]
+mod card;
 mod data;
 mod devices;
 mod hub;

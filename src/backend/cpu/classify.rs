@@ -1,5 +1,5 @@
-//! The classifier's whole share of a training step: dropout, scores, loss, its own gradient and the
-//! nodes' deltas. It takes a few targets at a time, so that each node is fetched and each mask drawn
+//! The fused classifier: scores and softmax, and in training dropout, the loss, its own gradient and
+//! the nodes' deltas. It takes a few targets at a time, so that each node is fetched and each mask drawn
 //! once, and yet the processor has independent work to overlap.
 
 use pulp::Simd;
@@ -9,7 +9,7 @@ use super::product::{Rows, multiply_in_place, outer_products_in_place};
 use super::simd::Lanes;
 use crate::model::dropout::Site;
 use crate::model::{LayerId, Tensor};
-use crate::plan::{Block, Layout, Plane};
+use crate::plan::{Block, Layout, Op, Plane};
 
 /// Five vectors for each target fit into the scratch of a tile.
 const GROUP: usize = 16;
@@ -27,12 +27,15 @@ pub fn blocks(layout: &Layout) -> impl Iterator<Item = &Block> + Clone {
 impl<S: Simd> Tile<'_, S> {
     /// Returns the summed cross-entropy. `gradient` is laid out like the transposed blocks.
     #[inline(always)]
-    pub fn classify(&mut self, scratch: &mut [S::f32s], gradient: &mut [f32]) -> f64 {
+    pub fn classify(&mut self, op: &Op, scratch: &mut [S::f32s], gradient: &mut [f32]) -> f64 {
         let (simd, layout) = (self.simd, &self.levels.program.layout);
         let widths = HALVES.map(|([value, _], _)| layout.stride(value) / S::F32_LANES);
         let width = widths[0] + widths[1];
         let (seen, rest) = scratch.split_at_mut(GROUP * width);
         let (masks, sums) = rest.split_at_mut(GROUP * width);
+        let start = layout.transposed(op.matrix, self.levels.job.trains());
+        let transposed = &self.levels.parameters[start.expect("the classifier is transposed")..];
+        let bias = &self.levels.parameters[op.bias.unwrap_or(0)..][..layout.shape.classes];
         let mut loss = 0.0;
         for group in self.entries.chunks(GROUP) {
             let slots = group.iter().map(|&[slot, _]| slot as usize);
@@ -42,11 +45,14 @@ impl<S: Simd> Tile<'_, S> {
             }
             let mut scores = [0; GROUP];
             for (at, slot) in slots.clone().enumerate() {
-                self.score(slot, &seen[at * width..][..width], widths[0]);
+                self.score(transposed, bias, slot, &seen[at * width..][..width], widths[0]);
                 scores[at] = self.planes.row::<S>(Plane::Scores, slot).start * S::F32_LANES;
             }
             for &[slot, class] in group {
                 loss += self.softmax(slot as usize, class);
+            }
+            if self.levels.training.is_none() {
+                continue;
             }
 
             for half in 0..if widths[1] == 0 { 1 } else { 2 } {
@@ -60,7 +66,7 @@ impl<S: Simd> Tile<'_, S> {
                 let starts = &scores[..group.len()];
                 let deltas = Rows { floats: state, starts, width: layout.shape.classes };
                 outer_products_in_place(simd, deltas, seen, &mut gradient[block..], true);
-                let weights = &self.levels.parameters[self.op.matrix + block..];
+                let weights = &transposed[block..];
                 let out = bytemuck::cast_slice_mut(sums);
                 multiply_in_place(simd, deltas, weights, [columns, columns], out);
                 let rows = sums.chunks_exact_mut(widths[half]).zip(masks.chunks_exact(width));
@@ -92,11 +98,17 @@ impl<S: Simd> Tile<'_, S> {
 
     /// The first `up_width` registers of `seen` are of the up vector.
     #[inline(always)]
-    fn score(&mut self, slot: usize, seen: &[S::f32s], up_width: usize) {
-        let (simd, layout, parameters) =
-            (self.simd, &self.levels.program.layout, self.levels.parameters);
-        let bias = &parameters[self.op.bias.unwrap_or(0)..][..layout.shape.classes];
-        let weights = S::as_simd_f32s(&parameters[self.op.matrix..]).0;
+    fn score(
+        &mut self,
+        transposed: &[f32],
+        bias: &[f32],
+        slot: usize,
+        seen: &[S::f32s],
+        up_width: usize,
+    ) {
+        let simd = self.simd;
+        let layout = &self.levels.program.layout;
+        let weights = S::as_simd_f32s(transposed).0;
         let (up_weights, down_weights) = weights.split_at(up_width * layout.stride(Plane::Scores));
         let (up, down) = seen.split_at(up_width);
         let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot)];

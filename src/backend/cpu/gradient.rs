@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::TILE_ROWS;
+use super::levels::tiles;
 use super::product::{Rows, outer_products};
 use super::simd::add_scaled;
 use super::workspace::Workspace;
@@ -31,7 +31,13 @@ impl Partial {
         accumulate: bool,
     ) {
         let timer = workspace.profile.start();
-        pulp::Arch::new().dispatch(Task { partial: self, program, part, workspace, accumulate });
+        super::simd::instruction_set().dispatch(Task {
+            partial: self,
+            program,
+            part,
+            workspace,
+            accumulate,
+        });
         workspace.profile.stop("gradient", timer);
     }
 }
@@ -98,8 +104,7 @@ impl Task<'_> {
                 }
                 continue;
             };
-            let rows = entries.len().div_ceil(entries.len().div_ceil(TILE_ROWS).max(1)).max(1);
-            for (index, entries) in entries.chunks(rows).enumerate() {
+            for (index, entries) in tiles(entries).enumerate() {
                 let inputs = Rows {
                     floats: state,
                     starts: planes.starts(input, entries, input_starts),

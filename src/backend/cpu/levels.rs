@@ -4,13 +4,14 @@
 
 use pulp::Simd;
 
+use super::TILE_ROWS;
 use super::activation::{activate, exp_plus, slope};
 use super::product::{Rows, multiply};
 use super::simd::{Lanes, Mask, add_scaled, prefetch};
 use super::workspace::{Planes, Workspace};
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Job, Regimen};
-use crate::plan::{Kernel, Mode, Op, Pair, Part, Plane, Program};
+use crate::plan::{Kernel, Mode, Op, Pair, Part, Plane, Program, range};
 
 /// Deltas below this are dropped before they become subnormal, which some processors are slow at.
 const NEGLIGIBLE: f32 = 1e-30;
@@ -39,7 +40,7 @@ impl Levels<'_> {
     /// Returns the summed cross-entropy. In prediction, `output` takes a row for each target.
     pub fn run(self, workspace: &mut Workspace, output: &mut [f32]) -> f64 {
         workspace.arrange(&self.program.layout, self.part.keys.len(), self.training.is_some());
-        pulp::Arch::new().dispatch(Task(self, workspace, output))
+        super::simd::instruction_set().dispatch(Task(self, workspace, output))
     }
 }
 
@@ -62,63 +63,63 @@ impl pulp::WithSimd for Task<'_> {
             },
             output,
         ) = self;
-        let (mut loss, learned) =
-            (0.0, levels.program.layout.learned_columns().start / S::F32_LANES);
-        for tile in &levels.part.tiles {
+        let Levels { program, part, .. } = levels;
+        let learned = program.layout.learned_columns().start / S::F32_LANES;
+        let mut loss = 0.0;
+        let state = S::as_mut_simd_f32s(state).0;
+        let mut tile = Tile { simd, levels, entries: &[], planes, learned, state };
+
+        let timer = profile.start();
+        for entries in tiles(&part.entries[range(part.leaf_entries)]) {
+            tile.entries = entries;
+            tile.leaves();
+        }
+        profile.stop("leaves", timer);
+        for run in &part.runs {
             let timer = profile.start();
-            let (op, entries) =
-                (&levels.program.ops[usize::from(tile.op)], &levels.part.entries[tile.entries()]);
-            if op.kernel.is_product() {
-                let rows = Rows {
-                    floats: state,
-                    starts: planes.starts(op.from, entries, starts),
-                    width: op.depth,
-                };
-                let shape = [op.columns, levels.program.layout.stride(op.to.plane)];
-                multiply(
-                    simd,
-                    rows,
-                    &levels.parameters[op.matrix + op.first_column..],
-                    shape,
-                    products,
-                    inputs,
-                );
-            }
-            let products = S::as_mut_simd_f32s(products).0;
-            let mut tile = Tile {
-                simd,
-                levels,
-                op,
-                entries,
-                planes,
-                learned,
-                state: S::as_mut_simd_f32s(state).0,
-            };
-            match op.kernel {
-                Kernel::Leaf => tile.leaf(),
-                Kernel::Activate | Kernel::AddActivate | Kernel::Store | Kernel::Add => {
-                    tile.forward(products)
+            let op = &program.ops[run.op as usize];
+            for entries in tiles(&part.entries[range(run.entries)]) {
+                tile.entries = entries;
+                if op.kernel != Kernel::Classify {
+                    let rows = Rows {
+                        floats: bytemuck::cast_slice(tile.state),
+                        starts: planes.starts(op.from, entries, starts),
+                        width: op.depth,
+                    };
+                    let matrix = &levels.parameters[op.matrix + op.first_column..];
+                    let shape = [op.columns, program.layout.stride(op.to.plane)];
+                    multiply(simd, rows, matrix, shape, products, inputs);
                 }
-                Kernel::Backward => tile.backward(products),
-                Kernel::Judge => loss += tile.classify(products, classifier),
-                Kernel::Softmax => {
-                    for &[slot, _] in entries {
-                        tile.softmax(slot as usize, 0);
+                let products = S::as_mut_simd_f32s(products).0;
+                match op.kernel {
+                    Kernel::Activate | Kernel::AddActivate | Kernel::Store => {
+                        tile.forward(op, products)
                     }
+                    Kernel::Backward => tile.backward(op, products),
+                    Kernel::Classify => loss += tile.classify(op, products, classifier),
                 }
-                Kernel::Drop | Kernel::BackwardSeen => unreachable!("`Judge` does their work"),
-                Kernel::Export => tile.export(output),
             }
             profile.stop(op.name, timer);
+        }
+        if let Mode::Infer(kind) = program.mode {
+            let timer = profile.start();
+            tile.entries = &part.entries[range(part.target_entries)];
+            tile.export(kind.width(&levels.job.shape), output);
+            profile.stop("export", timer);
         }
         loss
     }
 }
 
+/// Cuts entries evenly into as few tiles as will hold them.
+#[inline(always)]
+pub fn tiles(entries: &[Pair]) -> std::slice::Chunks<'_, Pair> {
+    entries.chunks(entries.len().div_ceil(entries.len().div_ceil(TILE_ROWS).max(1)).max(1))
+}
+
 pub struct Tile<'a, S: Simd> {
     pub simd: S,
     pub levels: Levels<'a>,
-    pub op: &'a Op,
     pub entries: &'a [Pair],
     pub planes: &'a Planes,
     pub state: &'a mut [S::f32s],
@@ -128,7 +129,7 @@ pub struct Tile<'a, S: Simd> {
 
 impl<S: Simd> Tile<'_, S> {
     #[inline(always)]
-    fn leaf(&mut self) {
+    fn leaves(&mut self) {
         let (simd, Levels { job, program: Program { layout, .. }, .. }) = (self.simd, self.levels);
         let (fixed, fixed_stride) =
             (S::as_simd_f32s(self.levels.fixed).0, layout.pad(job.shape.fixed) / S::F32_LANES);
@@ -169,20 +170,21 @@ impl<S: Simd> Tile<'_, S> {
                     *y = mask.apply(Lanes(simd, *y)).1;
                 }
             }
-            self.clear_delta(slot, first);
+            self.clear_delta(Plane::UpDelta, slot, first);
         }
     }
 
     #[inline(always)]
-    fn forward(&mut self, products: &[S::f32s]) {
-        let (simd, op, activation) = (self.simd, self.op, self.levels.job.shape.activation);
+    fn forward(&mut self, op: &Op, products: &[S::f32s]) {
+        let simd = self.simd;
+        let activation = self.levels.job.shape.activation;
         let (registers, dropout) =
             (op.columns / S::F32_LANES, self.dropout(inner_site(op.vector()[0])));
         let bias = S::as_simd_f32s(
             op.bias.map_or(&[], |bias| &self.levels.parameters[bias..][..op.columns]),
         )
         .0;
-        let adds = matches!(op.kernel, Kernel::Add | Kernel::AddActivate);
+        let adds = op.kernel == Kernel::AddActivate;
         let units = self.levels.program.layout.units(op.to.plane);
         for (&entry, products) in self.entries.iter().zip(products.chunks_exact(registers)) {
             let slot = op.to.slot(entry);
@@ -196,7 +198,7 @@ impl<S: Simd> Tile<'_, S> {
                     sum
                 };
             }
-            if matches!(op.kernel, Kernel::Store | Kernel::Add) {
+            if op.kernel == Kernel::Store {
                 continue;
             }
             for y in y.iter_mut() {
@@ -205,13 +207,13 @@ impl<S: Simd> Tile<'_, S> {
             for (register, y) in y.iter_mut().enumerate().skip(units / S::F32_LANES) {
                 *y = Lanes(simd, *y).first(units, register).1;
             }
-            self.clear_delta(slot, 0);
+            self.clear_delta(op.vector()[1], slot, 0);
         }
     }
 
     #[inline(always)]
-    fn backward(&mut self, products: &[S::f32s]) {
-        let (op, rows) = (self.op, products.chunks_exact(self.op.columns / S::F32_LANES));
+    fn backward(&mut self, op: &Op, products: &[S::f32s]) {
+        let rows = products.chunks_exact(op.columns / S::F32_LANES);
         for (&entry, products) in self.entries.iter().zip(rows) {
             self.pass_back(
                 op.vector(),
@@ -262,7 +264,8 @@ impl<S: Simd> Tile<'_, S> {
         let scores = &bytemuck::cast_slice::<_, f32>(y)[..classes];
         let top =
             scores.iter().fold(scores[0], |top, &score| if score > top { score } else { top });
-        let (right, mut total) = (scores[class as usize] - top, 0.0);
+        let right = training.map_or(0.0, |_| scores[class as usize] - top);
+        let mut total = 0.0;
         for (register, y) in y.iter_mut().enumerate() {
             *y = exp_plus(Lanes(simd, *y) - top, 0.0).first(classes, register).1;
             total += simd.reduce_sum_f32s(*y);
@@ -278,15 +281,17 @@ impl<S: Simd> Tile<'_, S> {
         f64::from(total.ln() - right)
     }
 
+    /// Copies each target's probabilities, and its vectors if the output is `width` enough for them.
     #[inline(always)]
-    fn export(&self, output: &mut [f32]) {
-        let Levels { program, part, job, .. } = self.levels;
-        let Mode::Infer(kind) = program.mode else { return };
-        let (width, units) = (kind.width(&job.shape), program.layout.units(self.op.from.plane));
+    fn export(&self, width: usize, output: &mut [f32]) {
+        let Levels { program, part, .. } = self.levels;
         for &[slot, row] in self.entries {
-            let at = (row as usize - part.targets.start) * width + self.op.first_column;
-            let x = &self.state[self.planes.row::<S>(self.op.from.plane, slot as usize)];
-            output[at..at + units].copy_from_slice(&bytemuck::cast_slice(x)[..units]);
+            let mut rest = &mut output[(row as usize - part.targets.start) * width..][..width];
+            for plane in [Plane::Scores, Plane::Up, Plane::Down] {
+                let Some(y) = rest.split_off_mut(..program.layout.units(plane)) else { break };
+                let x = &self.state[self.planes.row::<S>(plane, slot as usize)];
+                y.copy_from_slice(&bytemuck::cast_slice(x)[..y.len()]);
+            }
         }
     }
 
@@ -299,10 +304,9 @@ impl<S: Simd> Tile<'_, S> {
     }
 
     #[inline(always)]
-    fn clear_delta(&mut self, slot: usize, first: usize) {
+    fn clear_delta(&mut self, delta: Plane, slot: usize, first: usize) {
         if self.levels.training.is_some() {
-            self.state[self.planes.row::<S>(self.op.vector()[1], slot)][first..]
-                .fill(self.simd.splat_f32s(0.0));
+            self.state[self.planes.row::<S>(delta, slot)][first..].fill(self.simd.splat_f32s(0.0));
         }
     }
 

@@ -9,11 +9,14 @@ mod gradient;
 mod levels;
 mod product;
 mod simd;
+#[cfg(test)]
+mod tests;
 mod update;
 mod workspace;
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use itertools::izip;
 use ndarray::Array2;
 use rayon::prelude::*;
 
@@ -21,7 +24,7 @@ use super::{Engine, Profile, Tuning, Watch};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
-    Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, pad_rows, zeros,
+    Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, range, zeros,
 };
 use gradient::Partial;
 use levels::{Levels, Training};
@@ -42,12 +45,12 @@ struct Member {
     partials: Vec<Partial>,
 }
 
-pub struct CpuEngine<'a> {
-    job: &'a Job,
+pub struct CpuEngine {
+    job: Arc<Job>,
     layout: Layout,
     fixed: Floats,
-    tiling: Tiling,
-    planner: Planner<'a>,
+    partition: Partition,
+    planner: Planner,
     scratch: Scratch,
     /// This step's plan and the next one's.
     plans: [Plan; 2],
@@ -67,11 +70,15 @@ impl Workspaces {
     }
 }
 
-impl<'a> CpuEngine<'a> {
-    pub fn new(job: &'a Job, tuning: Tuning) -> Self {
+impl CpuEngine {
+    pub fn new(job: &Arc<Job>, tuning: Tuning) -> Self {
+        Self::with_cores(job, tuning, *CORES)
+    }
+
+    fn with_cores(job: &Arc<Job>, tuning: Tuning, cores: usize) -> Self {
         let layout = Layout::new(job.shape, alignment());
         // The fewest lanes that, over all members, give every core the same number.
-        let even = (1..=*CORES).find(|lanes| (lanes * job.members.len()).is_multiple_of(*CORES));
+        let even = (1..=cores).find(|lanes| (lanes * job.members.len()).is_multiple_of(cores));
         let lanes = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
         let member = |(index, weights)| {
             let squares = job.trains().then(|| layout.pack(&job.first_squares(index), true));
@@ -83,15 +90,13 @@ impl<'a> CpuEngine<'a> {
             }
         };
         let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS));
-        let mut fixed = zeros(job.fixed.nrows() * layout.pad(job.shape.fixed));
-        pad_rows(job.fixed.view(), &mut fixed, layout.pad(job.shape.fixed), 0);
         Self {
-            job,
-            fixed,
-            tiling: Tiling {
-                executor: Executor::Thread { rows: TILE_ROWS },
+            job: job.clone(),
+            fixed: layout.pack_fixed(job.fixed.view()),
+            partition: Partition {
                 slots: PART_SLOTS,
-                lanes,
+                workers: lanes,
+                trees: usize::MAX,
                 splits: 1,
             },
             planner: Planner::new(job),
@@ -107,9 +112,9 @@ impl<'a> CpuEngine<'a> {
 
     /// Leaves the gradient of the first plan in the members' partials.
     fn differentiate(&mut self, program: &Program) {
-        let (job, plan, lanes) = (self.job, &self.plans[0], self.tiling.lanes);
+        let (job, plan, lanes) = (&*self.job, &self.plans[0], self.partition.workers);
         let (workspaces, fixed, step) = (&self.workspaces, &*self.fixed, self.step);
-        self.profile.count(plan, program, self.tiling.executor);
+        count_work(plan, program, &mut self.profile);
         self.members.par_iter_mut().zip(&job.regimens).for_each(|(member, regimen)| {
             let (parameters, training) = (
                 &*member.parameters,
@@ -142,9 +147,9 @@ impl<'a> CpuEngine<'a> {
     }
 
     fn train_in_pool(&mut self, batches: &[Batch]) {
-        let program = Program::for_threads(self.layout.clone(), Mode::Train);
+        let program = Program::new(self.layout.clone(), Mode::Train);
         let Some(first) = batches.first() else { return };
-        self.planner.plan(&program, &self.tiling, first, &mut self.scratch, &mut self.plans[0]);
+        self.planner.plan(&program, &self.partition, first, &mut self.scratch, &mut self.plans[0]);
         for next in 1..=batches.len() {
             let labelled = self.plans[0].targets > 0;
             if labelled {
@@ -154,7 +159,7 @@ impl<'a> CpuEngine<'a> {
             let [plan, next_plan] = &mut self.plans;
             let plan_next = || {
                 let batch = batches.get(next).copied().unwrap_or_default();
-                self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, next_plan);
+                self.planner.plan(&program, &self.partition, batch, &mut self.scratch, next_plan);
             };
             let update = || {
                 let members =
@@ -178,8 +183,50 @@ impl<'a> CpuEngine<'a> {
     }
 }
 
-pub fn processor() -> String {
-    format!("{} {} cores", *CORES, std::env::consts::ARCH)
+/// The processor's model and its cores.
+pub fn processor() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let mut system = sysinfo::System::new();
+        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|it| !it.is_empty());
+        format!("{}, {} cores", brand.unwrap_or(std::env::consts::ARCH), *CORES)
+    });
+    &NAME
+}
+
+/// The vector instructions that the kernels use.
+pub fn instruction_set_name() -> &'static str {
+    match simd::instruction_set() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V4(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V3(_) => "AVX2",
+        #[cfg(target_arch = "aarch64")]
+        pulp::Arch::Neon(_) => "NEON",
+        _ => "no vector instructions",
+    }
+}
+
+fn count_work(plan: &Plan, program: &Program, profile: &mut Profile) {
+    if profile.watch != Watch::Work {
+        return;
+    }
+    for part in plan.parts() {
+        for run in &part.runs {
+            let op = &program.ops[run.op as usize];
+            let rows = range(run.entries).len();
+            let padded =
+                if op.kernel == Kernel::Classify { op.flops } else { 2 * op.depth * op.columns };
+            profile.add_work(op.name, rows * op.flops, rows * padded);
+        }
+        for (&entries, gradient, block) in
+            izip!(&part.gradients, &program.gradients, &program.layout.blocks)
+        {
+            let rows = range(entries).len();
+            let padded = 2 * block.inputs.len() * block.columns;
+            profile.add_work("gradient", rows * gradient.flops, rows * padded);
+        }
+    }
 }
 
 /// The floats in a vector register, and at least 8.
@@ -191,7 +238,7 @@ fn alignment() -> usize {
             S::F32_LANES.max(8)
         }
     }
-    pulp::Arch::new().dispatch(Lanes)
+    simd::instruction_set().dispatch(Lanes)
 }
 
 /// Cuts each of `tables` into consecutive runs of these lengths, and gives each run of them all.
@@ -201,16 +248,27 @@ fn cut(mut tables: Vec<&mut [f32]>, lengths: impl Iterator<Item = usize>) -> Vec
         .collect()
 }
 
-impl Engine for CpuEngine<'_> {
+impl Engine for CpuEngine {
+    fn load(&mut self, job: &Arc<Job>) -> Result<()> {
+        for (member, weights) in self.members.iter_mut().zip(&job.members) {
+            member.parameters.truncate(self.layout.learned_start(false));
+            self.layout.append_learned(weights, &mut member.parameters);
+        }
+        self.fixed = self.layout.pack_fixed(job.fixed.view());
+        self.planner = Planner::new(job);
+        self.job = job.clone();
+        Ok(())
+    }
+
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
-        let threads = self.tiling.lanes * self.members.len();
+        let threads = self.partition.workers * self.members.len();
         awake::with_helpers(threads, || self.train_in_pool(batches));
         Ok(())
     }
 
     fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
-        let program = Program::for_threads(self.layout.clone(), Mode::Train);
-        self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, &mut self.plans[0]);
+        let program = Program::new(self.layout.clone(), Mode::Train);
+        self.planner.plan(&program, &self.partition, batch, &mut self.scratch, &mut self.plans[0]);
         self.differentiate(&program);
         let unpack = |member: &Member| {
             let mut gradient = Weights::zeros(&self.job.shape, self.job.learned_rows());
@@ -225,9 +283,9 @@ impl Engine for CpuEngine<'_> {
 
     /// Batches do not depend on one another, so they too run side by side.
     fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
-        let (job, width) = (self.job, output.width(&self.job.shape));
+        let (job, width) = (&*self.job, output.width(&self.job.shape));
         let program = &Program::new(self.layout.clone(), Mode::Infer(output));
-        let tiling = Tiling { lanes: 1, ..self.tiling };
+        let partition = Partition { workers: 1, ..self.partition };
         let lengths: Vec<usize> = batches.iter().map(|batch| job.targets(batch) * width).collect();
         let mut tables = vec![vec![0.0; lengths.iter().sum()]; self.members.len()];
         let outputs =
@@ -236,8 +294,8 @@ impl Engine for CpuEngine<'_> {
         batches.par_iter().zip(outputs).for_each_init(
             buffers,
             |(scratch, plan), (batch, outputs)| {
-                self.planner.plan(program, &tiling, batch, scratch, plan);
-                self.workspaces.own().profile.count(plan, program, tiling.executor);
+                self.planner.plan(program, &partition, batch, scratch, plan);
+                count_work(plan, program, &mut self.workspaces.own().profile);
                 let outputs =
                     cut(outputs, plan.parts().iter().map(|part| part.targets.len() * width));
                 plan.parts().par_iter().zip(outputs).for_each(|(part, outputs)| {

@@ -6,6 +6,16 @@ use pulp::Simd;
 
 use crate::model::dropout::{Dropout, MIX_FACTORS, UNIT_STRIDE};
 
+/// The widest that the processor has.
+#[inline(always)]
+pub fn instruction_set() -> pulp::Arch {
+    #[cfg(test)]
+    if let Some(forced) = super::tests::INSTRUCTION_SET.get() {
+        return forced;
+    }
+    pulp::Arch::new()
+}
+
 #[derive(Clone, Copy)]
 pub struct Lanes<S: Simd>(pub S, pub S::f32s);
 

@@ -41,7 +41,10 @@ pub fn update(
         })
     }));
     let least = if layout.size < WORTH_THREADS { tasks.len() } else { 1 };
-    tasks.into_par_iter().with_min_len(least).for_each(|task| pulp::Arch::new().dispatch(task));
+    tasks
+        .into_par_iter()
+        .with_min_len(least)
+        .for_each(|task| super::simd::instruction_set().dispatch(task));
 }
 
 /// Fewer parameters than this are updated sooner than another thread could be told to.

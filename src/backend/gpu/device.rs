@@ -1,96 +1,25 @@
-//! Finding an adapter and talking to it. Whatever goes wrong on the device becomes an [`Error`].
+//! Talking to an adapter. Whatever goes wrong on the device becomes an [`Error`].
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde::Serialize;
 
-use super::shaders::Shader;
+use super::Adapter;
+use super::shaders::{Shader, Variant};
 use crate::backend::{BackendKind, DeviceInfo};
-use crate::plan::{Floats, Workgroup};
 use crate::{Error, Result};
 
-const NO_ADAPTER: &str = "no GPU adapter was found; install your card's Vulkan driver, or for a \
-    software one on Debian and Ubuntu `apt install mesa-vulkan-drivers`, or use --backend cpu";
+/// A device that has not finished a submission by then hangs; a software one is given longer.
+const TIMEOUT: Duration = Duration::from_secs(60);
+const SOFTWARE_TIMEOUT: Duration = Duration::from_secs(900);
 
-/// Lowers every adapter's limit on the size of a buffer, in bytes.
-const BUFFER_LIMIT: &str = "GBRNN_BUFFER_BYTES";
-/// A device that has not finished a few submissions by then hangs; a software one is given longer.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(900)];
-
-/// A GPU, or a driver that imitates one.
-#[derive(Clone, Debug, Serialize)]
-pub struct Adapter {
-    /// What `--device` takes, beside a part of the name.
-    pub index: usize,
-    /// The name.
-    pub device: String,
-    /// Vulkan, Metal or DX12.
-    pub api: String,
-    /// The driver and its version.
-    pub driver: String,
-    /// Whether it runs on the CPU.
-    pub software: bool,
-    /// Whether it is a card with memory of its own.
-    pub discrete: bool,
-    /// The size limit of one buffer.
-    pub binding_bytes: u64,
-    #[serde(skip)]
-    handle: wgpu::Adapter,
-}
-
-impl Adapter {
-    /// Every adapter on this machine, the most promising first.
-    pub fn all() -> Vec<Self> {
-        use wgpu::DeviceType::{Cpu, DiscreteGpu};
-        let descriptor = wgpu::InstanceDescriptor {
-            flags: wgpu::InstanceFlags::empty(),
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        };
-        let instance = wgpu::Instance::new(descriptor.with_env());
-        let handles = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-        let rank = |kind: wgpu::DeviceType| (kind == Cpu, kind != DiscreteGpu);
-        let handles =
-            handles.into_iter().sorted_by_key(|handle| rank(handle.get_info().device_type));
-        let lowered = std::env::var(BUFFER_LIMIT).ok().and_then(|bytes| bytes.parse().ok());
-        let describe = |(index, handle): (usize, wgpu::Adapter)| {
-            let (info, limits) = (handle.get_info(), handle.limits());
-            Self {
-                index,
-                device: info.name,
-                api: format!("{:?}", info.backend),
-                driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
-                software: info.device_type == Cpu,
-                discrete: info.device_type == DiscreteGpu,
-                binding_bytes: limits
-                    .max_storage_buffer_binding_size
-                    .min(limits.max_buffer_size)
-                    .min(lowered.unwrap_or(u64::MAX)),
-                handle,
-            }
-        };
-        handles.enumerate().map(describe).collect()
-    }
-
-    /// The one adapter with this index, or with this in its name; without a `query`, the best.
-    pub fn find(query: Option<&str>) -> Result<Self> {
-        let all = Self::all();
-        let Some(query) = query else {
-            return all.into_iter().next().ok_or_else(|| Error::Gpu(NO_ADAPTER.into()));
-        };
-        // A larger number is part of a name, like 3060.
-        let index = query.parse::<usize>().ok().filter(|&index| index < all.len().max(10));
-        let matches = |adapter: &&Self| match index {
-            Some(index) => adapter.index == index,
-            None => adapter.device.to_lowercase().contains(&query.to_lowercase()),
-        };
-        all.iter().filter(matches).exactly_one().cloned().map_err(|found| {
-            let found = if found.count() == 0 { "no adapter" } else { "several adapters" };
-            Error::Gpu(format!("--device {query} matches {found}; `gbrnn devices` lists them"))
-        })
-    }
+thread_local! {
+    /// Whether this thread is inside [`Gpu::wait`].
+    static WAITING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// An open device, which any number of jobs can share.
@@ -100,7 +29,21 @@ pub struct Gpu {
     pub queue: wgpu::Queue,
     /// The first thing that went wrong.
     fault: Arc<OnceLock<String>>,
-    pipelines: Mutex<HashMap<(Shader, Option<Workgroup>), wgpu::ComputePipeline>>,
+    /// By [`Shader`].
+    pub layouts: [wgpu::BindGroupLayout; Shader::ALL.len()],
+    pipelines: Mutex<HashMap<Variant, wgpu::ComputePipeline>>,
+    /// Text of the shaders and its replacement, to imitate a driver that computes wrongly.
+    #[cfg(test)]
+    pub miscompiled: OnceLock<[&'static str; 2]>,
+}
+
+impl Drop for Gpu {
+    /// Dropping a queue waits for its work without limit, so that of a failed device is leaked.
+    fn drop(&mut self) {
+        if self.wait(None).is_err() {
+            std::mem::forget(self.queue.clone());
+        }
+    }
 }
 
 impl Gpu {
@@ -126,8 +69,9 @@ impl Gpu {
 
     /// Asks for WebGPU's default limits, and for the adapter's own on the size of a buffer.
     pub fn open(adapter: Adapter) -> Result<Self> {
+        let optional = wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::MEMORY_DECORATION_COHERENT;
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: adapter.handle.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_features: adapter.handle.features() & optional,
             required_limits: wgpu::Limits {
                 max_storage_buffer_binding_size: adapter.binding_bytes,
                 max_buffer_size: adapter.binding_bytes.max(1 << 20),
@@ -141,28 +85,42 @@ impl Gpu {
         let fault = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (fault.clone(), fault.clone());
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
-        device
-            .set_device_lost_callback(move |_, why| _ = on_loss.set(format!("device lost {why}")));
-        Ok(Self { adapter, device, queue, fault, pipelines: Mutex::default() })
+        device.set_device_lost_callback(move |_, why| {
+            _ = on_loss.set(format!("the device was lost ({why})"));
+            // Inside a wait wgpu would go on to panic. Unwinding from here prints nothing.
+            if WAITING.get() {
+                panic::resume_unwind(Box::new(()));
+            }
+        });
+        Ok(Self {
+            layouts: Shader::ALL.map(|shader| shader.layout(&device)),
+            adapter,
+            device,
+            queue,
+            fault,
+            pipelines: Mutex::default(),
+            #[cfg(test)]
+            miscompiled: OnceLock::new(),
+        })
     }
 
-    pub fn pipeline(&self, shader: Shader, workgroup: Workgroup) -> wgpu::ComputePipeline {
-        self.pipeline_from(shader, shader.source(), workgroup)
+    /// Whether threads see each other's writes only through a buffer that is marked as coherent.
+    /// The barriers of Metal and HLSL need no such mark.
+    pub fn needs_coherent(&self) -> bool {
+        self.adapter.handle.get_info().backend == wgpu::Backend::Vulkan
     }
 
-    /// Compiles `source` as `shader`, unless that is compiled already.
-    pub fn pipeline_from(
-        &self,
-        shader: Shader,
-        source: &str,
-        workgroup: Workgroup,
-    ) -> wgpu::ComputePipeline {
+    /// Compiles `variant`, unless that is compiled already.
+    pub fn pipeline(&self, variant: Variant) -> wgpu::ComputePipeline {
         let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (shader, (shader == Shader::Levels).then_some(workgroup));
-        pipelines
-            .entry(key)
-            .or_insert_with(|| shader.compile(&self.device, source, workgroup))
-            .clone()
+        let compile = |variant: &Variant| {
+            let source = variant.source();
+            #[cfg(test)]
+            let source =
+                self.miscompiled.get().map_or(source.clone(), |[a, b]| source.replace(a, b));
+            variant.compile(&self.device, &self.layouts[variant.shader as usize], &source)
+        };
+        pipelines.entry(variant).or_insert_with_key(compile).clone()
     }
 
     /// A buffer of zeros. Bindings cannot be empty, so it holds at least a quad.
@@ -184,21 +142,27 @@ impl Gpu {
         self.buffer(label, bytes, wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST)
     }
 
-    /// Writes equally long shares into `buffer`, one after another.
-    pub fn fill(&self, buffer: &wgpu::Buffer, shares: impl Iterator<Item = Floats>) {
-        for (place, share) in shares.enumerate() {
-            let bytes: &[u8] = bytemuck::cast_slice(&share);
-            self.queue.write_buffer(buffer, (place * bytes.len()) as u64, bytes);
-        }
+    /// Writes `values` from value `first` of `buffer`.
+    pub fn write<T: bytemuck::Pod>(&self, buffer: &wgpu::Buffer, first: usize, values: &[T]) {
+        let offset = (first * size_of::<T>()) as u64;
+        self.queue.write_buffer(buffer, offset, bytemuck::cast_slice(values));
     }
 
     /// Waits for `submission`, or for all work so far.
     pub fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
         self.healthy()?;
-        let timeout = Some(PATIENCE[usize::from(self.adapter.software)]);
-        let status =
-            self.device.poll(wgpu::PollType::Wait { submission_index: submission, timeout });
-        _ = status.map_err(|error| self.fault.set(error.to_string()));
+        let limit = if self.adapter.software { SOFTWARE_TIMEOUT } else { TIMEOUT };
+        let wait = wgpu::PollType::Wait { submission_index: submission, timeout: Some(limit) };
+        WAITING.set(true);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.device.poll(wait)));
+        WAITING.set(false);
+        let fault = match outcome {
+            Ok(Ok(_)) => None,
+            Ok(Err(wgpu::PollError::Timeout)) => Some(format!("it hung for {limit:?}")),
+            Ok(Err(error)) => Some(error.to_string()),
+            Err(_) => Some("its driver failed during a wait".into()),
+        };
+        _ = fault.map(|fault| self.fault.set(fault));
         self.healthy()
     }
 
@@ -219,7 +183,7 @@ impl Gpu {
         staging.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result));
         self.wait(submission)?;
         // Another thread that polls may be the one to run the callback.
-        let mapped = mapped.recv_timeout(PATIENCE[0]).map_err(|error| self.failure(error))?;
+        let mapped = mapped.recv_timeout(TIMEOUT).map_err(|error| self.failure(error))?;
         mapped.map_err(|error| self.failure(error))?;
         let view = staging.get_mapped_range(..).map_err(|error| self.failure(error))?;
         Ok(bytemuck::pod_collect_to_vec(&view[..bytes]))

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::device::Gpu;
 use super::shaders::{Binding, Shader};
-use super::sizes::{Sizes, fits};
-use super::uniforms::Model;
+use super::sizes::Sizes;
+use super::uniforms::{self, Model};
 use crate::Result;
 use crate::model::Job;
-use crate::plan::{Layout, Program, pad_rows};
+use crate::plan::{Layout, Mode, Program, zeros};
 
 /// Members whose buffers fit the same bindings, and so run in the same dispatches.
 pub struct Crew {
@@ -29,38 +29,29 @@ pub struct Memory {
     state: wgpu::Buffer,
     fixed: wgpu::Buffer,
     bags: wgpu::Buffer,
+    /// The program that the shaders were last told of, and its tables.
+    mode: Option<Mode>,
+    ops: wgpu::Buffer,
+    blocks: wgpu::Buffer,
     pub plan: wgpu::Buffer,
     pub dispatches: wgpu::Buffer,
 }
 
 impl Memory {
-    /// Uploads the job. `binding` is the size limit of a buffer, in floats.
-    pub fn new(
-        gpu: &Gpu,
-        job: &Job,
-        layout: &Layout,
-        sizes: &Sizes,
-        binding: usize,
-    ) -> Result<Self> {
-        let upload = |label, words: &[u32]| {
-            fits(label, words.len(), binding)?;
-            let buffer = gpu.storage(label, words.len());
-            gpu.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(words));
-            Ok(buffer)
-        };
-        let stride = layout.pad(job.shape.fixed);
-        let mut fixed = vec![0.0; job.fixed.nrows() * stride];
-        pad_rows(job.fixed.view(), &mut fixed, stride, 0);
-
+    /// Uploads the job.
+    pub fn new(gpu: &Gpu, job: &Job, layout: &Layout, sizes: &Sizes) -> Self {
         let crew = |first: usize| {
             let members = first..job.members.len().min(first + sizes.crew);
             let storage = |label, floats| gpu.storage(label, members.len() * floats);
             let parameters = storage("parameters", sizes.parameters);
-            let own = job.members[members.clone()].iter();
-            gpu.fill(&parameters, own.map(|weights| layout.pack(weights, job.trains())));
             let squares = storage("squares", if job.trains() { sizes.parameters } else { 0 });
-            let trained = members.clone().filter(|_| job.trains());
-            gpu.fill(&squares, trained.map(|member| layout.pack(&job.first_squares(member), true)));
+            for (place, member) in members.clone().enumerate() {
+                let first = place * sizes.parameters;
+                gpu.write(&parameters, first, &layout.pack(&job.members[member], job.trains()));
+                if job.trains() {
+                    gpu.write(&squares, first, &layout.pack(&job.first_squares(member), true));
+                }
+            }
             Crew {
                 model: gpu.uniform("model", size_of::<Model>()),
                 parameters,
@@ -72,33 +63,58 @@ impl Memory {
                 members,
             }
         };
-        Ok(Self {
-            fixed: upload("the table of fixed vectors", bytemuck::cast_slice(&fixed))?,
-            bags: upload("the vocabulary", &pack_bags(job))?,
+        let mut memory = Self {
+            fixed: gpu.storage("fixed vectors", sizes.fixed),
+            bags: gpu.storage("bags", sizes.bags),
             crews: (0..job.members.len()).step_by(sizes.crew).map(crew).collect(),
             state: gpu.storage("state", sizes.crew * sizes.state),
+            mode: None,
+            ops: gpu.storage("ops", 0),
+            blocks: gpu.storage("blocks", 0),
             plan: gpu.storage("plan", 0),
-            dispatches: gpu.uniform("dispatches", 0),
-        })
+            dispatches: gpu.uniform("dispatches", size_of::<uniforms::Dispatch>()),
+        };
+        memory.write_vocabulary(gpu, job, layout);
+        memory
     }
 
-    /// Tells the shaders which program the next dispatches run.
-    pub fn describe(&self, gpu: &Gpu, job: &Job, program: &Program, sizes: &Sizes) {
+    fn write_vocabulary(&mut self, gpu: &Gpu, job: &Job, layout: &Layout) {
+        gpu.write(&self.fixed, 0, &layout.pack_fixed(job.fixed.view()));
+        gpu.write(&self.bags, 0, &pack_bags(job));
+    }
+
+    /// Replaces the word tables by those of another job that `sizes` suit. The layers stay.
+    pub fn replace_words(&mut self, gpu: &Gpu, job: &Job, layout: &Layout, sizes: &Sizes) {
+        self.write_vocabulary(gpu, job, layout);
+        for crew in &self.crews {
+            for (place, weights) in job.members[crew.members.clone()].iter().enumerate() {
+                let mut rows = zeros(0);
+                layout.append_learned(weights, &mut rows);
+                gpu.write(&crew.parameters, place * sizes.parameters + sizes.learned, &rows);
+            }
+        }
+    }
+
+    /// Tells the shaders which job and program the next dispatches run.
+    pub fn describe(&mut self, gpu: &Gpu, job: &Job, program: &Program, sizes: &Sizes) {
         for crew in &self.crews {
             let regimens = job.regimens.get(crew.members.clone()).unwrap_or_default();
-            let model = Model::new(job, program, sizes, regimens);
-            gpu.queue.write_buffer(&crew.model, 0, bytemuck::bytes_of(&model));
+            gpu.write(&crew.model, 0, &[Model::new(job, program, sizes, regimens)]);
+        }
+        if self.mode.replace(program.mode) != Some(program.mode) {
+            let upload = |label, words: &[u32]| {
+                let buffer = gpu.storage(label, words.len());
+                gpu.write(&buffer, 0, words);
+                buffer
+            };
+            self.ops = upload("ops", bytemuck::cast_slice(&uniforms::ops(program, sizes)));
+            self.blocks = upload("blocks", bytemuck::cast_slice(&uniforms::blocks(program, sizes)));
+            self.rebind(gpu);
         }
     }
 
     /// Makes room for a submission. The buffers soon stop growing, and the bind groups with them.
-    pub fn reserve(
-        &mut self,
-        gpu: &Gpu,
-        pipelines: &[wgpu::ComputePipeline],
-        plan: usize,
-        dispatches: usize,
-    ) {
+    pub fn reserve(&mut self, gpu: &Gpu, plan: usize, dispatches: usize) {
         if plan as u64 <= self.plan.size() && dispatches as u64 <= self.dispatches.size() {
             return;
         }
@@ -107,20 +123,17 @@ impl Memory {
         };
         self.plan = gpu.storage("plan", roomy(plan, &self.plan) / 4);
         self.dispatches = gpu.uniform("dispatches", roomy(dispatches, &self.dispatches));
+        self.rebind(gpu);
+    }
+
+    fn rebind(&mut self, gpu: &Gpu) {
         for index in 0..self.crews.len() {
-            let bind = |(shader, pipeline)| self.bind(gpu, &self.crews[index], shader, pipeline);
-            self.crews[index].bind_groups =
-                Shader::ALL.into_iter().zip(pipelines).map(bind).collect();
+            let bind = |shader| self.bind(gpu, &self.crews[index], shader);
+            self.crews[index].bind_groups = Shader::ALL.map(bind).into();
         }
     }
 
-    fn bind(
-        &self,
-        gpu: &Gpu,
-        crew: &Crew,
-        shader: Shader,
-        pipeline: &wgpu::ComputePipeline,
-    ) -> wgpu::BindGroup {
+    fn bind(&self, gpu: &Gpu, crew: &Crew, shader: Shader) -> wgpu::BindGroup {
         let entry = |(binding, _): (Binding, bool)| {
             let buffer = match binding {
                 Binding::Model => &crew.model,
@@ -134,6 +147,8 @@ impl Memory {
                 Binding::Fixed => &self.fixed,
                 Binding::Losses => &crew.losses,
                 Binding::Output => &crew.output,
+                Binding::Ops => &self.ops,
+                Binding::Blocks => &self.blocks,
             };
             let resource = wgpu::BufferBinding { buffer, offset: 0, size: binding.window() };
             wgpu::BindGroupEntry {
@@ -143,7 +158,7 @@ impl Memory {
         };
         gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: Some(shader.name()),
-            layout: &pipeline.get_bind_group_layout(0),
+            layout: &gpu.layouts[shader as usize],
             entries: &shader.bindings().map(entry).collect::<Vec<_>>(),
         })
     }

@@ -1,30 +1,38 @@
 //! Executes plans in WGSL shaders. Weights, AdaGrad sums and the loss stay on the device: the host
 //! plans, uploads indices and submits, and reads back only when it is asked for a result.
 
+mod adapter;
 mod device;
 mod memory;
+mod setup;
 mod shaders;
 mod sizes;
+mod staging;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod uniforms;
+
+use std::sync::Arc;
 
 use bytemuck::Zeroable;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Profile, Tuning, Watch};
+use super::{Engine, Limits, Profile, Schedule, Tuning, Watch};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
-use crate::plan::{
-    GRADIENT_THREADS, Layout, MOST_GROUPS, Mode, Part, Plan, Planner, Program, Scratch, Tiling,
-};
-pub use device::{Adapter, Gpu};
+use crate::plan::{Layout, Mode, Part, Partition, Plan, Planner, Program, Scratch, range};
+pub use adapter::Adapter;
+pub use device::Gpu;
 use memory::Memory;
+use setup::Setup;
 use shaders::Shader;
+pub use shaders::Variant;
 use sizes::Sizes;
 use stream::Stream;
+use tiles::{MOST_GROUPS, Tiler, Tiles};
 use uniforms::Dispatch;
 
 /// Floating-point operations in one submission. Windows resets a GPU that is busy for 2 s.
@@ -34,165 +42,235 @@ const DROPPED: &str = "it dropped some of the work that it was given";
 /// Sentences that a thread plans at a time, at least.
 const PLANNING_SHARE: usize = 256;
 
-pub struct GpuEngine<'a> {
-    gpu: &'a Gpu,
-    job: &'a Job,
+/// A batch's plan, and the tiles of each of its parts.
+#[derive(Default)]
+struct Step {
+    plan: Plan,
+    tiles: Vec<Tiles>,
+}
+
+impl Step {
+    fn parts(&self) -> impl Iterator<Item = (&Part, &Tiles)> {
+        self.plan.parts().iter().zip(&self.tiles)
+    }
+}
+
+pub struct GpuEngine {
+    gpu: Arc<Gpu>,
+    job: Arc<Job>,
+    limits: Limits,
     layout: Layout,
     sizes: Sizes,
-    tiling: Tiling,
-    planner: Planner<'a>,
+    setup: Setup,
+    planner: Planner,
     /// For each planning thread.
-    plans: Vec<(Scratch, Vec<Plan>)>,
-    stream: Stream<'a>,
+    steps: Vec<(Scratch, Vec<Step>)>,
+    stream: Stream,
     step: u32,
     /// Updates submitted since the losses were reset.
     updates: u32,
 }
 
 impl Gpu {
-    pub fn start<'a>(
-        &'a self,
-        job: &'a Job,
+    pub fn start(
+        self: &Arc<Self>,
+        job: &Arc<Job>,
         tuning: Tuning,
-        binding_bytes: Option<u64>,
-    ) -> Result<Box<dyn Engine + Send + 'a>> {
-        Ok(Box::new(GpuEngine::new(self, job, tuning, binding_bytes)?))
+        limits: Limits,
+    ) -> Result<Box<dyn Engine + Send>> {
+        Ok(Box::new(GpuEngine::new(self, job, tuning, limits)?))
     }
 }
 
-impl<'a> GpuEngine<'a> {
-    /// `binding_bytes` lowers the adapter's limit on the size of a buffer.
-    pub fn new(
-        gpu: &'a Gpu,
-        job: &'a Job,
-        tuning: Tuning,
-        binding_bytes: Option<u64>,
-    ) -> Result<Self> {
+/// The pipelines that run a job on a Vulkan card.
+pub fn variants(job: &Job, tuning: Tuning) -> Vec<Variant> {
+    let mode = if job.trains() { Mode::Train } else { Mode::Infer(Output::Probabilities) };
+    Setup::new(job, &Layout::new(job.shape, 4), tuning).variants(mode, true)
+}
+
+/// The grid of 64-thread workgroups that has at least so many threads.
+fn flat_grid(threads: usize) -> [usize; 2] {
+    let groups = threads.div_ceil(64);
+    [groups.min(MOST_GROUPS), groups.div_ceil(MOST_GROUPS)]
+}
+
+impl GpuEngine {
+    fn new(gpu: &Arc<Gpu>, job: &Arc<Job>, tuning: Tuning, limits: Limits) -> Result<Self> {
         let layout = Layout::new(job.shape, 4);
+        let binding_bytes = limits.binding_bytes.unwrap_or(u64::MAX).min(gpu.adapter.binding_bytes);
         // Shaders index floats with 32 bits.
-        let binding = (binding_bytes.unwrap_or(u64::MAX).min(gpu.adapter.binding_bytes) / 4)
-            .min(1 << 29) as usize;
+        let binding = (binding_bytes / 4).min(1 << 29) as usize;
         let budget = if gpu.adapter.discrete { DISCRETE_BUDGET } else { INTEGRATED_BUDGET };
         // A part's costliest dispatch does at most two thirds of its work.
         let sizes = Sizes::new(job, &layout, binding, budget * 3 / 2)?;
-        let (workgroup, executor) = (tuning.workgroup(&job.shape), tuning.on_gpu(&job.shape));
-        let shaders = if job.trains() { &Shader::ALL[..] } else { &[Shader::Levels] };
-        let pipelines = shaders.iter().map(|&shader| gpu.pipeline(shader, workgroup)).collect();
-        let memory = Memory::new(gpu, job, &layout, &sizes, binding)?;
+        let memory = Memory::new(gpu, job, &layout, &sizes);
         gpu.healthy()?;
         Ok(Self {
-            gpu,
-            job,
+            gpu: gpu.clone(),
+            job: job.clone(),
+            limits,
+            setup: Setup::new(job, &layout, tuning),
             layout,
             sizes,
-            tiling: Tiling { executor, slots: sizes.slots, lanes: 1, splits: sizes.splits },
             planner: Planner::new(job),
-            plans: Vec::new(),
-            stream: Stream::new(gpu, memory, pipelines, budget),
+            steps: Vec::new(),
+            stream: Stream::new(gpu.clone(), memory, budget),
             step: 0,
             updates: 0,
         })
     }
 
     /// Plans the batches on all threads, a wave at a time while the device works on the last, and
-    /// hands each plan to `record`, in order.
+    /// hands each step to `record`, in order.
     fn run(
         &mut self,
         mode: Mode,
         batches: &[Batch],
-        mut record: impl FnMut(&mut Self, &Plan) -> Result<()>,
+        mut record: impl FnMut(&mut Self, &Step) -> Result<()>,
     ) -> Result<()> {
         let program = Program::new(self.layout.clone(), mode);
-        self.stream.memory.describe(self.gpu, self.job, &program, &self.sizes);
-        let mut plans = std::mem::take(&mut self.plans);
-        plans.resize_with(rayon::current_num_threads(), Default::default);
+        let variants = self.setup.variants(mode, self.gpu.needs_coherent()).into_iter();
+        self.stream.pipelines = variants.map(|it| (it.shader, self.gpu.pipeline(it))).collect();
+        self.stream.memory.describe(&self.gpu, &self.job, &program, &self.sizes);
+        let tiler = Tiler::new(&self.setup, &program, self.sizes.crew, self.limits.staged_rows);
+        let Tuning { schedule, trees, .. } = self.setup.tuning;
+        let partition = Partition {
+            slots: self.sizes.slots,
+            workers: 1,
+            trees: if schedule == Schedule::Fused { trees } else { usize::MAX },
+            splits: self.sizes.splits,
+        };
+
+        let mut steps = std::mem::take(&mut self.steps);
+        steps.resize_with(rayon::current_num_threads(), Default::default);
         let share = PLANNING_SHARE.div_ceil(batches.first().map_or(1, |batch| batch.len().max(1)));
-        for wave in batches.chunks(share * plans.len()) {
-            let (planner, tiling) = (&self.planner, &self.tiling);
-            wave.par_chunks(share).zip(&mut plans).for_each(|(batches, (scratch, plans))| {
-                plans.resize_with(share, Plan::default);
-                for (batch, plan) in batches.iter().zip(plans) {
-                    planner.plan(&program, tiling, batch, scratch, plan);
+        for wave in batches.chunks(share * steps.len()) {
+            let planner = &self.planner;
+            wave.par_chunks(share).zip(&mut steps).for_each(|(batches, (scratch, steps))| {
+                steps.resize_with(share, Step::default);
+                for (batch, Step { plan, tiles }) in batches.iter().zip(steps) {
+                    planner.plan(&program, &partition, batch, scratch, plan);
+                    tiles.resize_with(tiles.len().max(plan.parts().len()), Tiles::default);
+                    plan.parts().iter().zip(tiles).for_each(|(part, out)| tiler.tile(part, out));
                 }
             });
-            for plan in plans.iter().flat_map(|(_, plans)| plans).take(wave.len()) {
-                self.stream.profile.count(plan, &program, self.tiling.executor);
-                record(self, plan)?;
+            for (step, batch) in steps.iter().flat_map(|(_, steps)| steps).zip(wave) {
+                let profile = &mut self.stream.profile;
+                if profile.watch == Watch::Work {
+                    profile.levels += self.planner.levels(batch);
+                    for (part, tiles) in step.parts() {
+                        // The leaves, and in prediction the export, count as a tile each.
+                        profile.serial_tiles += if mode == Mode::Train { 1 } else { 2 };
+                        tiler.count(&program, tiles, profile);
+                        self.setup.count_gradients(&program, part, profile);
+                    }
+                }
+                record(self, step)?;
             }
         }
-        self.plans = plans;
+        self.steps = steps;
         self.stream.submit()
     }
 
-    /// Records the levels of a part and, in training, its gradients.
-    fn record_part(&mut self, part: &Part, header: Dispatch) -> Result<()> {
-        let stream = &mut self.stream;
+    /// Records the passes of a part, and then its gradients or, in prediction, the export of
+    /// `width` floats for each target.
+    fn record_part(
+        &mut self,
+        part: &Part,
+        tiles: &Tiles,
+        header: Dispatch,
+        width: Option<usize>,
+    ) -> Result<()> {
+        let Self { stream, setup, layout, sizes, .. } = self;
         stream.release_tables()?;
         let header = Dispatch {
             keys: stream.table(&part.keys),
             entries: stream.table(&part.entries),
-            tiles: stream.table(&part.tiles),
-            word_uses: stream.table(&part.word_uses),
-            slots: part.keys.len() as u32,
+            tiles: stream.table(&tiles.tiles),
             ..header
         };
-        let at = |items| Dispatch { items, ..header };
-        let [groups, gradients, words] =
-            [&part.groups, &part.gradients, &part.words].map(|table| stream.table(table));
-        let flops = part.keys.len() * self.sizes.node_flops;
-        let gradient_flops = if part.gradients.is_empty() { 0 } else { flops / 3 };
+        let over = |[first, end]: [u32; 2]| Dispatch {
+            items: header.entries + first,
+            count: end - first,
+            ..header
+        };
+        let at = |items, terms| Dispatch { items, terms, ..header };
+        let [groups, ranges, words, word_uses] =
+            [&tiles.groups, &part.gradients, &part.words, &part.word_uses]
+                .map(|table| stream.table(table));
+        let gradients = [
+            (Shader::Gradient, &setup.gradient_tiles),
+            (Shader::NarrowGradient, &setup.narrow_tiles),
+        ];
+        let gradients = width
+            .is_none()
+            .then(|| gradients.map(|(shader, tiles)| (shader, tiles.len(), stream.table(tiles))));
+        let flops = part.keys.len() * sizes.node_flops;
+        let gradient_flops = if width.is_some() { 0 } else { flops / 3 };
+
         for crew in 0..stream.memory.crews.len() {
-            for &[first, end] in &part.dispatches {
-                let groups_here = (end - first) as usize;
-                let cost = (flops - gradient_flops) / part.groups.len() * groups_here;
-                let header = |skipped| at(groups + first + skipped);
-                stream.dispatch_within_budget(
-                    Shader::Levels,
-                    crew,
-                    [groups_here, 1],
-                    header,
-                    cost,
-                )?;
+            let grid = flat_grid(range(part.leaf_entries).len() * layout.shape.up().div_ceil(4));
+            stream.dispatch(Shader::Leaves, crew, grid, over(part.leaf_entries), 0)?;
+            for launch in &tiles.launches {
+                let grid = [launch.groups.len(), launch.across];
+                let cost = (flops - gradient_flops) / tiles.groups.len() * launch.groups.len();
+                let header = |skipped| at(groups + launch.groups.start as u32 + skipped, 0);
+                stream.dispatch_within_budget(launch.shader, crew, grid, header, cost)?;
             }
-            if part.gradients.is_empty() {
+            if let Some(width) = width {
+                let grid = flat_grid(part.targets.len() * width);
+                stream.dispatch(Shader::Export, crew, grid, over(part.target_entries), 0)?;
                 continue;
             }
-            let grid = [self.layout.workgroups(), self.sizes.splits];
-            let header = |skipped| Dispatch { count: skipped, ..at(gradients) };
-            stream.dispatch_within_budget(Shader::Gradient, crew, grid, header, gradient_flops)?;
-            let (count, columns) = (part.words.len() - 1, self.layout.learned_columns().len());
+            // The first that has any work is charged for both.
+            let mut cost = gradient_flops;
+            for &(shader, count, table) in gradients.iter().flatten().filter(|it| it.1 > 0) {
+                let header = |skipped| at(table + skipped, ranges);
+                let cost = std::mem::take(&mut cost);
+                stream.dispatch_within_budget(shader, crew, [count, sizes.splits], header, cost)?;
+            }
+            let count = part.words.len() - 1;
             for first in (0..count).step_by(MOST_GROUPS) {
-                let grid = [(count - first).min(MOST_GROUPS), columns.div_ceil(32)];
-                stream.dispatch(Shader::WordGradient, crew, grid, at(words + first as u32), 0)?;
+                let grid =
+                    [(count - first).min(MOST_GROUPS), layout.learned_columns().len().div_ceil(32)];
+                stream.dispatch(
+                    Shader::WordGradient,
+                    crew,
+                    grid,
+                    at(words + first as u32, word_uses),
+                    0,
+                )?;
             }
         }
         Ok(())
     }
 
-    fn record_gradients(&mut self, plan: &Plan) -> Result<()> {
+    fn record_gradients(&mut self, step: &Step) -> Result<()> {
         let header = Dispatch {
             step: self.step,
-            loss_scale: 1.0 / plan.targets as f32,
+            loss_scale: 1.0 / step.plan.targets as f32,
             ..Dispatch::zeroed()
         };
-        let mut parts = plan.parts().iter().enumerate();
-        parts.try_for_each(|(index, part)| {
-            self.record_part(part, Dispatch { accumulate: u32::from(index > 0), ..header })
+        step.parts().enumerate().try_for_each(|(index, (part, tiles))| {
+            self.record_part(
+                part,
+                tiles,
+                Dispatch { accumulate: u32::from(index > 0), ..header },
+                None,
+            )
         })
     }
 
     fn record_update(&mut self, plan: &Plan) -> Result<()> {
-        let (stream, count) = (&mut self.stream, plan.word_rows.len());
-        let header = Dispatch {
-            items: stream.table(&plan.word_rows),
-            count: count as u32,
-            ..Dispatch::zeroed()
-        };
-        let groups = (count * self.layout.learned_columns().len() / 4).div_ceil(GRADIENT_THREADS);
+        let Self { stream, setup, layout, .. } = self;
+        let layers = Dispatch { items: stream.table(&setup.update_tiles), ..Dispatch::zeroed() };
+        let count = plan.word_rows.len();
+        let words =
+            Dispatch { items: stream.table(&plan.word_rows), count: count as u32, ..layers };
+        let grid = flat_grid(count * layout.learned_columns().len() / 4);
         for crew in 0..stream.memory.crews.len() {
-            stream.dispatch(Shader::Update, crew, [self.layout.workgroups(), 2], header, 0)?;
-            let grid = [groups.min(MOST_GROUPS), groups.div_ceil(MOST_GROUPS)];
-            stream.dispatch(Shader::WordUpdate, crew, grid, header, 0)?;
+            stream.dispatch(Shader::Update, crew, [setup.update_tiles.len(), 1], layers, 0)?;
+            stream.dispatch(Shader::WordUpdate, crew, grid, words, 0)?;
         }
         self.updates += u32::from(stream.profile.watch != Watch::HostOnly);
         Ok(())
@@ -205,8 +283,8 @@ impl<'a> GpuEngine<'a> {
         share: usize,
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
-        self.stream.submit()?;
-        self.stream.memory.read(self.gpu, buffer, share, count)
+        self.stream.flush()?;
+        self.stream.memory.read(&self.gpu, buffer, share, count)
     }
 
     fn unpack(&mut self, buffer: fn(&memory::Crew) -> &wgpu::Buffer) -> Result<Vec<Weights>> {
@@ -226,12 +304,23 @@ impl<'a> GpuEngine<'a> {
     }
 }
 
-impl Engine for GpuEngine<'_> {
+impl Engine for GpuEngine {
+    fn load(&mut self, job: &Arc<Job>) -> Result<()> {
+        if !self.sizes.suit(job, &self.layout) {
+            *self = Self::new(&self.gpu, job, self.setup.tuning, self.limits)?;
+            return Ok(());
+        }
+        self.stream.memory.replace_words(&self.gpu, job, &self.layout, &self.sizes);
+        self.planner = Planner::new(job);
+        self.job = job.clone();
+        self.gpu.healthy()
+    }
+
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
-        self.run(Mode::Train, batches, |engine, plan| {
-            if plan.targets > 0 {
-                engine.record_gradients(plan)?;
-                engine.record_update(plan)?;
+        self.run(Mode::Train, batches, |engine, step| {
+            if step.plan.targets > 0 {
+                engine.record_gradients(step)?;
+                engine.record_update(&step.plan)?;
             }
             engine.step += 1;
             Ok(())
@@ -241,9 +330,9 @@ impl Engine for GpuEngine<'_> {
     fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
         let mut rows = Vec::new();
         self.clear(|crew| &crew.gradients);
-        self.run(Mode::Train, &[batch], |engine, plan| {
-            rows.clone_from(&plan.word_rows);
-            engine.record_gradients(plan)
+        self.run(Mode::Train, &[batch], |engine, step| {
+            rows.clone_from(&step.plan.word_rows);
+            engine.record_gradients(step)
         })?;
         let members =
             self.read(|crew| &crew.gradients, self.sizes.gradients, self.sizes.gradients)?;
@@ -278,13 +367,14 @@ impl Engine for GpuEngine<'_> {
             Ok(())
         };
         let mut unread = 0;
-        self.run(Mode::Infer(output), batches, |engine, plan| {
-            for part in plan.parts() {
+        self.run(Mode::Infer(output), batches, |engine, step| {
+            for (part, tiles) in step.parts() {
                 if (unread + part.targets.len()) * width > engine.sizes.output {
                     collect(engine, std::mem::take(&mut unread))?;
                 }
                 let first_output = (unread as u32).wrapping_sub(part.targets.start as u32);
-                engine.record_part(part, Dispatch { first_output, ..Dispatch::zeroed() })?;
+                let header = Dispatch { first_output, ..Dispatch::zeroed() };
+                engine.record_part(part, tiles, header, Some(width))?;
                 unread += part.targets.len();
             }
             Ok(())
@@ -319,9 +409,14 @@ impl Engine for GpuEngine<'_> {
 
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
         for crew in &self.stream.memory.crews {
-            for (index, buffer) in [&crew.parameters, &crew.squares].into_iter().enumerate() {
-                let own = members[crew.members.clone()].iter();
-                self.gpu.fill(buffer, own.map(|stored| self.layout.pack(stored[index], true)));
+            for (place, stored) in members[crew.members.clone()].iter().enumerate() {
+                for (buffer, weights) in [&crew.parameters, &crew.squares].into_iter().zip(stored) {
+                    self.gpu.write(
+                        buffer,
+                        place * self.sizes.parameters,
+                        &self.layout.pack(weights, true),
+                    );
+                }
             }
         }
         self.step = steps as u32;

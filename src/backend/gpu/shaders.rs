@@ -1,12 +1,16 @@
 //! The shaders' sources and bindings, and their pipelines.
 
 use super::uniforms::Dispatch;
-use crate::plan::Workgroup;
 
+/// Each is the file of its name in `shaders/`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shader {
-    Levels,
+    Leaves,
+    Fused,
+    Wide,
+    Export,
     Gradient,
+    NarrowGradient,
     WordGradient,
     Update,
     WordUpdate,
@@ -26,6 +30,8 @@ pub enum Binding {
     Fixed,
     Losses,
     Output,
+    Ops,
+    Blocks,
 }
 
 macro_rules! wgsl {
@@ -33,17 +39,33 @@ macro_rules! wgsl {
 }
 
 impl Shader {
-    pub const ALL: [Self; 5] =
-        [Self::Levels, Self::Gradient, Self::WordGradient, Self::Update, Self::WordUpdate];
+    pub const ALL: [Self; 9] = {
+        use Shader::*;
+        [Leaves, Fused, Wide, Export, Gradient, NarrowGradient, WordGradient, Update, WordUpdate]
+    };
 
     pub fn name(self) -> &'static str {
-        ["levels", "gradient", "word gradient", "update", "word update"][self as usize]
+        match self {
+            Self::Leaves => "leaves",
+            Self::Fused => "fused",
+            Self::Wide => "wide",
+            Self::Export => "export",
+            Self::Gradient => "gradient",
+            Self::NarrowGradient => "narrow gradient",
+            Self::WordGradient => "word gradient",
+            Self::Update => "update",
+            Self::WordUpdate => "word update",
+        }
     }
 
-    pub fn source(self) -> &'static str {
+    fn source(self) -> &'static str {
         match self {
-            Self::Levels => wgsl!("common", "dropout", "activation", "kernels", "levels"),
-            Self::Gradient => wgsl!("common", "gradient"),
+            Self::Leaves => wgsl!("common", "dropout", "leaves"),
+            Self::Fused => wgsl!("common", "dropout", "activation", "kernels", "classify", "fused"),
+            Self::Wide => wgsl!("common", "dropout", "activation", "kernels", "staged", "wide"),
+            Self::Export => wgsl!("common", "export"),
+            Self::Gradient => wgsl!("common", "partial_gradient", "staged", "gradient"),
+            Self::NarrowGradient => wgsl!("common", "partial_gradient", "narrow_gradient"),
             Self::WordGradient => wgsl!("common", "word_gradient"),
             Self::Update => wgsl!("common", "adagrad", "update"),
             Self::WordUpdate => wgsl!("common", "adagrad", "word_update"),
@@ -54,29 +76,60 @@ impl Shader {
     pub fn bindings(self) -> impl Iterator<Item = (Binding, bool)> {
         use Binding::*;
         let (reads, writes): (&[_], &[_]) = match self {
-            Self::Levels => (&[Parameters, Bags, Fixed], &[State, Losses, Output]),
-            Self::Gradient | Self::WordGradient => (&[State], &[Gradients]),
-            Self::Update => (&[], &[Parameters, Gradients, Squares, Losses]),
+            Self::Leaves => (&[Parameters, Bags, Fixed], &[State]),
+            Self::Fused => (&[Parameters, Ops], &[State, Losses]),
+            Self::Wide => (&[Parameters, Ops], &[State]),
+            Self::Export => (&[State], &[Output]),
+            Self::Gradient | Self::NarrowGradient => (&[State, Blocks], &[Gradients]),
+            Self::WordGradient => (&[State], &[Gradients]),
+            Self::Update => (&[Blocks], &[Parameters, Gradients, Squares, Losses]),
             Self::WordUpdate => (&[], &[Parameters, Gradients, Squares]),
         };
         let reads = [Model, Dispatch, Plan].iter().chain(reads).map(|&binding| (binding, false));
         reads.chain(writes.iter().map(|&binding| (binding, true)))
     }
 
-    pub fn constants(self, workgroup: Workgroup) -> Vec<(&'static str, f64)> {
-        match self {
-            Self::Levels => {
-                vec![("THREADS", workgroup.threads as f64), ("BLOCKS", (workgroup.rows / 4) as f64)]
-            }
-            _ => Vec::new(),
-        }
+    pub fn layout(self, device: &wgpu::Device) -> wgpu::BindGroupLayout {
+        let entries: Vec<_> =
+            self.bindings().map(|(binding, writes)| binding.entry(writes)).collect();
+        device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+            label: Some(self.name()),
+            entries: &entries,
+        })
+    }
+}
+
+/// A shader with all that decides its machine code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub(super) shader: Shader,
+    pub(super) overrides: Vec<(&'static str, usize)>,
+    /// Whether the state keeps its `@coherent` attribute.
+    pub(super) coherent: bool,
+}
+
+impl Variant {
+    /// What a profile calls it.
+    pub fn name(&self) -> &'static str {
+        self.shader.name()
     }
 
-    pub fn compile(
-        self,
+    /// The WGSL.
+    pub fn source(&self) -> String {
+        let source = self.shader.source();
+        if self.coherent { source.into() } else { source.replace("@coherent ", "") }
+    }
+
+    /// The values of its `override` constants.
+    pub fn constants(&self) -> Vec<(&'static str, f64)> {
+        self.overrides.iter().map(|&(name, value)| (name, value as f64)).collect()
+    }
+
+    pub(super) fn compile(
+        &self,
         device: &wgpu::Device,
+        bindings: &wgpu::BindGroupLayout,
         source: &str,
-        workgroup: Workgroup,
     ) -> wgpu::ComputePipeline {
         let label = Some(self.name());
         let descriptor =
@@ -84,15 +137,9 @@ impl Shader {
         let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..Default::default() };
         // SAFETY: every loop in the shaders counts up to a bound, by a step of at least 1.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
-        let entries: Vec<_> =
-            self.bindings().map(|(binding, writes)| binding.entry(writes)).collect();
-        let group = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
         let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label,
-            bind_group_layouts: &[Some(&group)],
+            bind_group_layouts: &[Some(bindings)],
             immediate_size: 0,
         });
         device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
@@ -101,7 +148,7 @@ impl Shader {
             module: &module,
             entry_point: None,
             compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &self.constants(workgroup),
+                constants: &self.constants(),
                 // Each shader writes its workgroup memory before reading it.
                 zero_initialize_workgroup_memory: false,
             },

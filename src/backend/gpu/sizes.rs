@@ -1,7 +1,8 @@
 //! Fitting a job to a device: the size of each buffer, and how many members share one.
 
+use super::tiles::LOOP_BUDGET;
 use crate::model::{Job, Output};
-use crate::plan::{LOOP_BUDGET, Layout};
+use crate::plan::Layout;
 use crate::{Error, Result};
 
 /// More partial weight gradients than this cost more to add up than they gain.
@@ -14,6 +15,8 @@ const OUTPUT_FLOATS: usize = 4 << 20;
 pub struct Sizes {
     /// The nodes that a part may hold.
     pub slots: usize,
+    /// The nodes of the job's largest batch.
+    batch_slots: usize,
     pub splits: usize,
     /// The members whose shares fit one binding together, and whose work fits one part.
     pub crew: usize,
@@ -26,17 +29,16 @@ pub struct Sizes {
     pub output: usize,
     /// Floating-point operations for a node, at most.
     pub node_flops: usize,
+    /// The tables that the members share: the fixed vectors, and the words' bags.
+    pub fixed: usize,
+    pub bags: usize,
 }
 
 impl Sizes {
     /// `binding` is the size limit in floats. A part may cost `part_flops`.
     pub fn new(job: &Job, layout: &Layout, binding: usize, part_flops: usize) -> Result<Self> {
         let training = job.trains();
-        let mut nodes: Vec<usize> = job.sentences.iter().map(|s| s.tree.nodes().len()).collect();
-        nodes.sort_unstable_by(|a, b| b.cmp(a));
-        let largest_tree = nodes.first().copied().unwrap_or(1);
-        let largest_batch: usize = nodes.iter().take(job.batch_size).sum();
-
+        let [largest_tree, largest_batch] = largest(job);
         let learned_stride = layout.learned_columns().len();
         let batch_words = job.learned_rows().min(largest_batch * job.learned_bags.largest());
         let word_gradients = batch_words * learned_stride;
@@ -45,9 +47,8 @@ impl Sizes {
 
         let slot_size = layout.slot_size(training);
         let node_flops = layout.size * if training { 3 } else { 1 };
-        // The gradient shader loops over a split's share of a part, and the word gradient shader
-        // over a sixteenth of it at most.
-        let within_loops = if training { splits.min(16) * LOOP_BUDGET } else { usize::MAX };
+        // A thread of a gradient shader loops over an eighth of a part at most.
+        let within_loops = if training { 8 * LOOP_BUDGET } else { usize::MAX };
         let slots = largest_batch
             .min(within_loops)
             .min(part_flops / node_flops / job.members.len())
@@ -59,12 +60,23 @@ impl Sizes {
         // A job that trains predicts only its dev set, for which a part's room is enough.
         let predicted = job.sentences.iter().filter(|_| !training);
         let all_targets: usize = predicted.map(|sentence| sentence.targets.len()).sum();
+        // A job that predicts leaves room for the words of the jobs that follow it.
+        let with_room = |floats: usize, limit: usize| {
+            if training { floats } else { (2 * floats).min(limit).max(floats) }
+        };
+        let [learned_rows, fixed, bags] = word_tables(job, layout);
+        fits("the table of fixed vectors", fixed, binding)?;
+        fits("the vocabulary", bags, binding)?;
+        let learned_limit = (binding / job.members.len() / 4 * 4).saturating_sub(learned);
         let mut sizes = Self {
             slots,
+            batch_slots: largest_batch,
+            fixed: with_room(fixed, binding),
+            bags: with_room(bags, binding),
             splits,
             crew: job.members.len().min(part_flops / (slots * node_flops)).max(1),
             learned,
-            parameters: learned + job.learned_rows() * learned_stride,
+            parameters: learned + with_room(learned_rows, learned_limit),
             gradients: if training { splits * layout.size + word_gradients } else { 0 },
             state: slots * slot_size,
             losses: slots + 1,
@@ -83,9 +95,37 @@ impl Sizes {
         }
         Ok(sizes)
     }
+
+    /// Whether another job that predicts fits these buffers, without being cut into many more parts.
+    pub fn suit(&self, job: &Job, layout: &Layout) -> bool {
+        let [largest_tree, largest_batch] = largest(job);
+        let [learned_rows, fixed, bags] = word_tables(job, layout);
+        largest_tree <= self.slots
+            && largest_batch <= 2 * self.batch_slots
+            && self.learned + learned_rows <= self.parameters
+            && fixed <= self.fixed
+            && bags <= self.bags
+    }
 }
 
-pub fn fits(what: &str, floats: usize, binding: usize) -> Result<()> {
+/// The nodes of the largest tree, and of the largest batch that the job could have.
+fn largest(job: &Job) -> [usize; 2] {
+    let mut nodes: Vec<usize> = job.sentences.iter().map(|s| s.tree.nodes().len()).collect();
+    nodes.sort_unstable_by(|a, b| b.cmp(a));
+    [nodes.first().copied().unwrap_or(1), nodes.iter().take(job.batch_size).sum()]
+}
+
+/// The floats in a member's learned rows, in the fixed vectors, and in the bags.
+fn word_tables(job: &Job, layout: &Layout) -> [usize; 3] {
+    let bags = [&job.fixed_bags, &job.learned_bags];
+    [
+        job.learned_rows() * layout.learned_columns().len(),
+        job.fixed.nrows() * layout.pad(job.shape.fixed),
+        bags.iter().map(|bags| bags.starts.len() + 2 * bags.terms.len()).sum(),
+    ]
+}
+
+fn fits(what: &str, floats: usize, binding: usize) -> Result<()> {
     if floats <= binding {
         return Ok(());
     }

@@ -1,6 +1,7 @@
 //! Gathers the dispatches of many steps, with their plans, and submits them together.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::device::Gpu;
 use super::memory::Memory;
@@ -14,8 +15,11 @@ use crate::plan::Pair;
 const HEADER_BYTES: usize = 256;
 /// Submissions that the host may be ahead of the device.
 const IN_FLIGHT: usize = 3;
-/// Dispatches in a submission; with two timestamps each, what one query set holds.
-const MOST_DISPATCHES: usize = wgpu::QUERY_SET_MAX_QUERIES as usize / 2;
+/// Dispatches in a submission.
+const MOST_DISPATCHES: usize = 2048;
+/// The same in a profile, where each is a pass of its own. On Metal a pass takes two command
+/// buffers, and wgpu counts 4,096 unsubmitted ones as a lost device.
+const MOST_TIMED_DISPATCHES: usize = 512;
 /// Once this much of plans has gathered, the next part starts a new submission.
 const PLAN_BYTES: usize = 1 << 20;
 
@@ -25,11 +29,11 @@ struct Command {
     grid: [u32; 2],
 }
 
-pub struct Stream<'a> {
-    gpu: &'a Gpu,
+pub struct Stream {
+    gpu: Arc<Gpu>,
     pub memory: Memory,
-    /// By [`Shader`].
-    pipelines: Vec<wgpu::ComputePipeline>,
+    /// Those of the program that runs.
+    pub pipelines: Vec<(Shader, wgpu::ComputePipeline)>,
     /// What a submission may cost, so that no watchdog takes the device for hung.
     pub budget: usize,
     tables: Vec<Pair>,
@@ -42,17 +46,12 @@ pub struct Stream<'a> {
     pub profile: Profile,
 }
 
-impl<'a> Stream<'a> {
-    pub fn new(
-        gpu: &'a Gpu,
-        memory: Memory,
-        pipelines: Vec<wgpu::ComputePipeline>,
-        budget: usize,
-    ) -> Self {
+impl Stream {
+    pub fn new(gpu: Arc<Gpu>, memory: Memory, budget: usize) -> Self {
         Self {
             gpu,
             memory,
-            pipelines,
+            pipelines: Vec::new(),
             budget,
             tables: Vec::new(),
             uploaded: 0,
@@ -116,8 +115,8 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         let flops = flops * self.memory.crews[crew].members.len();
-        if self.flops.saturating_add(flops) > self.budget || self.commands.len() == MOST_DISPATCHES
-        {
+        let most = if self.is_timed() { MOST_TIMED_DISPATCHES } else { MOST_DISPATCHES };
+        if self.flops.saturating_add(flops) > self.budget || self.commands.len() >= most {
             self.submit()?;
         }
         self.flops += flops;
@@ -132,24 +131,19 @@ impl<'a> Stream<'a> {
         if self.commands.is_empty() {
             return Ok(());
         }
-        let (gpu, old_plan) = (self.gpu, self.memory.plan.clone());
-        self.memory.reserve(gpu, &self.pipelines, size_of_val(&*self.tables), self.headers.len());
+        let gpu = &*self.gpu.clone();
+        let old_plan = self.memory.plan.clone();
+        self.memory.reserve(gpu, size_of_val(&*self.tables), self.headers.len());
         if self.memory.plan != old_plan {
             self.uploaded = 0;
         }
-        let fresh: &[u8] = bytemuck::cast_slice(&self.tables[self.uploaded..]);
-        gpu.queue.write_buffer(
-            &self.memory.plan,
-            (self.uploaded * size_of::<Pair>()) as u64,
-            fresh,
-        );
-        gpu.queue.write_buffer(&self.memory.dispatches, 0, &self.headers);
-        self.profile.uploaded_bytes += fresh.len() + self.headers.len();
+        let fresh = &self.tables[self.uploaded..];
+        gpu.write(&self.memory.plan, self.uploaded, fresh);
+        gpu.write(&self.memory.dispatches, 0, &self.headers);
+        self.profile.uploaded_bytes += size_of_val(fresh) + self.headers.len();
         self.profile.dispatches += self.commands.len();
 
-        let timed = self.profile.watch == Watch::Time
-            && gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY);
-        if timed {
+        if self.is_timed() {
             self.submit_timed()?;
         } else {
             let mut encoder = gpu.device.create_command_encoder(&Default::default());
@@ -169,9 +163,23 @@ impl<'a> Stream<'a> {
         gpu.healthy()
     }
 
+    /// Submits what has gathered before a read, which waits for the last submission. This waits for
+    /// the others in turn, so that only a device that makes no progress is taken for hung.
+    pub fn flush(&mut self) -> Result<()> {
+        self.submit()?;
+        self.in_flight.pop_back();
+        self.in_flight.drain(..).try_for_each(|submission| self.gpu.wait(Some(submission)))
+    }
+
+    fn is_timed(&self) -> bool {
+        self.profile.watch == Watch::Time
+            && self.gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
+    }
+
     /// Gives each dispatch a pass of its own between timestamps, and waits for them.
     fn submit_timed(&mut self) -> Result<()> {
-        let (gpu, count) = (self.gpu, 2 * self.commands.len() as u32);
+        let gpu = &*self.gpu;
+        let count = 2 * self.commands.len() as u32;
         let descriptor =
             wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
         let queries = gpu.device.create_query_set(&descriptor);
@@ -188,6 +196,9 @@ impl<'a> Stream<'a> {
                 .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
             self.encode(&mut pass, index..index + 1);
         }
+        // On Metal, timestamps that are resolved before their passes have ended can read zero.
+        gpu.wait(gpu.queue.submit([encoder.finish()]))?;
+        let mut encoder = gpu.device.create_command_encoder(&Default::default());
         encoder.resolve_query_set(&queries, 0..count, &resolved, 0);
         gpu.queue.submit([encoder.finish()]);
         let ticks: Vec<[u64; 2]> = gpu.read(&resolved, 0, self.commands.len())?;
@@ -205,7 +216,8 @@ impl<'a> Stream<'a> {
             let Command { shader, crew, grid: [x, y] } = self.commands[index];
             let crew = &self.memory.crews[crew];
             if bound.replace(shader) != Some(shader) {
-                pass.set_pipeline(&self.pipelines[shader as usize]);
+                let pipeline = self.pipelines.iter().find(|(compiled, _)| *compiled == shader);
+                pass.set_pipeline(&pipeline.expect("a program's shaders are compiled").1);
             }
             pass.set_bind_group(
                 0,

@@ -4,37 +4,57 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use super::*;
 use crate::backend::cases::{BASE, Case};
-use crate::backend::{Backend, BackendKind};
+use crate::backend::profile::Work;
+use crate::backend::{Backend, BackendKind, Choice, Session, TuningStore};
+use crate::bench::{Setting, Workload, generate};
 use crate::check::check_case;
-use crate::plan::{Schedule, Workgroup};
 use crate::{Error, Event, Predictor};
-
-const WORKGROUP: Workgroup = Workgroup { threads: 256, rows: 4 };
 
 fn gpu() -> Backend {
     Backend::new(BackendKind::Gpu, None).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn parse(shader: Shader) -> naga::Module {
-    naga::front::wgsl::parse_str(shader.source())
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(shader.source())))
+/// Every shader, as the fused and the wide schedule train and predict with it.
+fn all_variants() -> Vec<Variant> {
+    let job = Case { dimensions: [100, 30, 130], ..BASE }.job();
+    let layout = Layout::new(job.shape, 4);
+    let modes = [Mode::Train, Mode::Infer(Output::Vectors)];
+    let variants = |(schedule, mode)| {
+        let tuning = Tuning { schedule, ..Tuning::candidates(&job)[0] };
+        Setup::new(&job, &layout, tuning).variants(mode, true)
+    };
+    itertools::iproduct!([Schedule::Fused, Schedule::Wide], modes)
+        .flat_map(variants)
+        .unique()
+        .collect()
+}
+
+fn parse(variant: &Variant) -> naga::Module {
+    let source = variant.source();
+    naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)))
 }
 
 #[test]
 fn every_shader_translates_to_msl_hlsl_and_spirv() {
-    for shader in Shader::ALL {
-        let module = parse(shader);
-        let info = Validator::new(ValidationFlags::all(), Capabilities::default())
-            .validate(&module)
-            .unwrap();
-        let constants = shader
-            .constants(WORKGROUP)
-            .into_iter()
-            .map(|(name, value)| (name.into(), value))
-            .collect();
+    let variants = all_variants();
+    assert_eq!(variants.iter().map(Variant::name).unique().count(), Shader::ALL.len());
+    for variant in variants {
+        let module = parse(&variant);
+        let capabilities = Capabilities::default() | Capabilities::MEMORY_DECORATION_COHERENT;
+        let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module).unwrap();
+        let constants =
+            variant.constants().into_iter().map(|(name, value)| (name.into(), value)).collect();
         let entry = Some((naga::ShaderStage::Compute, "main"));
         let (module, info) =
             pipeline_constants::process_overrides(&module, &info, entry, &constants).unwrap();
+        let shared = module
+            .global_variables
+            .iter()
+            .filter(|(_, it)| it.space == naga::AddressSpace::WorkGroup);
+        let bytes: u32 =
+            shared.map(|(_, it)| module.types[it.ty].inner.size(module.to_ctx())).sum();
+        assert!(bytes <= wgpu::Limits::default().max_compute_workgroup_storage_size);
 
         let options = msl::Options { lang_version: (2, 0), ..Default::default() };
         let (metal, translation) =
@@ -51,7 +71,8 @@ fn every_shader_translates_to_msl_hlsl_and_spirv() {
 #[test]
 fn shared_structs_have_the_offsets_that_naga_gives_them() {
     use uniforms::*;
-    let module = parse(Shader::Levels);
+    let modules = all_variants().iter().map(parse).collect_vec();
+    let module = &modules[0];
     for (name, size, offsets) in [
         ("Operand", size_of::<Operand>(), Operand::OFFSETS),
         ("Op", size_of::<Op>(), Op::OFFSETS),
@@ -82,8 +103,12 @@ fn shared_structs_have_the_offsets_that_naga_gives_them() {
 #[test]
 fn check_fails_when_a_shader_is_broken() {
     let backend = gpu();
-    let broken = Shader::Levels.source().replace("return 1.0 - y * y;", "return 1.001 - y * y;");
-    backend.gpu().unwrap().pipeline_from(Shader::Levels, &broken, WORKGROUP);
+    backend
+        .gpu()
+        .unwrap()
+        .miscompiled
+        .set(["return 1.0 - y * y;", "return 1.001 - y * y;"])
+        .unwrap();
     let comparisons = check_case(&backend, &BASE).unwrap();
     let ok = |tensor: &str| {
         comparisons.iter().find(|comparison| comparison.tensor == tensor).unwrap().ok
@@ -91,28 +116,95 @@ fn check_fails_when_a_shader_is_broken() {
     assert!(ok("probabilities") && !ok("gradient of compose.weight"));
 }
 
+/// What the host does for an epoch of trees like SST's, with a card's default tuning.
+fn host_profile(batch_size: usize) -> (Profile, f64) {
+    let workload =
+        Workload::new(&generate(1024, 1000), 1, Setting { batch_size, ..Setting::default() });
+    let job = workload.unwrap().job;
+    let program = Program::new(Layout::new(job.shape, 4), Mode::Train);
+    let tuning = Tuning::candidates(&job)[0];
+    let setup = Setup::new(&job, &program.layout, tuning);
+    let tiler = Tiler::new(&setup, &program, 1, None);
+    let trees = if tuning.schedule == Schedule::Fused { tuning.trees } else { usize::MAX };
+    let partition = Partition { slots: 1 << 20, workers: 1, trees, splits: 8 };
+    let planner = Planner::new(&job);
+    let order = (0..job.sentences.len()).collect_vec();
+    let mut profile = Profile::default();
+    for batch in order.chunks_exact(batch_size) {
+        let (mut plan, mut tiles) = Default::default();
+        planner.plan(&program, &partition, batch, &mut Scratch::default(), &mut plan);
+        tiler.tile(&plan.parts()[0], &mut tiles);
+        tiler.count(&program, &tiles, &mut profile);
+        setup.count_gradients(&program, &plan.parts()[0], &mut profile);
+        profile.levels += planner.levels(batch);
+    }
+    (profile, (order.len() / batch_size) as f64)
+}
+
+#[test]
+fn a_level_takes_four_tiles_and_a_large_batch_little_padding() {
+    let (small, steps) = host_profile(30);
+    assert!(small.serial_tiles as f64 <= 4.0 * small.levels as f64 + 11.0 * steps, "{small:?}");
+    let work = host_profile(512).0.work;
+    let [useful, padded] = [|it: &Work| it.useful, |it: &Work| it.padded]
+        .map(|of| work.values().map(of).sum::<usize>());
+    assert!((1.0..1.25).contains(&(padded as f64 / useful as f64)), "{work:?}");
+}
+
 #[test]
 fn a_fused_step_takes_few_dispatches_and_allocates_nothing() {
-    let (backend, job) = (
-        gpu(),
-        Case {
-            dimensions: [100, 30, 130],
-            tokens: 50,
-            sentences: 30,
-            batch_size: 30,
-            labelled: 1.0,
-            ..BASE
-        }
-        .job(),
-    );
-    let (tuning, batch) = (backend.tuning(&job), (0..30).collect_vec());
-    let mut engine = backend.start_tuned(&job, tuning).unwrap();
+    let case =
+        Case { dimensions: [100, 30, 130], tokens: 50, sentences: 30, batch_size: 30, ..BASE };
+    let job = Arc::new(case.job());
+    let tuning = Tuning::candidates(&job)[0];
+    let mut engine = gpu().start_tuned(&job, tuning).unwrap();
+    let batch = (0..30).collect_vec();
+    engine.take_profile(Watch::HostOnly);
     let [first, second] = [(); 2].map(|()| {
         engine.train(&[&batch]).unwrap();
-        engine.take_profile(Watch::Nothing)
+        engine.take_profile(Watch::HostOnly)
     });
     assert!(tuning.schedule == Schedule::Fused && (5..=10).contains(&second.dispatches));
     assert_eq!(first.device_bytes, second.device_bytes);
+}
+
+/// Jobs that predict with the same layers, on other sentences and words.
+fn stream() -> [Job; 3] {
+    let jobs = [(1, 25), (2, 40), (3, 400)]
+        .map(|(seed, words)| Case { seed, words, members: 2, ..BASE }.job());
+    let layers = jobs[0].members.clone();
+    jobs.map(|job| {
+        let members =
+            layers.iter().zip(&job.members).map(|(a, b)| a.with_learned(b.learned.clone()));
+        Job { members: members.collect(), regimens: Vec::new(), ..job }
+    })
+}
+
+#[test]
+fn a_stream_keeps_its_buffers_until_it_outgrows_them() {
+    let backend = gpu();
+    let jobs = stream().map(Arc::new);
+    let mut engine =
+        GpuEngine::new(backend.gpu().unwrap(), &jobs[0], Tuning::CPU, Limits::default()).unwrap();
+    let parameters = engine.stream.memory.crews[0].parameters.clone();
+    let kept = jobs.map(|job| {
+        engine.load(&job).unwrap();
+        engine.stream.memory.crews[0].parameters == parameters
+    });
+    assert_eq!(kept, [true, true, false]);
+}
+
+#[test]
+fn a_stream_gives_the_answers_of_fresh_engines() {
+    for backend in [gpu(), Backend::default()] {
+        let mut session = Session::default();
+        for job in stream() {
+            let infer = |session: &mut Session| {
+                session.infer(&backend, job.clone(), &[&[0, 1, 2, 3]], Output::Vectors).unwrap().0
+            };
+            assert_eq!(infer(&mut session), infer(&mut Session::default()));
+        }
+    }
 }
 
 #[test]
@@ -121,10 +213,9 @@ fn a_job_over_the_binding_limit_is_split_by_members_and_by_sentences() {
         .into_iter()
         .find(|case| case.binding_bytes.is_some())
         .unwrap();
-    let (backend, job) = (gpu(), case.job());
-    let engine =
-        GpuEngine::new(backend.gpu().unwrap(), &job, backend.tuning(&job), case.binding_bytes)
-            .unwrap();
+    let job = Arc::new(case.job());
+    let limits = Limits { binding_bytes: case.binding_bytes, ..Limits::default() };
+    let engine = GpuEngine::new(gpu().gpu().unwrap(), &job, Tuning::CPU, limits).unwrap();
     let nodes: usize =
         job.sentences[..job.batch_size].iter().map(|sentence| sentence.tree.nodes().len()).sum();
     assert!(engine.sizes.crew < job.members.len() && 2 * engine.sizes.slots < nodes);
@@ -139,7 +230,8 @@ fn a_tree_over_the_binding_limit_is_refused_by_name() {
 
 #[test]
 fn a_lost_device_is_an_error() {
-    let (backend, job) = (gpu(), BASE.job());
+    let backend = gpu();
+    let job = Arc::new(BASE.job());
     let mut engine = backend.start_tuned(&job, backend.tuning(&job)).unwrap();
     engine.train(&[&[0, 1]]).unwrap();
     backend.gpu().unwrap().device.destroy();
@@ -149,17 +241,18 @@ fn a_lost_device_is_an_error() {
 
 #[test]
 fn a_dropped_submission_is_an_error() {
-    let (backend, job) = (gpu(), BASE.job());
+    let backend = gpu();
+    let job = Arc::new(BASE.job());
     let mut engine =
-        GpuEngine::new(backend.gpu().unwrap(), &job, backend.tuning(&job), None).unwrap();
+        GpuEngine::new(backend.gpu().unwrap(), &job, Tuning::CPU, Limits::default()).unwrap();
     engine.train(&[&[0, 1]]).unwrap();
     engine.updates += 1;
     assert!(engine.losses().unwrap_err().to_string().contains("dropped"));
 }
 
-/// `auto`, as on a machine where this adapter is worth taking for any job.
+/// `auto`, as on a machine where this adapter has won for every job, however small.
 fn auto() -> Backend {
-    Backend { kind: BackendKind::Auto, eager: true, ..gpu() }
+    Backend { kind: BackendKind::Auto, prefers_gpu: true, ..gpu() }
 }
 
 fn demo() -> (crate::Config, Vec<crate::Example>) {
@@ -191,12 +284,8 @@ fn under_auto_a_run_whose_device_is_lost_goes_on_with_the_cpu() {
 fn a_bad_driver_is_refused_by_gpu_and_left_by_auto() {
     let (config, examples) = demo();
     let model = crate::train(&config, &examples, &[], &Backend::default(), |_| {}).unwrap();
-    let broken = Shader::Levels.source().replace("w[3] * x.w", "w[3] * x.z");
     let [strict, lenient] = [gpu(), auto()].map(|backend| {
-        let device = backend.gpu.get().unwrap().as_ref().unwrap();
-        for (threads, rows) in [(128, 8), (256, 4)] {
-            device.pipeline_from(Shader::Levels, &broken, Workgroup { threads, rows });
-        }
+        backend.gpu().unwrap().miscompiled.set(["k[3], w[3]", "k[2], w[3]"]).unwrap();
         backend
     });
     let predict = |backend| Predictor::new(&model, backend).predict(&examples);
@@ -209,21 +298,63 @@ fn a_bad_driver_is_refused_by_gpu_and_left_by_auto() {
 }
 
 #[test]
+fn the_self_test_finds_faults_that_only_full_workgroups_have() {
+    let job = Arc::new(Case { dimensions: [40, 20, 60], ..BASE }.job());
+    for (schedule, fault) in [
+        (
+            Schedule::Fused,
+            ["share.split = split;", "share.split = select(split, 1u, thread >= 224u);"],
+        ),
+        (Schedule::Fused, ["inputs_at(more_rows + k)", "inputs_at(rows + k)"]),
+        (Schedule::Wide, ["min(thread / 3u, HEIGHT - 1u)", "min(thread / 3u, HEIGHT - 2u)"]),
+    ] {
+        let backend = gpu();
+        backend.gpu().unwrap().miscompiled.set(fault).unwrap();
+        let tuning = Tuning { schedule, ..Tuning::candidates(&job)[0] };
+        let started = backend.start(&job, Choice { device: backend.info(), tuning });
+        assert!(matches!(started, Err(Error::Mismatch(_))), "{fault:?}");
+    }
+}
+
+#[test]
+fn auto_and_gpu_take_what_was_remembered_and_time_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = || TuningStore::open(folder.path().join("tunings.json"));
+    let backend = gpu().with_tunings(store()).on_race(|_| panic!("it was timed"));
+    let job = BASE.job();
+    let tuning = Tuning { schedule: Schedule::Wide, tile_threads: 64, tile_rows: 4, trees: 3 };
+    for faster in [BackendKind::Cpu, BackendKind::Gpu] {
+        store().remember(&backend.info(), &job, Some(tuning), Some(faster)).unwrap();
+        let auto = backend.only(BackendKind::Auto);
+        let choice = auto.choose(&job, f64::INFINITY).unwrap();
+        assert_eq!(
+            (choice.device.backend, choice.tuning == tuning),
+            (faster, faster == BackendKind::Gpu)
+        );
+        assert_eq!(auto.renew(&choice), Some(choice));
+        assert_eq!(backend.choose(&job, 0.0).unwrap().tuning, tuning);
+    }
+    assert_ne!(backend.tuning(&Job { batch_size: 64, ..job }), tuning);
+}
+
+#[test]
 fn too_little_memory_is_an_error_or_under_auto_the_cpu() {
-    let job = Case { chains: true, tokens: 500, ..BASE }.job();
-    let small = auto().with_binding_limit(Some(24_000));
-    assert_eq!(small.start(&job, 0.0).unwrap().1.backend, BackendKind::Cpu);
+    let job = Arc::new(Case { chains: true, tokens: 500, ..BASE }.job());
+    let start = |backend: &Backend| backend.start(&job, backend.choose(&job, 0.0)?);
+    let small = auto().with_limits(Limits { binding_bytes: Some(24_000), ..Limits::default() });
+    assert_eq!(start(&small).unwrap().1.device.backend, BackendKind::Cpu);
 
     let backend = gpu();
     backend.gpu().unwrap().storage("more than there is", 1 << 45);
-    assert!(matches!(backend.start(&job, 0.0), Err(Error::Gpu(_))));
+    assert!(matches!(start(&backend), Err(Error::Gpu(_))));
 }
 
 #[test]
 fn one_huge_tree_is_cut_into_submissions_within_the_budget() {
     let case =
         Case { tokens: 10_000, chains: true, sentences: 1, batch_size: 1, members: 4, ..BASE };
-    let (backend, job) = (gpu(), Case { dimensions: [200, 40, 240], labelled: 1.0, ..case }.job());
+    let backend = gpu();
+    let job = Arc::new(Case { dimensions: [200, 40, 240], labelled: 1.0, ..case }.job());
     let mut engine = backend.start_tuned(&job, backend.tuning(&job)).unwrap();
     engine.take_profile(Watch::HostOnly);
     engine.train(&[&[0]]).unwrap();
@@ -234,10 +365,12 @@ fn one_huge_tree_is_cut_into_submissions_within_the_budget() {
 
 #[test]
 fn dispatches_that_are_cut_give_the_same_gradients() {
-    let (backend, job) = (gpu(), Case { dimensions: [30, 9, 20], ..BASE }.job());
+    let backend = gpu();
+    let job = Arc::new(Case { dimensions: [30, 29, 50], ..BASE }.job());
     let [whole, cut] = [usize::MAX, 1].map(|budget| {
         let tuning = Tuning { schedule: Schedule::Wide, ..backend.tuning(&job) };
-        let mut engine = GpuEngine::new(backend.gpu().unwrap(), &job, tuning, None).unwrap();
+        let mut engine =
+            GpuEngine::new(backend.gpu().unwrap(), &job, tuning, Limits::default()).unwrap();
         engine.stream.budget = budget;
         engine.gradients(&[0, 1, 2, 3]).unwrap()
     });

@@ -6,7 +6,7 @@ use super::sizes::Sizes;
 use crate::limits;
 use crate::model::dropout::Dropout;
 use crate::model::{ADAGRAD_EPSILON, Job, Regimen, Tensor};
-use crate::plan::{self, End, Kernel, Layout, Mode, Plane, Program};
+use crate::plan::{self, End, Mode, Plane, Program};
 
 const NONE: u32 = u32::MAX;
 
@@ -31,29 +31,18 @@ shared!(Operand { start: u32, stride: u32, end: u32, units: u32 });
 shared!(Op {
     input: Operand,
     output: Operand,
-    value: Operand,
-    delta: Operand,
-    kernel: u32,
+    weights: u32,
     depth: u32,
     first_column: u32,
     columns: u32,
-    weights: u32,
+    kernel: u32,
     bias: u32,
     direction: u32,
-    export_column: u32,
+    to_value: u32,
+    to_delta: u32,
 });
 
-shared!(Block {
-    input: Operand,
-    delta: Operand,
-    offset: u32,
-    rows: u32,
-    columns: u32,
-    groups_start: u32,
-    groups_end: u32,
-    layer: u32,
-    _padding: [u32; 2],
-});
+shared!(Block { input: Operand, delta: Operand, offset: u32, rows: u32, columns: u32, layer: u32 });
 
 shared!(Member {
     dropouts: [Dropout; 6],
@@ -64,8 +53,6 @@ shared!(Member {
 });
 
 shared!(Model {
-    training: u32,
-    activation: u32,
     fixed_units: u32,
     learned_column: u32,
     fixed_stride: u32,
@@ -74,7 +61,6 @@ shared!(Model {
     learned: u32,
     splits: u32,
     word_gradients: u32,
-    block_count: u32,
     output_width: u32,
     member_parameters: u32,
     member_gradients: u32,
@@ -83,10 +69,10 @@ shared!(Model {
     member_output: u32,
     learned_bags: u32,
     epsilon: f32,
-    _padding: u32,
-    up_delta: Operand,
-    ops: [Op; 24],
-    blocks: [Block; 16],
+    values: [Operand; 2],
+    classifier_inputs: [Operand; 2],
+    deltas: [Operand; 2],
+    scores: Operand,
     members: [Member; limits::MEMBERS],
 });
 
@@ -95,37 +81,73 @@ shared!(Dispatch {
     entries: u32,
     tiles: u32,
     items: u32,
-    word_uses: u32,
+    terms: u32,
     count: u32,
-    slots: u32,
     step: u32,
     first_output: u32,
     accumulate: u32,
     loss_scale: f32,
-    _padding: u32,
 });
 
 fn quads(floats: usize) -> u32 {
     floats.div_ceil(4) as u32
 }
 
-fn operand(layout: &Layout, plan::Operand { plane, end }: plan::Operand) -> Operand {
+fn operand(
+    program: &Program,
+    sizes: &Sizes,
+    plan::Operand { plane, end }: plan::Operand,
+) -> Operand {
+    let layout = &program.layout;
+    let sibling = if end == End::Right { layout.stride(plane) } else { 0 };
     Operand {
-        start: quads(layout.start(plane)),
+        start: quads(layout.start(plane) * sizes.slots + sibling),
         stride: quads(layout.stride(plane)),
         end: end as u32,
         units: layout.units(plane) as u32,
     }
 }
 
+pub fn ops(program: &Program, sizes: &Sizes) -> Vec<Op> {
+    let start = |plane| quads(program.layout.start(plane) * sizes.slots);
+    let describe = |op: &plan::Op| {
+        let [value, delta] = op.vector();
+        Op {
+            input: operand(program, sizes, op.from),
+            output: operand(program, sizes, op.to),
+            weights: quads(op.matrix + op.first_column),
+            depth: quads(op.depth),
+            first_column: quads(op.first_column),
+            columns: quads(op.columns),
+            kernel: op.kernel as u32,
+            bias: op.bias.map_or(NONE, quads),
+            direction: u32::from(value == Plane::Down),
+            to_value: start(value).wrapping_sub(start(op.to.plane)),
+            to_delta: start(delta).wrapping_sub(start(op.to.plane)),
+        }
+    };
+    program.ops.iter().map(describe).collect()
+}
+
+/// None unless the program trains.
+pub fn blocks(program: &Program, sizes: &Sizes) -> Vec<Block> {
+    let describe = |(gradient, block): (&plan::Gradient, &plan::Block)| Block {
+        input: gradient.input.map_or(Operand::zeroed(), |input| operand(program, sizes, input)),
+        delta: operand(program, sizes, gradient.delta),
+        offset: quads(block.offset),
+        rows: quads(block.rows),
+        columns: quads(block.columns),
+        layer: if let Tensor::Weight(layer) = block.tensor { layer as u32 } else { NONE },
+    };
+    program.gradients.iter().zip(&program.layout.blocks).map(describe).collect()
+}
+
 impl Model {
     /// Describes `program` for the members that have these `regimens`.
     pub fn new(job: &Job, program: &Program, sizes: &Sizes, regimens: &[Regimen]) -> Self {
         let layout = &program.layout;
-        let plane = |plane| operand(layout, plan::Operand { plane, end: End::Node });
+        let plane = |plane| operand(program, sizes, plan::Operand { plane, end: End::Node });
         let mut model = Self {
-            training: u32::from(program.mode == Mode::Train),
-            activation: job.shape.activation as u32,
             fixed_units: job.shape.fixed as u32,
             learned_column: quads(layout.learned_columns().start),
             fixed_stride: quads(job.shape.fixed),
@@ -134,7 +156,6 @@ impl Model {
             learned: quads(sizes.learned),
             splits: sizes.splits as u32,
             word_gradients: quads(sizes.splits * layout.size),
-            block_count: layout.blocks.len() as u32,
             output_width: match program.mode {
                 Mode::Train => 0,
                 Mode::Infer(output) => output.width(&job.shape) as u32,
@@ -146,42 +167,12 @@ impl Model {
             member_output: sizes.output as u32,
             learned_bags: job.fixed_bags.starts.len() as u32,
             epsilon: ADAGRAD_EPSILON,
-            up_delta: plane(Plane::UpDelta),
+            values: [Plane::Up, Plane::Down].map(plane),
+            classifier_inputs: [Plane::SeenUp, Plane::SeenDown].map(plane),
+            deltas: [Plane::UpDelta, Plane::DownDelta].map(plane),
+            scores: plane(Plane::Scores),
             ..Self::zeroed()
         };
-        for (index, op) in program.ops.iter().enumerate() {
-            let [value, delta] = op.vector();
-            let exports = op.kernel == Kernel::Export;
-            model.ops[index] = Op {
-                input: operand(layout, op.from),
-                output: operand(layout, op.to),
-                value: plane(value),
-                delta: plane(delta),
-                kernel: op.kernel as u32,
-                depth: quads(op.depth),
-                first_column: if exports { 0 } else { quads(op.first_column) },
-                columns: quads(op.columns),
-                weights: quads(op.matrix),
-                bias: op.bias.map_or(NONE, quads),
-                direction: u32::from(value == Plane::Down),
-                export_column: op.first_column as u32,
-            };
-        }
-        let mut groups = 0;
-        for (index, (gradient, block)) in program.gradients.iter().zip(&layout.blocks).enumerate() {
-            model.blocks[index] = Block {
-                input: gradient.input.map_or(Operand::zeroed(), |input| operand(layout, input)),
-                delta: operand(layout, gradient.delta),
-                offset: quads(block.offset),
-                rows: quads(block.rows),
-                columns: quads(block.columns),
-                groups_start: groups,
-                groups_end: groups + block.workgroups() as u32,
-                layer: if let Tensor::Weight(layer) = block.tensor { layer as u32 } else { NONE },
-                _padding: [0; 2],
-            };
-            groups = model.blocks[index].groups_end;
-        }
         for (member, &Regimen { rate, layer_l2, word_l2, dropouts, .. }) in
             model.members.iter_mut().zip(regimens)
         {

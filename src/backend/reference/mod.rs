@@ -6,6 +6,7 @@ mod network;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use ndarray::{Array2, ArrayViewMut, Dimension, NdFloat, Zip};
 
@@ -14,8 +15,8 @@ use crate::Result;
 use crate::model::{ADAGRAD_EPSILON, Batch, Job, Output, Tensor, Weights};
 use network::{Network, real};
 
-pub struct Reference<'a, F> {
-    job: &'a Job,
+pub struct Reference<F> {
+    job: Arc<Job>,
     fixed: Array2<F>,
     members: Vec<Weights<F>>,
     /// Each member's AdaGrad sums.
@@ -24,10 +25,10 @@ pub struct Reference<'a, F> {
     step: u32,
 }
 
-impl<'a, F: NdFloat> Reference<'a, F> {
-    pub fn new(job: &'a Job) -> Self {
+impl<F: NdFloat> Reference<F> {
+    pub fn new(job: &Arc<Job>) -> Self {
         Self {
-            job,
+            job: job.clone(),
             fixed: job.fixed.mapv(real),
             members: job.members.iter().map(Weights::cast).collect(),
             squares: (0..job.regimens.len())
@@ -41,7 +42,7 @@ impl<'a, F: NdFloat> Reference<'a, F> {
     fn network(&self, member: usize, index: usize, training: bool) -> Network<'_, F> {
         let training = training.then(|| (&self.job.regimens[member], self.step));
         Network {
-            job: self.job,
+            job: &self.job,
             fixed: &self.fixed,
             weights: &self.members[member],
             index,
@@ -62,7 +63,7 @@ impl<'a, F: NdFloat> Reference<'a, F> {
 
     /// Updates the layers and the word rows of `batch`, and leaves `gradient` zero.
     fn update(&mut self, member: usize, batch: Batch, gradient: &mut Weights<F>) {
-        let (job, regimen) = (self.job, &self.job.regimens[member]);
+        let (job, regimen) = (&self.job, &self.job.regimens[member]);
         let (w, s) = (&mut self.members[member], &mut self.squares[member]);
         for tensor in Tensor::layers(job.shape.arch) {
             let g = gradient.tensor_mut(tensor);
@@ -107,7 +108,12 @@ fn adagrad<F: NdFloat, D: Dimension>(
     });
 }
 
-impl<F: NdFloat> Engine for Reference<'_, F> {
+impl<F: NdFloat> Engine for Reference<F> {
+    fn load(&mut self, job: &Arc<Job>) -> Result<()> {
+        *self = Self::new(job);
+        Ok(())
+    }
+
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
         let mut gradient = self.zeros();
         for batch in batches {

@@ -14,7 +14,7 @@ fn gradients_match_finite_differences() {
     use {Activation::*, Arch::*};
     for (arch, activation) in iproduct!([Rnn, Birnn, Gbrnn], [Sigmoid, Tanh, Relu]) {
         let job = Case { arch, activation, dimensions: [2, 3, 4], words: 6, bag: 2, ..BASE }.job();
-        let (batch, mut reference) = ([0, 1, 2], Reference::<f64>::new(&job));
+        let (batch, mut reference) = ([0, 1, 2], Reference::<f64>::new(&job.clone().into()));
         let (mut gradient, mut unused) = (reference.zeros(), reference.zeros());
         reference.differentiate(0, &batch, &mut gradient);
         for tensor in Tensor::all(arch) {
@@ -122,7 +122,7 @@ fn the_reference_matches_the_pytorch_oracle() {
             }
         };
         let (job, batch) = (golden.job(), &[0, 1, 2][..]);
-        let mut reference = Reference::<f64>::new(&job);
+        let mut reference = Reference::<f64>::new(&job.clone().into());
         let probabilities = reference.infer(&[batch], Output::Probabilities).unwrap();
         close(
             "probabilities",
@@ -147,7 +147,7 @@ fn the_reference_matches_the_pytorch_oracle() {
 #[test]
 fn a_batch_without_labels_changes_nothing() {
     let job = Case { unlabelled: 4, ..BASE }.job();
-    let mut reference = Reference::<f32>::new(&job);
+    let mut reference = Reference::<f32>::new(&job.clone().into());
     reference.train(&[&[4, 5, 6, 7]]).unwrap();
     assert_eq!(
         (reference.weights().unwrap(), reference.losses().unwrap()),

@@ -1,0 +1,114 @@
+//! Finding an adapter.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+const NO_ADAPTER: &str = "no GPU adapter was found; install your card's Vulkan driver, or for a \
+    software one on Debian and Ubuntu `apt install mesa-vulkan-drivers`, or use --backend cpu";
+
+/// Lowers every adapter's limit on the size of a buffer, in bytes.
+const BUFFER_LIMIT: &str = "GBRNN_BUFFER_BYTES";
+
+/// A GPU, or a driver that imitates one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Adapter {
+    /// What `--device` takes, beside a part of the name.
+    pub index: usize,
+    /// The name.
+    pub device: String,
+    /// Vulkan, Metal or DX12.
+    pub api: String,
+    /// The driver and its version.
+    pub driver: String,
+    /// Whether it runs on the CPU.
+    pub software: bool,
+    /// Whether it is a card with memory of its own.
+    pub discrete: bool,
+    /// The size limit of one buffer.
+    pub binding_bytes: u64,
+    #[serde(skip)]
+    pub(super) handle: wgpu::Adapter,
+}
+
+impl Adapter {
+    /// Every adapter on this machine, the most promising first.
+    pub fn all() -> Vec<Self> {
+        use wgpu::DeviceType::{Cpu, DiscreteGpu};
+        let descriptor = wgpu::InstanceDescriptor {
+            flags: wgpu::InstanceFlags::empty(),
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        };
+        let instance = wgpu::Instance::new(descriptor.with_env());
+        let handles = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
+        let rank = |kind: wgpu::DeviceType| (kind == Cpu, kind != DiscreteGpu);
+        let handles =
+            handles.into_iter().sorted_by_key(|handle| rank(handle.get_info().device_type));
+        let lowered = std::env::var(BUFFER_LIMIT).ok().and_then(|bytes| bytes.parse().ok());
+        let describe = |(index, handle): (usize, wgpu::Adapter)| {
+            let (info, limits) = (handle.get_info(), handle.limits());
+            Self {
+                index,
+                device: info.name,
+                api: format!("{:?}", info.backend),
+                driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
+                software: info.device_type == Cpu,
+                discrete: info.device_type == DiscreteGpu,
+                binding_bytes: limits
+                    .max_storage_buffer_binding_size
+                    .min(limits.max_buffer_size)
+                    .min(lowered.unwrap_or(u64::MAX)),
+                handle,
+            }
+        };
+        handles.enumerate().map(describe).collect()
+    }
+
+    /// The adapter with this index, or the one card with this in its name; without a `query`, the best.
+    pub fn find(query: Option<&str>) -> Result<Self> {
+        let mut all = Self::all();
+        let Some(query) = query else {
+            return all.into_iter().next().ok_or_else(|| Error::Gpu(NO_ADAPTER.into()));
+        };
+        let names = all.iter().map(|adapter| (&*adapter.device, &*adapter.api)).collect_vec();
+        Ok(all.swap_remove(select(&names, query)?))
+    }
+}
+
+/// The index of the adapter that `query` means, among those with these names and APIs. A card that
+/// is listed under several APIs is still one card, and its first listing is taken.
+fn select(adapters: &[(&str, &str)], query: &str) -> Result<usize> {
+    // A larger number is part of a name, like 3060.
+    let index = query.parse::<usize>().ok().filter(|&index| index < adapters.len().max(10));
+    let matches = |&at: &usize| match index {
+        Some(index) => at == index,
+        None => adapters[at].0.to_lowercase().contains(&query.to_lowercase()),
+    };
+    let found = (0..adapters.len()).filter(matches).collect_vec();
+    let matched = match found[..] {
+        [] => "no adapter",
+        [first, ..] if found.iter().map(|&at| adapters[at].1).all_unique() => return Ok(first),
+        _ => "several adapters",
+    };
+    Err(Error::Gpu(format!("--device {query} matches {matched}; `gbrnn devices` lists them")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::select;
+
+    #[test]
+    fn a_card_under_two_apis_is_one_card() {
+        let adapters = [
+            ("NVIDIA GeForce RTX 3060", "Vulkan"),
+            ("NVIDIA GeForce RTX 3090", "Vulkan"),
+            ("NVIDIA GeForce RTX 3060", "Dx12"),
+            ("NVIDIA GeForce RTX 3090", "Dx12"),
+            ("Intel(R) UHD Graphics", "Dx12"),
+        ];
+        let found = ["3060", "rtx 3090", "2", "intel", "nvidia", "7", "radeon"];
+        let found = found.map(|query| select(&adapters, query).ok());
+        assert_eq!(found, [Some(0), Some(1), Some(2), Some(4), None, None, None]);
+    }
+}
