@@ -1,5 +1,5 @@
 // The classifier, as one tile of fused.wgsl: dropout, scores and softmax, and in training the loss
-// and the nodes' deltas. A team takes four targets, and a lane a quad of classes.
+// and the nodes' deltas. A row group takes four targets, and a lane a quad of classes.
 
 // A running sum for each slot; the host adds them up.
 @group(0) @binding(9) var<storage, read_write> losses: array<f32>;
@@ -57,7 +57,7 @@ fn keys_of(share: Share) -> vec4u {
 // state and to the first split's place in `partial_sums`.
 fn softmax(member: u32, share: Share, row: u32) {
     let entry = plan[share.entries + row];
-    let scores = row * THREADS + share.leader;
+    let scores = row * THREADS + share.first_thread;
     let classes = vec4u(model.scores.units);
     var tops = vec4f();
     for (var column = 0u; column < share.lanes; column++) {
@@ -87,15 +87,15 @@ fn softmax(member: u32, share: Share, row: u32) {
     }
 }
 
-// The team's threads take turns with the quads of its targets' deltas.
+// The row group's threads take turns with the quads of its targets' deltas.
 fn classify_backward(member: u32, share: Share, thread: u32) {
     var weights = member * model.member_parameters + model.transposed + share.op.weights;
     for (var direction = UP; direction <= DOWN; direction++) {
         let value = model.values[direction];
-        for (var column = thread - share.leader; column < value.stride; column += share.lanes * share.splits) {
+        for (var column = thread - share.first_thread; column < value.stride; column += share.lanes * share.splits) {
             var sums = mat4x4f();
             for (var k = 0u; k < share.lanes; k++) {
-                let at = THREADS * four_from(0u) + share.leader + k;
+                let at = THREADS * four_from(0u) + share.first_thread + k;
                 let y = mat4x4f(partial_sums[at.x], partial_sums[at.y], partial_sums[at.z], partial_sums[at.w]);
                 sums = add_product(sums, weights_at(weights + 4u * k * value.stride + column, value.stride), y);
             }

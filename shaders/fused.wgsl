@@ -3,12 +3,12 @@
 // Reads the plan, the parameters and the state; writes the state and the losses.
 //
 // Workgroup (x, z) runs the tiles of group x for member z, one after another. A tile has rows of up
-// to two ops, such as a level's left and right children. Its threads form teams of 4 or 8 rows. In
-// a team, a lane has one quad of columns, so neighbours read neighbouring weights. The lanes are
+// to two ops, such as a level's left and right children. Its threads form row groups of 4 or 8 rows. In
+// a row group, a lane has one quad of columns, so neighbours read neighbouring weights. The lanes are
 // repeated to split the inner dimension, and the splits' sums meet in workgroup memory.
 
 override THREADS: u32;
-// Whether a team may have 8 rows.
+// Whether a row group may have 8 rows.
 override TALL: bool;
 
 // [row of 4][thread]. The length has a name because naga 31 panics on an expression here.
@@ -18,15 +18,15 @@ var<workgroup> partial_sums: array<vec4f, PARTIAL_SUMS>;
 // One thread's share of a tile.
 struct Share {
     op: Op,
-    // The team's first entry in the plan, and its rows; none if the thread is idle.
+    // The row group's first entry in the plan, and its rows; none if the thread is idle.
     entries: u32,
     rows: u32,
     lane: u32,
     lanes: u32,
     split: u32,
     splits: u32,
-    // The team's first thread.
-    leader: u32,
+    // The row group's first thread.
+    first_thread: u32,
     // In the state, the first four rows of its input; in the parameters, its first weights.
     inputs: vec4u,
     weights: u32,
@@ -44,25 +44,25 @@ fn share_of(member: u32, at: u32, thread: u32) -> Share {
     let lanes = tile.y & 0xffffu;
     let splits = (tile.y >> 16u) & 0x1fu;
     let height = select(4u, 8u, is_tall(tile));
-    let team = quotient(thread, lanes * splits);
-    let leader = team * lanes * splits;
-    let split = quotient(thread - leader, lanes);
+    let row_group = quotient(thread, lanes * splits);
+    let first_thread = row_group * lanes * splits;
+    let split = quotient(thread - first_thread, lanes);
 
-    // The second op starts with a team of its own.
+    // The second op starts with a row group of its own.
     let second_row = ((tile.x & 0xffu) + height - 1u) & ~(height - 1u);
-    let is_second = team * height >= second_row;
-    let row = team * height - select(0u, second_row, is_second);
+    let is_second = row_group * height >= second_row;
+    let row = row_group * height - select(0u, second_row, is_second);
     let run = select(tile.x, tile.x >> 16u, is_second);
 
     var share = Share();
     share.op = ops[(run >> 8u) & 0xffu];
     share.entries = dispatch.entries + select(firsts.x, firsts.y, is_second) + row;
     share.rows = max(run & 0xffu, row) - row;
-    share.lane = thread - leader - split * lanes;
+    share.lane = thread - first_thread - split * lanes;
     share.lanes = lanes;
     share.split = split;
     share.splits = splits;
-    share.leader = leader;
+    share.first_thread = first_thread;
     share.inputs = rows_of(member, share.op.input, share, 0u);
     share.weights = member * model.member_parameters + share.op.weights + share.lane;
     return share;
@@ -76,7 +76,7 @@ fn is_classifier(tile: vec2u) -> bool {
     return (tile.y & 0x2000000u) != 0u;
 }
 
-// Where four of a team's rows start, from row `first`. Past the team's end, its last row repeats.
+// Where four of a row group's rows start, from row `first`. Past the row group's end, its last row repeats.
 fn rows_of(member: u32, operand: Operand, share: Share, first: u32) -> vec4u {
     let at = share.entries + min(four_from(first), vec4u(share.rows - 1u));
     return vec4u(
@@ -103,7 +103,7 @@ fn add_product(sums: mat4x4f, w: mat4x4f, x: mat4x4f) -> mat4x4f {
     return add_outer(add_outer(add_outer(add_outer(sums, k[0], w[0]), k[1], w[1]), k[2], w[2]), k[3], w[3]);
 }
 
-// This thread's sums for its team's first four rows, and in a tall tile for the next four.
+// This thread's sums for its row group's first four rows, and in a tall tile for the next four.
 // A short tile is bound by latency, so it has the loads of two steps under way at once.
 fn multiply(member: u32, share: Share, tall: bool) -> array<mat4x4f, 2> {
     let stride = share.op.output.stride;
@@ -140,11 +140,11 @@ fn publish(thread: u32, sums: mat4x4f) {
     workgroupBarrier();
 }
 
-// The sum over the splits, for one of the four rows that the team has published.
+// The sum over the splits, for one of the four rows that the row group has published.
 fn total(share: Share, row: u32, lane: u32) -> vec4f {
     var sum = vec4f(0.0);
     for (var split = 0u; split < share.splits; split++) {
-        sum += partial_sums[row * THREADS + share.leader + split * share.lanes + lane];
+        sum += partial_sums[row * THREADS + share.first_thread + split * share.lanes + lane];
     }
     return sum;
 }

@@ -1,11 +1,13 @@
 //! The one error type.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong and, where there is one, the remedy.
+/// What went wrong. Its message names no command-line flag; a front end turns
+/// [`remedy`](Self::remedy) into advice in its own terms.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -15,7 +17,7 @@ pub enum Error {
         /// The file.
         path: PathBuf,
         /// What is wrong with it.
-        cause: String,
+        cause: Cause,
     },
     /// One record of a file is wrong.
     #[error("{}:{line}: {cause}", path.display())]
@@ -25,41 +27,126 @@ pub enum Error {
         /// The line, from 1.
         line: usize,
         /// What is wrong there.
-        cause: String,
+        cause: Cause,
     },
     /// A setting is unknown, out of range, or at odds with another.
     #[error("{0}")]
-    Setting(String),
+    Setting(Cause),
     /// The data cannot serve what was asked of it.
     #[error("{0}")]
-    Data(String),
+    Data(Cause),
     /// There is no such GPU, or it failed.
     #[error("{0}")]
-    Gpu(String),
+    Gpu(Cause),
     /// The job does not fit the GPU.
-    #[error("{0}; use --backend cpu")]
-    TooLarge(String),
+    #[error("{0}")]
+    TooLarge(Cause),
     /// A backend disagrees with the reference.
     #[error("{0}")]
-    Mismatch(String),
+    Mismatch(Cause),
     /// Training or prediction produced numbers that are not finite.
-    #[error("{0}; lower --learning-rate, or raise `damping`")]
-    Diverged(String),
+    #[error("{0}")]
+    Diverged(Cause),
     /// The run was told to stop. If it keeps a checkpoint, that is up to date.
     #[error("training was stopped")]
     Interrupted,
 }
 
+/// The particulars of an [`Error`]. It prints as its message.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Cause {
+    message: String,
+    io_kind: Option<io::ErrorKind>,
+    remedy: Option<Box<Remedy>>,
+}
+
+impl From<String> for Cause {
+    fn from(message: String) -> Self {
+        Self { message, io_kind: None, remedy: None }
+    }
+}
+
+impl From<&str> for Cause {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+impl From<&String> for Cause {
+    fn from(message: &String) -> Self {
+        message.clone().into()
+    }
+}
+
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        Self { io_kind: Some(error.kind()), ..error.to_string().into() }
+    }
+}
+
+/// What the user can do about an [`Error`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Remedy {
+    /// Use the `cpu` backend.
+    UseCpu,
+    /// Use a smaller batch, or the `cpu` backend.
+    ShrinkBatch,
+    /// Name one of the adapters that there are.
+    ChooseDevice,
+    /// Check the GPU, and update its driver or use another backend.
+    CheckDriver,
+
+    /// Lower the learning rate, or raise the damping.
+    LowerRate,
+    /// Do not resume.
+    StartAfresh,
+
+    /// Name the file's encoding, which may be this one.
+    SetEncoding(&'static str),
+}
+
+impl Remedy {
+    /// A cause with this remedy.
+    pub(crate) fn after(self, cause: impl Into<Cause>) -> Cause {
+        Cause { remedy: Some(self.into()), ..cause.into() }
+    }
+}
+
 impl Error {
-    pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
-        Self::File { path: path.into(), cause: cause.to_string() }
+    fn cause(&self) -> Option<&Cause> {
+        match self {
+            Self::File { cause, .. }
+            | Self::Line { cause, .. }
+            | Self::Setting(cause)
+            | Self::Data(cause)
+            | Self::Gpu(cause)
+            | Self::TooLarge(cause)
+            | Self::Mismatch(cause)
+            | Self::Diverged(cause) => Some(cause),
+            Self::Interrupted => None,
+        }
+    }
+
+    /// What the operating system said, if the error came from it.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        Self::cause(self)?.io_kind
+    }
+
+    /// What the user can do about it, where that is known.
+    pub fn remedy(&self) -> Option<&Remedy> {
+        Self::cause(self)?.remedy.as_deref()
+    }
+
+    pub(crate) fn file(path: &Path, cause: impl Into<Cause>) -> Self {
+        Self::File { path: path.into(), cause: cause.into() }
     }
 
     pub(crate) fn unresumable(path: &Path, cause: &str) -> Self {
-        Self::file(path, format!("{cause}; leave out --resume to start afresh"))
+        Self::file(path, Remedy::StartAfresh.after(cause))
     }
 
-    pub(crate) fn line(path: &Path, line: usize, cause: impl ToString) -> Self {
-        Self::Line { path: path.into(), line, cause: cause.to_string() }
+    pub(crate) fn line(path: &Path, line: usize, cause: impl Into<Cause>) -> Self {
+        Self::Line { path: path.into(), line, cause: cause.into() }
     }
 }

@@ -51,7 +51,7 @@ pub use backend::{Backend, BackendKind, DeviceInfo, Race, Schedule, Tuning, Tuni
 pub use baseline::{Baseline, BaselineContext, BaselineModel};
 pub use check::{Comparison, check, check_model};
 pub use data::{Example, Format, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read};
-pub use error::{Error, Result};
+pub use error::{Cause, Error, Remedy, Result};
 pub use infer::{
     ClassScores, Evaluation, Features, Metric, Prediction, Predictor, Scores, Verdict,
 };

@@ -8,7 +8,7 @@ use rand_pcg::Pcg32;
 use crate::data::Tree;
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{
-    Activation, Arch, Bags, Job, Regimen, Sentence, Shape, Start, Tensor, Term, Weights,
+    Activation, Arch, Bags, Hyperparameters, Job, Sentence, Shape, Start, Tensor, Term, Weights,
 };
 
 /// Describes a seeded random job.
@@ -26,6 +26,7 @@ pub struct Case {
     pub batch_size: usize,
     /// The most tokens in a sentence. A chain has exactly this many.
     pub tokens: usize,
+    pub fewest_tokens: usize,
     pub chains: bool,
     pub words: usize,
     /// The most rows in a word's bag.
@@ -52,6 +53,7 @@ pub const BASE: Case = Case {
     sentences: 14,
     batch_size: 4,
     tokens: 9,
+    fewest_tokens: 1,
     chains: false,
     words: 25,
     bag: 1,
@@ -120,7 +122,7 @@ pub fn built_in() -> Vec<Case> {
 }
 
 /// All four dropouts, and every setting different for each member and each tensor.
-pub fn regimen(member: usize) -> Regimen {
+pub fn hyperparameters(member: usize) -> Hyperparameters {
     use Site::*;
     let vary = |value: f32| value * (1.0 + (member % 4) as f32 / 8.0);
     let sites = [
@@ -128,10 +130,10 @@ pub fn regimen(member: usize) -> Regimen {
         (Leaf, 0.15),
         (InnerUp, 0.1),
         (InnerDown, 0.1),
-        (SeenUp, 0.3),
-        (SeenDown, 0.3),
+        (ClassifierUp, 0.3),
+        (ClassifierDown, 0.3),
     ];
-    Regimen {
+    Hyperparameters {
         rate: vary(0.004),
         damping: 1e-3 * (member % 4) as f32,
         word_damping: 1e-5 * (member % 2) as f32,
@@ -163,13 +165,17 @@ impl Case {
             fixed_bags: self.bags(rng),
             learned_bags: self.bags(rng),
             members: (0..self.members).map(|_| self.weights(&shape, rng)).collect(),
-            regimens: (0..self.members).map(regimen).collect(),
+            hyperparameters: (0..self.members).map(hyperparameters).collect(),
             batch_size: self.batch_size,
         }
     }
 
     fn sentence(&self, index: usize, rng: &mut Pcg32) -> Sentence {
-        let tokens = if self.chains { self.tokens } else { rng.random_range(1..=self.tokens) };
+        let tokens = if self.chains {
+            self.tokens
+        } else {
+            rng.random_range(self.fewest_tokens..=self.tokens)
+        };
         let tree = Tree::from_splits(tokens, |span| match (self.chains, index % 2) {
             (true, 0) => span.start + 1,
             (true, _) => span.end - 1,

@@ -26,7 +26,7 @@ use gpu::Gpu;
 pub(crate) use gpu::variants;
 #[cfg(feature = "gpu")]
 pub use gpu::{Adapter, Variant};
-pub(crate) use profile::{Profile, Watch};
+pub(crate) use profile::{Profile, ProfilingMode};
 pub use race::Race;
 pub(crate) use reference::Reference;
 pub(crate) use session::Session;
@@ -51,7 +51,7 @@ pub(crate) trait Engine {
     fn reset_losses(&mut self);
     fn weights(&mut self) -> Result<Vec<Weights>>;
     /// AdaGrad's sums of squares.
-    fn squares(&mut self) -> Result<Vec<Weights>>;
+    fn accumulators(&mut self) -> Result<Vec<Weights>>;
     /// Goes on from each member's weights and sums of squares, after so many steps.
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize);
     /// Trains on the batches or predicts them, as `job` does, and waits until that is done.
@@ -63,8 +63,8 @@ pub(crate) trait Engine {
             self.infer(batches, Output::Probabilities).map(drop)
         }
     }
-    /// What happened since the last call. `watch` holds until the next.
-    fn take_profile(&mut self, _watch: Watch) -> Profile {
+    /// What happened since the last call. `mode` holds until the next.
+    fn take_profile(&mut self, _watch: ProfilingMode) -> Profile {
         Profile::default()
     }
 }
@@ -155,7 +155,7 @@ impl Backend {
                 Ok(Self { kind: BackendKind::Gpu, gpu: Arc::new(gpu.into()), ..Self::default() })
             }
             (_, Some(_)) => {
-                Err(Error::Setting("--device names a GPU, so it needs --backend gpu".into()))
+                Err(Error::Setting("a device names a GPU, so it needs the gpu backend".into()))
             }
             (_, None) => Ok(Self { kind, ..Self::default() }),
         }
@@ -192,8 +192,7 @@ impl Backend {
         else {
             return false;
         };
-        let without_advice = cause.rsplit_once(';').map_or(&**cause, |(cause, _)| cause);
-        _ = self.fault.set(without_advice.into());
+        _ = self.fault.set(cause.to_string());
         true
     }
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::{DeviceInfo, Engine, Limits, Tuning};
 use crate::model::Job;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 pub enum Gpu {}
 
 impl Gpu {
     pub fn find(_: Option<&str>) -> Result<Self> {
-        Err(Error::Gpu("this build lacks the `gpu` feature; use --backend cpu".into()))
+        Err(Error::Gpu(Remedy::UseCpu.after("this build lacks the `gpu` feature")))
     }
 
     pub fn hardware() -> Option<Self> {

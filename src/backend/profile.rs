@@ -14,7 +14,7 @@ pub struct Work {
 
 /// What an engine records beside its counts, at some cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Watch {
+pub enum ProfilingMode {
     #[default]
     Nothing,
     Work,
@@ -25,7 +25,7 @@ pub enum Watch {
 
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    pub watch: Watch,
+    pub mode: ProfilingMode,
     /// By op.
     pub work: BTreeMap<&'static str, Work>,
     /// By op on the CPU, summed over threads; by shader on a GPU.
@@ -43,8 +43,8 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(watch: Watch) -> Self {
-        Self { watch, ..Self::default() }
+    pub fn new(mode: ProfilingMode) -> Self {
+        Self { mode, ..Self::default() }
     }
 
     pub fn add_work(&mut self, name: &'static str, useful: usize, padded: usize) {
@@ -55,7 +55,7 @@ impl Profile {
 
     #[inline(always)]
     pub fn start(&self) -> Option<Instant> {
-        (self.watch == Watch::Time).then(Instant::now)
+        (self.mode == ProfilingMode::Time).then(Instant::now)
     }
 
     #[inline(always)]

@@ -47,17 +47,18 @@ pub(super) fn probe(job: &Job) -> Job {
         activation,
         dimensions,
         classes,
-        sentences: 5,
-        batch_size: 5,
-        tokens: 64,
+        sentences: 2,
+        batch_size: 2,
+        tokens: 128,
+        fewest_tokens: 128,
         labelled: 1.0,
         ..BASE
     };
     let mut probe = case.job();
-    probe.regimens.retain(|_| job.trains());
-    for regimen in &mut probe.regimens {
+    probe.hyperparameters.retain(|_| job.trains());
+    for hyperparameters in &mut probe.hyperparameters {
         for (dropout, _) in
-            regimen.dropouts.iter_mut().zip(job.dropout_sites()).filter(|(_, used)| !used)
+            hyperparameters.dropouts.iter_mut().zip(job.dropout_sites()).filter(|(_, used)| !used)
         {
             *dropout =
                 crate::model::dropout::Dropout { threshold: 0, keep: 1.0, scale: 1.0, ..*dropout };

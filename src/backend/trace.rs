@@ -5,7 +5,7 @@ use ndarray::{Array, ArrayD, Dimension, arr1, s};
 
 use super::{DeviceInfo, Engine};
 use crate::model::{Batch, Job, Output, Tensor, Weights};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// The largest relative error that passes.
 pub const TOLERANCE: f64 = 1e-4;
@@ -57,10 +57,10 @@ impl Trace {
         if job.trains() && steps {
             engine.train(batches)?;
             trace.add_losses("loss over the steps", engine)?;
-            let (weights, squares) = (engine.weights()?, engine.squares()?);
+            let (weights, accumulators) = (engine.weights()?, engine.accumulators()?);
             trace.add_weights("trained", job, &weights);
             // Each member takes another's state, at a step that is not the engine's own.
-            let members = weights.iter().zip(&squares).rev().map(<[_; 2]>::from);
+            let members = weights.iter().zip(&accumulators).rev().map(<[_; 2]>::from);
             engine.restore(&members.collect_vec(), 1000);
             engine.train(&batches[..1])?;
             trace.add_weights("resumed", job, &engine.weights()?);
@@ -94,11 +94,9 @@ impl Trace {
         let Some(wrong) = self.differences(reference).into_iter().find(|it| !close(it)) else {
             return Ok(());
         };
-        Err(Error::Mismatch(format!(
-            "{device} disagrees with the CPU on {} ({}); run `gbrnn check`, and update the \
-             driver or use another --backend",
-            wrong.tensor, wrong.worst
-        )))
+        let Difference { tensor, worst, .. } = wrong;
+        let cause = format!("{device} disagrees with the CPU on {tensor} ({worst})");
+        Err(Error::Mismatch(Remedy::CheckDriver.after(cause)))
     }
 
     pub fn differences(&self, reference: &Self) -> Vec<Difference> {

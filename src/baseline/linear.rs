@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::train::Stream;
+use crate::train::RandomStream;
 
 const PASSES: usize = 30;
 /// Training ends once no dual variable, which lies between 0 and 1, moves further in a pass.
@@ -36,11 +36,11 @@ pub struct Samples {
 pub struct Linear(Vec<Vec<f32>>);
 
 impl Linear {
-    /// `trust` is the weight of the data against the prior: `C`, or 1 over the smoothing count.
-    pub fn fit(model: BaselineModel, samples: &Samples, trust: f32, seed: u64) -> Self {
+    /// `c` is the weight of the data against the prior: `C`, or 1 over the smoothing count.
+    pub fn fit(model: BaselineModel, samples: &Samples, c: f32, seed: u64) -> Self {
         let class = |class| match model {
-            BaselineModel::Nb => log_frequencies(samples, class, trust.recip()),
-            _ => dual_ascent(model, samples, class, trust, seed),
+            BaselineModel::Nb => log_frequencies(samples, class, c.recip()),
+            _ => dual_ascent(model, samples, class, c, seed),
         };
         Self((0..samples.size[1]).into_par_iter().map(class).collect())
     }
@@ -77,7 +77,7 @@ fn dual_ascent(
     let mut order = Vec::from_iter(0..samples.classes.len());
     let (mut weights, mut duals) = (vec![0.0; samples.size[0]], vec![0.0f32; order.len()]);
     for pass in 0..PASSES {
-        order.shuffle(&mut Stream::Order.rng(seed, pass));
+        order.shuffle(&mut RandomStream::Order.rng(seed, pass));
         let mut largest = 0.0f32;
         for &at in &order {
             let (features, dual) = (&samples.features[at], duals[at]);

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::data::{Example, Label};
-use crate::infer::{Evaluation, Exam};
+use crate::infer::{Evaluation, EvaluationSet};
 use crate::model::Encoded;
 use crate::text::Parser;
 use crate::text::spelling::canonical;
@@ -72,32 +72,32 @@ impl Baseline {
             classes: targets.map(|&(_, class)| class).collect(),
             size: [features.numbers.len() + 1, classes.len()],
         };
-        let fit = |trust| Linear::fit(model, &samples, trust, config.seed);
-        let Some(exam) = &corpus.dev else {
+        let fit = |c| Linear::fit(model, &samples, c, config.seed);
+        let Some(evaluation_set) = &corpus.dev else {
             return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None, overlap });
         };
-        let (metric, targets) = (exam.settle(config.select)?, features.of(&exam.encoded));
-        let scored = TRUSTS
-            .into_par_iter()
-            .map(fit)
-            .map(|it| (exam.score(exam.questions.answers(&it.scores(&targets)), metric), it));
+        let (metric, targets) =
+            (evaluation_set.settle(config.select)?, features.of(&evaluation_set.encoded));
+        let scored = TRUSTS.into_par_iter().map(fit).map(|it| {
+            (evaluation_set.score(evaluation_set.queries.answers(&it.scores(&targets)), metric), it)
+        });
         let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
         let (_, linear) = best.expect("there are trusts to try");
-        let dev = Some(evaluation(exam, &linear, &features));
+        let dev = Some(evaluation(evaluation_set, &linear, &features));
         Ok(Self { features, linear, classes, parser, dev, overlap })
     }
 
     /// Scores every label of the examples.
     pub fn evaluate(&self, examples: &[Example]) -> Result<Evaluation> {
-        let exam = Exam::new(&self.parser.parse_all(examples)?, &self.classes)?;
-        Ok(evaluation(&exam, &self.linear, &self.features))
+        let evaluation_set = EvaluationSet::new(&self.parser.parse_all(examples)?, &self.classes)?;
+        Ok(evaluation(&evaluation_set, &self.linear, &self.features))
     }
 }
 
-fn evaluation(exam: &Exam, linear: &Linear, features: &Features) -> Evaluation {
-    let scores = linear.scores(&features.of(&exam.encoded));
-    let ensemble = exam.scores(&exam.questions.answers(&scores));
-    Evaluation { ensemble, members: Vec::new(), empty: exam.empty }
+fn evaluation(evaluation_set: &EvaluationSet, linear: &Linear, features: &Features) -> Evaluation {
+    let scores = linear.scores(&features.of(&evaluation_set.encoded));
+    let ensemble = evaluation_set.scores(&evaluation_set.queries.answers(&scores));
+    Evaluation { ensemble, members: Vec::new(), empty: evaluation_set.empty }
 }
 
 /// Numbers the unigrams and bigrams of the training data, from 1. A unigram has no second word.

@@ -3,12 +3,12 @@
 use rand::RngExt;
 
 use crate::data::{Example, Label, Span, Syntax, Tree};
-use crate::train::Stream;
+use crate::train::RandomStream;
 
 /// Sentences of 19 tokens on average, in trees about 10 levels high, with one of 5 classes on every
 /// node. Their words follow Zipf's law over a vocabulary of `words`.
 pub fn generate(sentences: usize, words: usize) -> Vec<Example> {
-    let rng = &mut Stream::Generated.rng(0, 1);
+    let rng = &mut RandomStream::Generated.rng(0, 1);
     let labels = ["0", "1", "2", "3", "4"].map(Label::new);
     let example = |_| {
         let (mut example, mut tokens) = (Example::default(), Vec::new());

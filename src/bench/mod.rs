@@ -12,7 +12,7 @@ use serde::Serialize;
 
 #[cfg(feature = "gpu")]
 pub use crate::backend::Variant;
-use crate::backend::{Backend, BackendKind, DeviceInfo, Engine, Profile, Tuning, Watch};
+use crate::backend::{Backend, BackendKind, DeviceInfo, Engine, Profile, ProfilingMode, Tuning};
 use crate::check::Verifier;
 use crate::{Error, Result};
 pub use generate::generate;
@@ -174,24 +174,24 @@ impl Workload {
         let (device, mut engine) = (backend.info(), backend.start_tuned(&self.job, tuning)?);
         verifier.verify(&mut *engine, &device)?;
         let mut epoch = self.epochs();
-        let mut watched = |engine: &mut dyn Engine, watch| -> Result<(f64, Profile)> {
-            engine.take_profile(watch);
+        let mut profiled = |engine: &mut dyn Engine, mode| -> Result<(f64, Profile)> {
+            engine.take_profile(mode);
             let started = Instant::now();
             epoch(engine)?;
-            Ok((started.elapsed().as_secs_f64(), engine.take_profile(Watch::Nothing)))
+            Ok((started.elapsed().as_secs_f64(), engine.take_profile(ProfilingMode::Nothing)))
         };
-        let (_, mut warm_up) = watched(&mut *engine, Watch::Work)?;
+        let (_, mut warm_up) = profiled(&mut *engine, ProfilingMode::Work)?;
         if device.backend == BackendKind::Reference {
             // It has no plans to count, but the equations need the same work.
             let cpu = Backend::new(BackendKind::Cpu, None)?;
-            warm_up = watched(&mut *cpu.start_tuned(&self.job, tuning)?, Watch::Work)?.1;
+            warm_up = profiled(&mut *cpu.start_tuned(&self.job, tuning)?, ProfilingMode::Work)?.1;
             warm_up.work.values_mut().for_each(|work| work.padded = work.useful);
         }
         let times: Vec<f64> = (0..epochs.max(1))
-            .map(|_| Ok(watched(&mut *engine, Watch::Nothing)?.0))
+            .map(|_| Ok(profiled(&mut *engine, ProfilingMode::Nothing)?.0))
             .collect::<Result<_>>()?;
         let timed = profile
-            .then(|| watched(&mut *engine, Watch::Time))
+            .then(|| profiled(&mut *engine, ProfilingMode::Time))
             .transpose()?
             .map(|(_, profile)| profile);
 
@@ -201,10 +201,10 @@ impl Workload {
             let pool = rayon::ThreadPoolBuilder::new()
                 .num_threads(1)
                 .build()
-                .map_err(|error| Error::Setting(error.to_string()))?;
+                .map_err(|error| Error::Setting(error.to_string().into()))?;
             let host = pool.install(|| {
                 (0..2 + epochs.max(5))
-                    .map(|_| Ok(watched(&mut *engine, Watch::HostOnly)?.0))
+                    .map(|_| Ok(profiled(&mut *engine, ProfilingMode::HostOnly)?.0))
                     .collect::<Result<Vec<_>>>()
             })?;
             gpu = Some(GpuFigures {

@@ -12,9 +12,9 @@ use crate::backend::Engine;
 use crate::data::Example;
 use crate::model::{Arch, Job, Output, Shape};
 use crate::text::Parser;
-use crate::train::corpus::Lesson;
+use crate::train::corpus::TrainingSet;
 use crate::train::epochs::{Epoch, Position};
-use crate::train::{Config, Stream, start};
+use crate::train::{Config, RandomStream, start};
 use crate::{Error, Result};
 
 /// What is timed.
@@ -81,20 +81,22 @@ impl Workload {
         };
         config.validate()?;
         if repeat == 0 {
-            return Err(Error::Setting("--repeat must be at least 1".into()));
+            return Err(Error::Setting("the data must be repeated at least once".into()));
         }
-        let mut lesson = Lesson::new(&Parser::default(), &examples.iter().collect_vec(), &[])?;
-        let encoded = &mut lesson.encoded;
+        let mut training_set =
+            TrainingSet::new(&Parser::default(), &examples.iter().collect_vec(), &[])?;
+        let encoded = &mut training_set.encoded;
         encoded.sentences =
             std::iter::repeat_n(&*encoded.sentences, repeat).flatten().cloned().collect();
-        let mut words = config.sources().build(&[encoded.census(1)], &mut |_| {})?;
-        let (rng, size) = (&mut Stream::Generated.rng(0, 2), (words.trained, setting.fixed_dim));
+        let mut words = config.sources().build(&[encoded.word_counts(1)], &mut |_| {})?;
+        let (rng, size) =
+            (&mut RandomStream::Generated.rng(0, 2), (words.trained, setting.fixed_dim));
         Shape::new(arch, config.activation, [size.1, config.learned_dim], down_dim, 1)?;
         words.fixed = Array2::from_shape_simple_fn(size, || rng.random_range(-0.7..0.7));
-        let team = start::fresh(&config, words.into(), lesson.classes.len())?;
-        let regimens =
-            if setting.mode == BenchMode::Train { config.regimens()? } else { Vec::new() };
-        let (job, _) = lesson.encoded.job(&team, regimens, batch_size)?;
+        let group = start::fresh(&config, words.into(), training_set.classes.len())?;
+        let hyperparameters =
+            if setting.mode == BenchMode::Train { config.hyperparameters()? } else { Vec::new() };
+        let (job, _) = training_set.encoded.job(&group, hyperparameters, batch_size)?;
         Ok(Self { setting: Setting { batch_size: job.batch_size, ..setting }, job: job.into() })
     }
 
@@ -114,7 +116,7 @@ impl Workload {
 
     /// Gives a function that runs one more epoch, as `train` or `predict` would.
     pub(super) fn epochs(&self) -> impl FnMut(&mut dyn Engine) -> Result<()> {
-        let (mut epochs, mut stride) = (0, 1);
+        let (mut epochs, mut report_interval) = (0, 1);
         move |engine| {
             if !self.job.trains() {
                 let order = (0..self.sentences()).collect_vec();
@@ -124,11 +126,11 @@ impl Workload {
             }
             let mut epoch =
                 Epoch::new(&self.job, 0, Position { epochs, ..Position::default() }, engine);
-            epoch.stride = stride;
+            epoch.report_interval = report_interval;
             while !epoch.is_over() {
                 epoch.advance(engine)?;
             }
-            (epochs, stride) = (epochs + 1, epoch.stride);
+            (epochs, report_interval) = (epochs + 1, epoch.report_interval);
             if epoch.losses().iter().all(|loss| loss.is_finite()) {
                 Ok(())
             } else {

@@ -9,7 +9,7 @@ use crate::backend::cases::{self, Case};
 use crate::backend::trace::{TOLERANCE, Trace};
 use crate::backend::{Backend, BackendKind, DeviceInfo, Limits, Reference, Schedule, Tuning};
 use crate::data::Example;
-use crate::infer::Questions;
+use crate::infer::Queries;
 use crate::model::{Batch, Encoder, Job, Model};
 use crate::{Error, Result};
 
@@ -51,8 +51,8 @@ pub fn check_model(
     let parsed = model
         .parser
         .parse_all(examples.iter().filter(|example| example.has_words()).take(3 * BATCH_SIZE))?;
-    let (mut encoder, mut questions) = (Encoder::default(), Questions::default());
-    let golds = questions.ask_labelled(&mut encoder, &parsed, &model.classes)?;
+    let (mut encoder, mut queries) = (Encoder::default(), Queries::default());
+    let golds = queries.ask_labelled(&mut encoder, &parsed, &model.classes)?;
     if golds.is_empty() {
         for (parsed, tree) in
             parsed.iter().filter_map(|parsed| Some((parsed, parsed.trees.first()?)))
@@ -69,17 +69,17 @@ pub fn check_model(
     if targets.is_empty() {
         return Err(Error::Data("there is no text to check the model on".into()));
     }
-    for (gold, rows) in golds.iter().zip(questions.rows()) {
+    for (gold, rows) in golds.iter().zip(queries.rows()) {
         rows.iter().for_each(|&row| targets[row].1 = gold.class);
     }
     let encoded = encoder.finish();
-    let check = |team: &crate::model::Team| {
-        let regimens = (0..team.members.len()).map(cases::regimen).collect();
-        let (job, _) = encoded.job(team, regimens, BATCH_SIZE)?;
+    let check = |group: &crate::model::MemberGroup| {
+        let hyperparameters = (0..group.members.len()).map(cases::hyperparameters).collect();
+        let (job, _) = encoded.job(group, hyperparameters, BATCH_SIZE)?;
         let tuning = backend.tuning(&job);
         compare(backend, "your model", &job.into(), tuning, None)
     };
-    model.teams.iter().map(check).flatten_ok().collect()
+    model.groups.iter().map(check).flatten_ok().collect()
 }
 
 pub(crate) fn check_case(backend: &Backend, case: &Case) -> Result<Vec<Comparison>> {

@@ -140,7 +140,7 @@ fn get(names: &[String], mirror: &str, folder: &Path) -> Result {
         if item.is_none() && preset.is_none() {
             let known =
                 ITEMS.iter().map(|item| item.name).chain(Config::presets()).unique().join(", ");
-            return Err(gbrnn::Error::Setting(format!("`{name}` is none of {known}")).into());
+            return Err(gbrnn::Error::Setting(format!("`{name}` is none of {known}").into()).into());
         }
         let needs = preset.unwrap_or_default();
         items.extend(item.into_iter().chain(needs.items));

@@ -28,7 +28,11 @@ impl Devices {
     pub fn run(self) -> Result {
         let adapters = adapters();
         if adapters.is_empty() {
-            Backend::new(BackendKind::Gpu, None).err().into_iter().for_each(note);
+            Backend::new(BackendKind::Gpu, None)
+                .err()
+                .iter()
+                .map(super::advice::explain)
+                .for_each(note);
         } else if self.json {
             adapters.iter().try_for_each(output::json)?;
         } else {

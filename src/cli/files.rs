@@ -39,7 +39,8 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Vec<Example>> {
 pub fn extension(path: &Path, flag: &str, allowed: &[&'static str]) -> Result<&'static str> {
     let is_it =
         |extension: &&str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
-    let refusal = || gbrnn::Error::Setting(format!("{flag} writes .{}", allowed.join(" or .")));
+    let refusal =
+        || gbrnn::Error::Setting(format!("{flag} writes .{}", allowed.join(" or .")).into());
     let found = allowed.iter().copied().find(is_it);
     Ok(found.or(is_stream(path).then_some(allowed[0])).ok_or_else(refusal)?)
 }

@@ -1,5 +1,6 @@
 //! One file for each command. They use only the library's public surface, and only they print.
 
+mod advice;
 mod baseline;
 mod bench;
 mod check;
@@ -70,7 +71,7 @@ enum Command {
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error(transparent)]
+    #[error("{}", advice::explain(.0))]
     Library(#[from] gbrnn::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),

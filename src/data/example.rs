@@ -111,10 +111,10 @@ impl Example {
     }
 
     /// An error about this example, with its file and line if it has them.
-    pub(crate) fn error(&self, cause: impl ToString) -> Error {
+    pub(crate) fn error(&self, cause: impl Into<crate::Cause>) -> Error {
         match &self.origin {
             Some((path, line)) => Error::line(path, *line, cause),
-            None => Error::Data(cause.to_string()),
+            None => Error::Data(cause.into()),
         }
     }
 }

@@ -77,7 +77,9 @@ impl FromStr for LabelMap {
                 .split_once('=')
                 .and_then(|(from, to)| Some((Label::new(from)?, Label::new(to))));
             parsed.ok_or_else(|| {
-                Error::Setting(format!("`{rule}` in the label map is neither OLD=NEW nor OLD="))
+                Error::Setting(
+                    format!("`{rule}` in the label map is neither OLD=NEW nor OLD=").into(),
+                )
             })
         };
         text.split(',').filter(|rule| !rule.trim().is_empty()).map(rule).try_collect().map(Self)

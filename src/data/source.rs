@@ -67,7 +67,7 @@ impl Source {
     pub fn open(path: &Path, encoding: Option<&str>) -> Result<Self> {
         let find = |name: &str| {
             Encoding::for_label(name.as_bytes())
-                .ok_or_else(|| Error::Setting(format!("there is no encoding `{name}`")))
+                .ok_or_else(|| Error::Setting(format!("there is no encoding `{name}`").into()))
         };
         let encoding = encoding.map(find).transpose()?;
         let name = if path == Path::new("-") { Path::new("stdin") } else { path };
@@ -183,13 +183,13 @@ impl Source {
     }
 
     /// An error after which the next record can be read.
-    pub fn error(&self, line: usize, cause: impl ToString) -> Error {
+    pub fn error(&self, line: usize, cause: impl Into<crate::Cause>) -> Error {
         Error::line(&self.path, line, cause)
     }
 
     /// An error that ends the file.
-    pub fn fatal(&self, line: usize, cause: impl ToString) -> Error {
-        Error::file(&self.path, format!("line {line}: {}", cause.to_string()))
+    pub fn fatal(&self, line: usize, cause: impl Into<crate::Cause>) -> Error {
+        Error::file(&self.path, format!("line {line}: {}", cause.into().to_string()))
     }
 }
 

@@ -84,7 +84,7 @@ impl Scores {
     }
 }
 
-/// The right answer to a question.
+/// The right answer to a query.
 #[derive(Clone, Copy)]
 pub struct Gold {
     pub class: Class,

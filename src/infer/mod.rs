@@ -1,9 +1,9 @@
 //! Predictions, and scoring them.
 
 mod chunks;
-mod exam;
+mod evaluation_set;
 mod metrics;
-mod questions;
+mod queries;
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -17,10 +17,10 @@ use crate::data::{Example, Label};
 use crate::model::{Encoded, Encoder, Model, Output};
 use crate::text::Parsed;
 use crate::{Error, Result};
-pub(crate) use exam::Exam;
+pub(crate) use evaluation_set::EvaluationSet;
 pub use metrics::{ClassScores, Metric, Scores};
 pub(crate) use metrics::{Gold, Tally};
-pub(crate) use questions::{BATCH_SIZE, Questions, check_known};
+pub(crate) use queries::{BATCH_SIZE, Queries, check_known};
 
 /// Examples that are scored at a time, which bounds the memory.
 const CHUNK: usize = 8192;
@@ -74,7 +74,7 @@ pub struct Predictor<'a> {
     backend: &'a Backend,
     all_nodes: bool,
     output: Output,
-    /// A session for each team, for each call that has run beside another.
+    /// A session for each group, for each call that has run beside another.
     idle: Mutex<Vec<Vec<Session>>>,
     device: Mutex<Option<DeviceInfo>>,
 }
@@ -130,16 +130,16 @@ impl<'a> Predictor<'a> {
                 all.unwrap_or_else(|| parsed.nodes.clone()),
             )
         };
-        let (mut encoder, mut questions) = (Encoder::default(), Questions::default());
+        let (mut encoder, mut queries) = (Encoder::default(), Queries::default());
         for parsed in parsed.iter().flatten() {
             let (root, spans) = asked(parsed);
-            questions.ask(&mut encoder, parsed, root.into_iter().chain(spans));
+            queries.ask(&mut encoder, parsed, root.into_iter().chain(spans));
         }
-        let members = self.run(&encoder.finish(), &questions, self.output)?;
+        let members = self.run(&encoder.finish(), &queries, self.output)?;
         let (classes, mut rows) = (model.classes.len(), 0..);
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
         let probabilities =
-            questions.calibrated(mean(&probabilities.collect_vec()), model.calibration.as_ref());
+            queries.calibrated(mean(&probabilities.collect_vec()), model.calibration.as_ref());
         let features = |row: usize| {
             let mut features = Features::default();
             for (table, shape) in members.iter().zip(model.shapes()) {
@@ -180,10 +180,11 @@ impl<'a> Predictor<'a> {
         let mut empty = 0;
         for chunk in &examples.into_iter().chunks(CHUNK) {
             let chunk: Vec<Example> = chunk.try_collect()?;
-            let exam = Exam::new(&model.parser.parse_all(&chunk)?, &model.classes)?;
-            let Exam { encoded, questions, golds, .. } = &exam;
-            empty += exam.empty;
-            let members = self.run(encoded, questions, Output::Probabilities)?;
+            let evaluation_set =
+                EvaluationSet::new(&model.parser.parse_all(&chunk)?, &model.classes)?;
+            let EvaluationSet { encoded, queries, golds, .. } = &evaluation_set;
+            empty += evaluation_set.empty;
+            let members = self.run(encoded, queries, Output::Probabilities)?;
             let ensemble = mean(&members);
             if !ensemble.iter().all(|p| p.is_finite()) {
                 return Err(Error::Diverged(OVERFLOW.into()));
@@ -191,35 +192,35 @@ impl<'a> Predictor<'a> {
             for (tally, probabilities) in
                 tallies.iter_mut().zip([ensemble].into_iter().chain(members))
             {
-                tally.add(golds, &questions.calibrated(probabilities, model.calibration.as_ref()));
+                tally.add(golds, &queries.calibrated(probabilities, model.calibration.as_ref()));
             }
         }
         let mut members = tallies.iter().map(|tally| tally.scores(&model.classes)).collect_vec();
         Ok(Evaluation { ensemble: members.remove(0), members, empty })
     }
 
-    /// The ensemble's probabilities for each question of the exam.
-    pub(crate) fn answers(&self, exam: &Exam) -> Result<Array2<f32>> {
-        let members = self.run(&exam.encoded, &exam.questions, Output::Probabilities)?;
-        Ok(exam.questions.calibrated(mean(&members), self.model.calibration.as_ref()))
+    /// The ensemble's probabilities for each query of the evaluation set.
+    pub(crate) fn answers(&self, evaluation_set: &EvaluationSet) -> Result<Array2<f32>> {
+        let members =
+            self.run(&evaluation_set.encoded, &evaluation_set.queries, Output::Probabilities)?;
+        Ok(evaluation_set.queries.calibrated(mean(&members), self.model.calibration.as_ref()))
     }
 
-    /// A table for each member, with a row for each question.
+    /// A table for each member, with a row for each query.
     fn run(
         &self,
         encoded: &Encoded,
-        questions: &Questions,
+        queries: &Queries,
         output: Output,
     ) -> Result<Vec<Array2<f32>>> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut sessions = idle().pop().unwrap_or_default();
-        sessions.resize_with(self.model.teams.len(), Session::default);
+        sessions.resize_with(self.model.groups.len(), Session::default);
         let mut tables = Vec::new();
-        for (team, session) in self.model.teams.iter().zip(&mut sessions) {
-            let (job, _) = encoded.job(team, Vec::new(), BATCH_SIZE)?;
-            let (members, device) =
-                session.infer(self.backend, job, &questions.batches(), output)?;
-            tables.extend(members.iter().map(|table| questions.answers(table)));
+        for (group, session) in self.model.groups.iter().zip(&mut sessions) {
+            let (job, _) = encoded.job(group, Vec::new(), BATCH_SIZE)?;
+            let (members, device) = session.infer(self.backend, job, &queries.batches(), output)?;
+            tables.extend(members.iter().map(|table| queries.answers(table)));
             *self.device.lock().unwrap_or_else(PoisonError::into_inner) = Some(device);
         }
         idle().push(sessions);

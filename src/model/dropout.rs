@@ -12,8 +12,8 @@ pub enum Site {
     InnerUp,
     InnerDown,
     /// The up vector as the classifier sees it.
-    SeenUp,
-    SeenDown,
+    ClassifierUp,
+    ClassifierDown,
 }
 
 /// The golden ratio in 32 bits, which spreads consecutive units over the hash's domain.
@@ -93,7 +93,7 @@ mod tests {
             base[130..].to_vec(),
             draws(2, 0, Site::Leaf, 0, 0),
             draws(1, 1, Site::Leaf, 0, 0),
-            draws(1, 0, Site::SeenUp, 0, 0),
+            draws(1, 0, Site::ClassifierUp, 0, 0),
             draws(1, 0, Site::Leaf, 1, 0),
             draws(1, 0, Site::Leaf, 0, 1),
         ];

@@ -6,8 +6,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::words::Census;
-use super::{Bags, Class, Job, Regimen, Sentence, Team, Term};
+use super::words::WordCounts;
+use super::{Bags, Class, Hyperparameters, Job, MemberGroup, Sentence, Term};
 use crate::Result;
 use crate::data::NodeId;
 use crate::text::Parsed;
@@ -82,21 +82,21 @@ impl Selection {
 }
 
 impl Encoded {
-    pub fn census(&self, least: usize) -> Census<'_> {
+    pub fn word_counts(&self, least: usize) -> WordCounts<'_> {
         let mut counts: Vec<_> = self.tokens.iter().map(|token| (&**token, 0)).collect();
         let words = self.sentences.iter().flat_map(|sentence| &sentence.words);
         words.for_each(|&word| counts[word as usize].1 += 1);
-        Census { counts, least }
+        WordCounts { counts, least }
     }
 
-    /// Also gives the team's learned row for each of the job's.
+    /// Also gives the group's learned row for each of the job's.
     pub fn job(
         &self,
-        team: &Team,
-        regimens: Vec<Regimen>,
+        group: &MemberGroup,
+        hyperparameters: Vec<Hyperparameters>,
         batch_size: usize,
     ) -> Result<(Job, Vec<usize>)> {
-        let Team { shape, vocabulary, members } = team;
+        let MemberGroup { shape, vocabulary, members } = group;
         let (mut fixed, mut learned) = (Selection::default(), Selection::default());
         for tokens in self.tokens.chunks(LOOKUPS) {
             for [fixed_terms, learned_terms] in vocabulary.terms(tokens)? {
@@ -115,7 +115,7 @@ impl Encoded {
             fixed_bags: fixed.bags,
             learned_bags: learned.bags,
             members: members.par_iter().map(|weights| weights.select(&learned.rows)).collect(),
-            regimens,
+            hyperparameters,
             batch_size: batch_size.min(self.sentences.len()).max(1),
         };
         Ok((job, learned.rows))

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::archive::{self, Archive};
 use super::words::{Lexicon, Pieces, Words};
-use super::{Calibration, Model, Shape, Team, Vocabulary};
+use super::{Calibration, MemberGroup, Model, Shape, Vocabulary};
 use crate::data::Label;
 use crate::text::{Parser, TOKENIZER};
 use crate::{Error, Result, limits};
@@ -33,7 +33,7 @@ impl Model {
 
     /// Reads the contents of a model file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::decode(bytes).map_err(Error::Data)
+        Self::decode(bytes).map_err(|cause| Error::Data(cause.into()))
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, String> {
@@ -53,31 +53,33 @@ impl Model {
         if let Some(bytes) = self.parser.custom_bytes() {
             archive.add_bytes("parser".into(), bytes);
         }
-        for (index, team) in self.teams.iter().enumerate() {
+        for (index, group) in self.groups.iter().enumerate() {
             let prefix = prefix("team", index);
-            match self.teams[..index].iter().position(|other| other.vocabulary == team.vocabulary) {
+            match self.groups[..index].iter().position(|other| other.vocabulary == group.vocabulary)
+            {
                 Some(owner) => archive.set(format!("{prefix}vocab_of"), owner),
-                None => store_vocabulary(&team.vocabulary, &mut archive, &prefix),
+                None => store_vocabulary(&group.vocabulary, &mut archive, &prefix),
             }
-            store_members(team, &mut archive, &prefix);
+            store_members(group, &mut archive, &prefix);
         }
         archive
     }
 
     pub(crate) fn stored(archive: &Archive) -> Result<Self, String> {
         let classes: Vec<Label> = archive.json("classes")?;
-        let mut teams = Vec::<Team>::new();
-        while teams.is_empty() || archive.has(&format!("team.{}.shape", teams.len())) {
-            let prefix = prefix("team", teams.len());
+        let mut groups = Vec::<MemberGroup>::new();
+        while groups.is_empty() || archive.has(&format!("team.{}.shape", groups.len())) {
+            let prefix = prefix("team", groups.len());
             let owner = format!("{prefix}vocab_of");
             let vocabulary = if archive.has(&owner) {
-                let owner = teams.get(archive.json::<usize>(&owner)?);
+                let owner = groups.get(archive.json::<usize>(&owner)?);
                 owner.ok_or("a team shares the words of a missing one")?.vocabulary.clone()
             } else {
                 Arc::new(stored_vocabulary(archive, &prefix)?)
             };
-            let room = limits::MEMBERS - teams.iter().map(|team| team.members.len()).sum::<usize>();
-            teams.push(stored_team(archive, &prefix, vocabulary, classes.len(), room)?);
+            let room =
+                limits::MEMBERS - groups.iter().map(|group| group.members.len()).sum::<usize>();
+            groups.push(stored_team(archive, &prefix, vocabulary, classes.len(), room)?);
         }
         let parser = match (archive.text("tokenizer")?, archive.text("parser")?) {
             (TOKENIZER, "custom") => Parser::from_bytes(archive.tensor("parser")?.bytes.to_vec())?,
@@ -96,7 +98,7 @@ impl Model {
         if calibration.as_ref().is_some_and(|it| it.bias.len() != classes.len()) {
             return Err("the model's `calibration` does not have a bias for each class".into());
         }
-        Ok(Self { classes, teams, parser, labels_texts, calibration, config })
+        Ok(Self { classes, groups, parser, labels_texts, calibration, config })
     }
 }
 
@@ -142,8 +144,8 @@ fn stored_vocabulary(archive: &Archive, prefix: &str) -> Result<Vocabulary, Stri
     Ok(Vocabulary { words, trained, fixed, pieces, lexicon, subwords })
 }
 
-fn store_members<'a>(team: &'a Team, archive: &mut Archive<'a>, team_prefix: &str) {
-    let Team { shape, vocabulary, members } = team;
+fn store_members<'a>(group: &'a MemberGroup, archive: &mut Archive<'a>, team_prefix: &str) {
+    let MemberGroup { shape, vocabulary, members } = group;
     archive.set_json(format!("{team_prefix}shape"), shape);
     archive.set(format!("{team_prefix}members"), members.len());
     for (index, weights) in members.iter().enumerate() {
@@ -162,14 +164,14 @@ fn store_members<'a>(team: &'a Team, archive: &mut Archive<'a>, team_prefix: &st
     }
 }
 
-/// The team may have up to `room` members.
+/// The group may have up to `room` members.
 fn stored_team(
     archive: &Archive,
     team_prefix: &str,
     vocabulary: Arc<Vocabulary>,
     classes: usize,
     room: usize,
-) -> Result<Team, String> {
+) -> Result<MemberGroup, String> {
     let stored: Shape = archive.json(&format!("{team_prefix}shape"))?;
     let sizes = [vocabulary.fixed_dim(), stored.learned];
     let shape =
@@ -190,7 +192,7 @@ fn stored_team(
         let learned = archive.stacked(&tables, [vocabulary.learned_rows(), shape.learned])?;
         archive.weights(&prefix, &shape, learned)
     };
-    Ok(Team {
+    Ok(MemberGroup {
         shape,
         members: (0..count).into_par_iter().map(member).collect::<Result<_, _>>()?,
         vocabulary,

@@ -65,7 +65,7 @@ impl Bags {
 
 /// How one member is trained.
 #[derive(Clone, Copy, Debug)]
-pub struct Regimen {
+pub struct Hyperparameters {
     pub rate: f32,
     /// Where AdaGrad's sums start, for the layers and for the learned rows.
     pub damping: f32,
@@ -77,7 +77,7 @@ pub struct Regimen {
     pub dropouts: [Dropout; 6],
 }
 
-impl Regimen {
+impl Hyperparameters {
     pub fn l2(&self, tensor: Tensor) -> f32 {
         match tensor {
             Tensor::Learned => self.word_l2,
@@ -103,7 +103,7 @@ pub struct Job {
     pub learned_bags: Bags,
     pub members: Vec<Weights>,
     /// One for each member, or none if the job only predicts.
-    pub regimens: Vec<Regimen>,
+    pub hyperparameters: Vec<Hyperparameters>,
     /// The most sentences in a training batch; buffers are sized for it.
     pub batch_size: usize,
 }
@@ -113,12 +113,14 @@ pub type Batch<'a> = &'a [usize];
 
 impl Job {
     pub fn trains(&self) -> bool {
-        !self.regimens.is_empty()
+        !self.hyperparameters.is_empty()
     }
 
     /// By [`Site`], whether any member has that dropout.
     pub fn dropout_sites(&self) -> [bool; 6] {
-        std::array::from_fn(|site| self.regimens.iter().any(|it| it.dropouts[site].threshold > 0))
+        std::array::from_fn(|site| {
+            self.hyperparameters.iter().any(|it| it.dropouts[site].threshold > 0)
+        })
     }
 
     pub fn learned_rows(&self) -> usize {
@@ -126,12 +128,13 @@ impl Job {
     }
 
     /// A member's AdaGrad sums before the first step.
-    pub fn first_squares(&self, member: usize) -> Weights {
-        let Regimen { damping, word_damping, .. } = self.regimens[member];
-        let mut squares = Weights::zeros(&self.shape, self.learned_rows());
-        Tensor::layers(self.shape.arch).for_each(|tensor| squares.tensor_mut(tensor).fill(damping));
-        squares.learned.fill(word_damping);
-        squares
+    pub fn initial_accumulators(&self, member: usize) -> Weights {
+        let Hyperparameters { damping, word_damping, .. } = self.hyperparameters[member];
+        let mut accumulators = Weights::zeros(&self.shape, self.learned_rows());
+        Tensor::layers(self.shape.arch)
+            .for_each(|tensor| accumulators.tensor_mut(tensor).fill(damping));
+        accumulators.learned.fill(word_damping);
+        accumulators
     }
 
     /// Roughly, the floating-point operations of one pass over all sentences.

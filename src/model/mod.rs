@@ -18,7 +18,9 @@ use crate::data::Label;
 use crate::text::Parser;
 pub(crate) use calibration::Calibration;
 pub(crate) use encode::{Encoded, Encoder};
-pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Job, Output, Regimen, Sentence, Term};
+pub(crate) use job::{
+    ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence, Term,
+};
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
 pub use weights::Start;
@@ -31,7 +33,7 @@ pub(crate) use words::Vocabulary;
 pub struct Model {
     pub(crate) classes: Vec<Label>,
     /// One, unless a sweep kept members of different shapes.
-    pub(crate) teams: Vec<Team>,
+    pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
     /// For whole long texts, if it was trained on enough of them.
@@ -41,7 +43,7 @@ pub struct Model {
 
 /// Members that share a shape and their words, and so run as one job.
 #[derive(Clone, Debug)]
-pub(crate) struct Team {
+pub(crate) struct MemberGroup {
     pub shape: Shape,
     pub vocabulary: Arc<Vocabulary>,
     pub members: Vec<Weights>,
@@ -50,12 +52,12 @@ pub(crate) struct Team {
 impl Model {
     /// The architecture and the sizes of the first member.
     pub fn shape(&self) -> Shape {
-        self.teams[0].shape
+        self.groups[0].shape
     }
 
     /// The shape of each member. They differ only in the ensemble of a sweep.
     pub fn shapes(&self) -> impl Iterator<Item = Shape> {
-        self.teams.iter().flat_map(|team| team.members.iter().map(|_| team.shape))
+        self.groups.iter().flat_map(|group| group.members.iter().map(|_| group.shape))
     }
 
     /// The classes, in the order of all probabilities.
@@ -71,12 +73,12 @@ impl Model {
     /// The words that have a vector: those of the training data, the commonest first, then those
     /// that are only pretrained.
     pub fn words(&self) -> &[String] {
-        &self.teams[0].vocabulary.words.list
+        &self.groups[0].vocabulary.words.list
     }
 
     /// The first member's vector for a word: its fixed units, then its learned ones.
     pub fn word_vector(&self, word: &str) -> crate::Result<Vec<f32>> {
-        let Team { shape, vocabulary, members } = &self.teams[0];
+        let MemberGroup { shape, vocabulary, members } = &self.groups[0];
         let [fixed_terms, learned_terms] = vocabulary.terms(&[word.into()])?.swap_remove(0);
         let (mut fixed, mut learned) = (Array1::zeros(shape.fixed), Array1::zeros(shape.learned));
         for Term { row, weight } in fixed_terms {

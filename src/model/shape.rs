@@ -68,7 +68,9 @@ impl Shape {
             ("classes", classes, limits::CLASSES),
         ] {
             if !(1..=limit).contains(&size) {
-                return Err(Error::Setting(format!("{size} {what}: the limit is 1 to {limit}")));
+                return Err(Error::Setting(
+                    format!("{size} {what}: the limit is 1 to {limit}").into(),
+                ));
             }
         }
         let down = if arch == Arch::Rnn { 0 } else { down };

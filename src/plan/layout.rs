@@ -16,8 +16,8 @@ pub enum Plane {
     /// Class scores, which softmax turns into probabilities or into their own gradient.
     Scores,
     /// The up vector after the classifier's dropout. This and the rest serve training only.
-    SeenUp,
-    SeenDown,
+    ClassifierUp,
+    ClassifierDown,
     /// The gradient by what went into the up vector's activation.
     UpDelta,
     DownDelta,
@@ -26,7 +26,7 @@ pub enum Plane {
 impl Plane {
     pub const ALL: [Self; 7] = {
         use Plane::*;
-        [Up, Down, Scores, SeenUp, SeenDown, UpDelta, DownDelta]
+        [Up, Down, Scores, ClassifierUp, ClassifierDown, UpDelta, DownDelta]
     };
 }
 
@@ -125,8 +125,8 @@ impl Layout {
     /// The units in a row of `plane`.
     pub fn units(&self, plane: Plane) -> usize {
         match plane {
-            Plane::Up | Plane::SeenUp | Plane::UpDelta => self.shape.up(),
-            Plane::Down | Plane::SeenDown | Plane::DownDelta => self.shape.down,
+            Plane::Up | Plane::ClassifierUp | Plane::UpDelta => self.shape.up(),
+            Plane::Down | Plane::ClassifierDown | Plane::DownDelta => self.shape.down,
             Plane::Scores => self.shape.classes,
         }
     }
@@ -145,7 +145,7 @@ impl Layout {
         if training {
             self.start(Plane::DownDelta) + self.stride(Plane::DownDelta)
         } else {
-            self.start(Plane::SeenUp)
+            self.start(Plane::ClassifierUp)
         }
     }
 

@@ -5,11 +5,11 @@
 
 mod layout;
 mod op;
-mod outline;
 mod planner;
 mod program;
 #[cfg(test)]
 pub mod tests;
+mod tree_index;
 
 use std::ops::Range;
 

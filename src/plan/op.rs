@@ -80,7 +80,7 @@ pub struct Gradient {
     /// `None` for a bias.
     pub input: Option<Operand>,
     pub delta: Operand,
-    pub list: super::outline::List,
+    pub list: super::tree_index::List,
     /// Useful floating-point operations for each entry.
     pub flops: usize,
 }

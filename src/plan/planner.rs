@@ -1,4 +1,4 @@
-//! Planning a batch: counting sorts of prepared outlines into reused buffers.
+//! Planning a batch: counting sorts of prepared tree indexes into reused buffers.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::outline::{LISTS, List, Outline, bucket};
 use super::program::{Mode, Pass, Program};
+use super::tree_index::{LISTS, List, TreeIndex, bucket};
 use super::{Pair, Part, Plan, Run, range};
 use crate::model::{Batch, Job};
 
-/// As many outlines as stay in a core's own cache.
+/// As many tree indexes as stay in a core's own cache.
 const PREFETCHED: usize = 64;
 
 /// How a backend wants its batches divided.
@@ -30,7 +30,7 @@ pub struct Partition {
 /// Plans the batches of one job, from any number of threads.
 pub struct Planner {
     job: Arc<Job>,
-    outlines: Vec<Outline>,
+    tree_indexes: Vec<TreeIndex>,
 }
 
 /// Buffers that planning reuses.
@@ -51,16 +51,22 @@ pub struct Scratch {
 
 impl Planner {
     pub fn new(job: &Arc<Job>) -> Self {
-        let outline = |(index, sentence)| Outline::new(sentence, index, job.shape.arch);
+        let tree_index = |(index, sentence)| TreeIndex::new(sentence, index, job.shape.arch);
         Self {
             job: job.clone(),
-            outlines: job.sentences.par_iter().enumerate().with_min_len(64).map(outline).collect(),
+            tree_indexes: job
+                .sentences
+                .par_iter()
+                .enumerate()
+                .with_min_len(64)
+                .map(tree_index)
+                .collect(),
         }
     }
 
     /// The height of the batch's deepest tree.
     pub fn levels(&self, batch: Batch) -> usize {
-        batch.iter().map(|&index| self.outlines[index].height).max().unwrap_or(0)
+        batch.iter().map(|&index| self.tree_indexes[index].height).max().unwrap_or(0)
     }
 
     pub fn plan(
@@ -77,8 +83,8 @@ impl Planner {
         s.nodes.push(0);
         let (mut nodes, mut targets) = (0, 0);
         for &index in batch {
-            nodes += self.outlines[index].slots();
-            targets += self.outlines[index].list(List::Targets as usize).len();
+            nodes += self.tree_indexes[index].slots();
+            targets += self.tree_indexes[index].list(List::Targets as usize).len();
             s.nodes.push(nodes);
         }
 
@@ -117,23 +123,25 @@ impl Planner {
         part.gradients.clear();
         part.words.clear();
         part.word_uses.clear();
-        let outlines = || batch.iter().map(|&index| &self.outlines[index]);
+        let tree_indexes = || batch.iter().map(|&index| &self.tree_indexes[index]);
         let lists = if mode == Mode::Train { LISTS } else { List::Parents as usize };
         let mut end = 0;
         for (list, starts) in s.lists[..lists].iter_mut().enumerate() {
             starts.clear();
-            starts.extend(outlines().map(|outline| outline.list(list).len() as u32).chain([0]));
+            starts.extend(
+                tree_indexes().map(|tree_index| tree_index.list(list).len() as u32).chain([0]),
+            );
             end = into_starts(starts, end);
         }
         part.entries.resize(end as usize, [0; 2]);
-        outlines().take(PREFETCHED).for_each(Outline::prefetch);
-        for (sentence, outline) in outlines().enumerate() {
+        tree_indexes().take(PREFETCHED).for_each(TreeIndex::prefetch);
+        for (sentence, tree_index) in tree_indexes().enumerate() {
             let base = part.keys.len() as u32;
-            part.keys.extend_from_slice(outline.keys());
+            part.keys.extend_from_slice(tree_index.keys());
             for (list, starts) in s.lists[..lists].iter().enumerate() {
                 let shift = if list >= List::LeftNeeded as usize { base } else { 0 };
                 for (entry, &[a, b]) in
-                    part.entries[starts[sentence] as usize..].iter_mut().zip(outline.list(list))
+                    part.entries[starts[sentence] as usize..].iter_mut().zip(tree_index.list(list))
                 {
                     *entry = [a + base, b + shift];
                 }
@@ -215,24 +223,24 @@ impl Planner {
         buckets: &mut Vec<u32>,
         part: &mut Part,
     ) -> usize {
-        let outlines = || shard.iter().map(|&index| &self.outlines[index]);
+        let tree_indexes = || shard.iter().map(|&index| &self.tree_indexes[index]);
         let levels = self.levels(shard);
         buckets.clear();
         buckets.resize(levels * bucket::PER_LEVEL + 1, 0);
-        for outline in outlines() {
-            outline.bucketed().iter().for_each(|item| buckets[item.bucket as usize + 1] += 1);
+        for tree_index in tree_indexes() {
+            tree_index.bucketed().iter().for_each(|item| buckets[item.bucket as usize + 1] += 1);
         }
         buckets[0] = part.entries.len() as u32;
         let end = into_starts(&mut buckets[1..], part.entries.len() as u32);
         part.entries.resize(end as usize, [0; 2]);
-        for outline in outlines() {
-            for item in outline.bucketed() {
+        for tree_index in tree_indexes() {
+            for item in tree_index.bucketed() {
                 let next = &mut buckets[item.bucket as usize + 1];
                 part.entries[*next as usize] =
                     [item.parent, item.left].map(|slot| u32::from(slot) + base as u32);
                 *next += 1;
             }
-            base += outline.slots();
+            base += tree_index.slots();
         }
         levels
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::layout::{Layout, Plane};
 use super::op::{End, Gradient, Kernel, Op, Operand};
-use super::outline::{List, bucket};
+use super::tree_index::{List, bucket};
 use crate::model::{Arch, LayerId, Output, Tensor};
 use Kernel::{Activate, AddActivate, Backward, Store};
 use {End::*, LayerId::*, Plane::*};
@@ -186,7 +186,7 @@ impl Program {
                     (at(if reads_up { Up } else { Down }, Node), at(DownDelta, child), list)
                 }
                 Classify => (
-                    at(if first_input { SeenUp } else { SeenDown }, Node),
+                    at(if first_input { ClassifierUp } else { ClassifierDown }, Node),
                     at(Scores, Node),
                     List::Targets,
                 ),

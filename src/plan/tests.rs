@@ -34,7 +34,7 @@ fn accesses(program: &Program, op: &Op, entry: Pair) -> (Vec<Row>, Vec<Row>) {
         Kernel::Backward => reads.extend([y, (value, slot)]),
         Kernel::Classify => {
             use Plane::*;
-            let halves = [[Up, SeenUp, UpDelta], [Down, SeenDown, DownDelta]];
+            let halves = [[Up, ClassifierUp, UpDelta], [Down, ClassifierDown, DownDelta]];
             for half in halves.into_iter().filter(|half| program.layout.units(half[0]) > 0) {
                 let [value, input, delta] = half.map(|plane| (plane, slot));
                 reads.extend([value].into_iter().chain(training.then_some(delta)));

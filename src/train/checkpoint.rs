@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::identity::Identity;
-use super::state::{Learner, Progress, State};
+use super::state::{Progress, State, TrainingState};
 use crate::model::archive::{self, Archive};
 use crate::model::{Model, Shape, Weights};
 use crate::{Error, Result};
@@ -37,16 +37,21 @@ impl Checkpoints {
         affordable || ended.elapsed() + cost.unwrap_or_default() >= LONGEST_GAP
     }
 
-    /// `shape` is that of the learners, and `started` when the host began to fetch them.
+    /// `shape` is that of the training states, and `started` when the host began to fetch them.
     pub fn save(&mut self, state: &State, shape: &Shape, started: Instant) -> Result<()> {
         let mut archive = state.model.archive();
         archive.set("checkpoint_version", CHECKPOINT_VERSION);
         archive.set_json("run", &self.identity);
         archive.set_json("progress", &state.progress);
         archive.set_json("learner_shape", shape);
-        for (member, Learner { weights, squares, mean }) in state.learners.iter().enumerate() {
-            let parts =
-                [("weights", Some(weights)), ("squares", Some(squares)), ("mean", mean.as_ref())];
+        for (member, TrainingState { weights, accumulators, mean }) in
+            state.training_states.iter().enumerate()
+        {
+            let parts = [
+                ("weights", Some(weights)),
+                ("squares", Some(accumulators)),
+                ("mean", mean.as_ref()),
+            ];
             for (part, values) in
                 parts.into_iter().filter_map(|(part, values)| Some((part, values?)))
             {
@@ -79,7 +84,7 @@ impl Checkpoints {
         self.identity.check(&archive.json("run")?)?;
         let (model, progress): (_, Progress) =
             (Model::stored(&archive)?, archive.json("progress")?);
-        if !model.teams[0].vocabulary.is_like(&start.teams[0].vocabulary) {
+        if !model.groups[0].vocabulary.is_like(&start.groups[0].vocabulary) {
             return Err("it was made with other word vectors or lexicons".into());
         }
         let shape: Shape = archive.json("learner_shape")?;
@@ -101,12 +106,17 @@ impl Checkpoints {
             let read = || archive.weights(&prefix, &shape, archive.any_table(&learned)?);
             archive.has(&learned).then(read).transpose()
         };
-        let learner = |member| -> Result<Option<Learner>, String> {
+        let training_state = |member| -> Result<Option<TrainingState>, String> {
             let mean = part(member, "mean")?;
             let both: Option<(Weights, _)> = part(member, "weights")?.zip(part(member, "squares")?);
-            Ok(both.map(|(weights, squares)| Learner { weights, squares, mean }))
+            Ok(both.map(|(weights, accumulators)| TrainingState { weights, accumulators, mean }))
         };
-        let learners = (0..start.members()).map(learner).flatten_ok().try_collect()?;
-        Ok(State { model: Model { config: start.config.clone(), ..model }, progress, learners })
+        let training_states =
+            (0..start.members()).map(training_state).flatten_ok().try_collect()?;
+        Ok(State {
+            model: Model { config: start.config.clone(), ..model },
+            progress,
+            training_states,
+        })
     }
 }

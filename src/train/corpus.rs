@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::holdout::{self, Overlap};
 use super::{Config, Extra};
 use crate::data::{Example, Label};
-use crate::infer::{Exam, check_known};
-use crate::model::words::Census;
+use crate::infer::{EvaluationSet, check_known};
+use crate::model::words::WordCounts;
 use crate::model::{Encoded, Encoder, Model};
 use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
 use crate::{Error, Result, limits};
@@ -38,10 +38,10 @@ pub enum DataVersion {
 pub struct Corpus {
     pub parser: Parser,
     /// One for each stage, the last included.
-    pub lessons: Vec<Lesson>,
-    pub dev: Option<Exam>,
+    pub training_sets: Vec<TrainingSet>,
+    pub dev: Option<EvaluationSet>,
     /// Some of the long training texts, if the dev set has too few to calibrate on.
-    long_texts: Option<Exam>,
+    long_texts: Option<EvaluationSet>,
     pub held_out: usize,
     /// Examples without words.
     pub empty: usize,
@@ -52,7 +52,7 @@ pub struct Corpus {
 }
 
 /// What one stage trains on.
-pub struct Lesson {
+pub struct TrainingSet {
     pub encoded: Encoded,
     pub classes: Vec<Label>,
     pub counts: BTreeMap<Label, usize>,
@@ -84,13 +84,13 @@ impl Corpus {
             DataVersion::V2 => holdout::stratified(filled, config),
         };
         let judged = || dev.iter().chain(held_out.iter().copied());
-        let exam = Exam::new(&parser.parse_all(judged())?, &classes)?;
-        if let Some(first) = dev.first().filter(|_| exam.is_empty()) {
+        let evaluation_set = EvaluationSet::new(&parser.parse_all(judged())?, &classes)?;
+        if let Some(first) = dev.first().filter(|_| evaluation_set.is_empty()) {
             return Err(first.error("the dev set has no labels"));
         }
 
-        let long_texts = (!exam.can_calibrate())
-            .then(|| Exam::new(&parser.parse_all(long_sample(&training))?, &classes))
+        let long_texts = (!evaluation_set.can_calibrate())
+            .then(|| EvaluationSet::new(&parser.parse_all(long_sample(&training))?, &classes))
             .transpose()?;
 
         let has_further = !(config.extra.is_empty() && config.stage.is_empty());
@@ -108,19 +108,20 @@ impl Corpus {
         };
         let extra = read(&config.extra)?;
         check_known(&extra, &classes)?;
-        let lesson =
-            |examples: Vec<&Example>| Lesson::of_version(&parser, &examples, &classes, version);
-        let last = lesson(training.into_iter().chain(&extra).collect())?;
+        let training_set = |examples: Vec<&Example>| {
+            TrainingSet::of_version(&parser, &examples, &classes, version)
+        };
+        let last = training_set(training.into_iter().chain(&extra).collect())?;
         let earlier = config.stage.iter().zip(1..).map(|(stage, number)| {
-            let lesson = lesson(read(&stage.data)?.iter().collect())?;
-            check_several(&lesson.classes, &format!("the data of stage {number}"))?;
-            Ok::<_, Error>(lesson)
+            let training_set = training_set(read(&stage.data)?.iter().collect())?;
+            check_several(&training_set.classes, &format!("the data of stage {number}"))?;
+            Ok::<_, Error>(training_set)
         });
-        let lessons = earlier.chain([Ok(last)]).try_collect()?;
+        let training_sets = earlier.chain([Ok(last)]).try_collect()?;
         Ok(Self {
             parser: model_parser,
-            lessons,
-            dev: (!exam.is_empty()).then_some(exam),
+            training_sets,
+            dev: (!evaluation_set.is_empty()).then_some(evaluation_set),
             long_texts,
             held_out: held_out.len(),
             empty: empty.len(),
@@ -131,27 +132,30 @@ impl Corpus {
     }
 
     /// The last stage's data, which decides the model's classes.
-    pub fn main(&self) -> &Lesson {
-        &self.lessons[self.lessons.len() - 1]
+    pub fn main(&self) -> &TrainingSet {
+        &self.training_sets[self.training_sets.len() - 1]
     }
 
     /// What the model's probabilities for long texts are calibrated on.
-    pub fn calibration_set(&self) -> Option<&Exam> {
-        self.dev.iter().chain(&self.long_texts).find(|exam| exam.can_calibrate())
+    pub fn calibration_set(&self) -> Option<&EvaluationSet> {
+        self.dev
+            .iter()
+            .chain(&self.long_texts)
+            .find(|evaluation_set| evaluation_set.can_calibrate())
     }
 
-    pub fn censuses(&self) -> Vec<Census<'_>> {
+    pub fn censuses(&self) -> Vec<WordCounts<'_>> {
         let least = [1].into_iter().chain(std::iter::repeat(LEAST_IN_STAGES));
-        self.lessons
+        self.training_sets
             .iter()
             .rev()
             .zip(least)
-            .map(|(lesson, least)| lesson.encoded.census(least))
+            .map(|(training_set, least)| training_set.encoded.word_counts(least))
             .collect()
     }
 }
 
-impl Lesson {
+impl TrainingSet {
     /// It takes the `usual` classes if they cover its labels, and otherwise has its own.
     pub fn new(parser: &Parser, examples: &[&Example], usual: &[Label]) -> Result<Self> {
         Self::of_version(parser, examples, usual, DataVersion::V2)
@@ -229,9 +233,9 @@ fn classes_of(counts: &BTreeMap<Label, usize>, known: &[Label]) -> Vec<Label> {
 
 fn check_several(classes: &[Label], data: &str) -> Result<()> {
     match classes {
-        [only] => Err(Error::Data(format!(
-            "{data} has only the class `{only}`, and training needs at least two"
-        ))),
+        [only] => Err(Error::Data(
+            format!("{data} has only the class `{only}`, and training needs at least two").into(),
+        )),
         _ => Ok(()),
     }
 }

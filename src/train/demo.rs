@@ -4,7 +4,7 @@ use itertools::{Itertools, iproduct};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::Stream;
+use super::RandomStream;
 use crate::data::{Example, Label};
 
 const NAMES: [&str; 12] = [
@@ -33,7 +33,7 @@ const FRAMES: [(&str, &str); 6] =
 /// `negative`: a training set, and a test set whose pairs of names it never puts in that
 /// comparison. Every name is on both sides equally often.
 pub fn demo_corpus() -> (Vec<Example>, Vec<Example>) {
-    let rng = &mut Stream::Generated.rng(0, 0);
+    let rng = &mut RandomStream::Generated.rng(0, 0);
     let mut examples = Vec::new();
     for ((first, second), (plain, negations, favours_first), negated) in
         iproduct!(NAMES.iter().cartesian_product(&NAMES), COMPARISONS, [false, true])

@@ -6,13 +6,13 @@ use itertools::Itertools;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::Stream;
+use super::RandomStream;
 use crate::Result;
 use crate::backend::Engine;
 use crate::model::Job;
 
 /// How long a stride lasts. Each waits for a GPU to finish what it was given.
-const STRIDE: Duration = Duration::from_millis(250);
+const REPORT_TIME: Duration = Duration::from_millis(250);
 
 /// How far a stage has come.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,17 +33,17 @@ pub struct Epoch<'a> {
     earlier: Vec<f64>,
     targets: usize,
     /// Steps in a stride. It follows the clock, and has no effect on any result.
-    pub stride: usize,
+    pub report_interval: usize,
 }
 
 impl<'a> Epoch<'a> {
     pub fn new(job: &'a Job, seed: u64, position: Position, engine: &mut dyn Engine) -> Self {
         let mut order = (0..job.sentences.len()).collect_vec();
-        order.shuffle(&mut Stream::Order.rng(seed, position.epochs + 1));
+        order.shuffle(&mut RandomStream::Order.rng(seed, position.epochs + 1));
         engine.reset_losses();
         let earlier =
             position.losses.iter().copied().pad_using(job.members.len(), |_| 0.0).collect();
-        let mut epoch = Self { job, order, position, earlier, targets: 0, stride: 1 };
+        let mut epoch = Self { job, order, position, earlier, targets: 0, report_interval: 1 };
         epoch.targets = job.targets(&epoch.order[..epoch.sentences()]);
         epoch
     }
@@ -65,14 +65,14 @@ impl<'a> Epoch<'a> {
     /// Takes a stride of steps.
     pub fn advance(&mut self, engine: &mut dyn Engine) -> Result<()> {
         let rest = self.order[self.sentences()..].chunks(self.job.batch_size);
-        let (batches, started) = (rest.take(self.stride).collect_vec(), Instant::now());
+        let (batches, started) = (rest.take(self.report_interval).collect_vec(), Instant::now());
         engine.train(&batches)?;
         self.targets += batches.iter().map(|batch| self.job.targets(batch)).sum::<usize>();
         self.position.losses =
             engine.losses()?.iter().zip(&self.earlier).map(|(a, b)| a + b).collect();
         self.position.steps += batches.len();
-        let fitting = STRIDE.div_duration_f64(started.elapsed()) * batches.len() as f64;
-        self.stride = (fitting as usize).clamp(1, 16 * self.stride);
+        let fitting = REPORT_TIME.div_duration_f64(started.elapsed()) * batches.len() as f64;
+        self.report_interval = (fitting as usize).clamp(1, 16 * self.report_interval);
         Ok(())
     }
 }

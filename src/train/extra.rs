@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::{Extra, ExtraKind, Stream};
+use super::{Extra, ExtraKind, RandomStream};
 use crate::data::{Example, Format, Labeller, ReadOptions, Reader, Span, read_lexicon};
 use crate::text::{tokenize, without_emoticons};
 use crate::{Error, Result};
@@ -30,7 +30,7 @@ impl Extra {
             let cause = "holds no labelled examples; give it a `label` for all lines, or a `kind`";
             return Err(Error::file(&self.file, cause));
         }
-        let rng = &mut Stream::Extra.rng(seed, 0);
+        let rng = &mut RandomStream::Extra.rng(seed, 0);
         if let Some(most) = self.most {
             if self.kind != ExtraKind::Lexicon {
                 examples.shuffle(rng);

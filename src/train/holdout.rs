@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Config, Stream};
+use super::{Config, RandomStream};
 use crate::data::{Example, Label};
 use crate::text::spelling::canonical;
 use crate::text::tokenize;
@@ -59,7 +59,7 @@ pub fn stratified<'a>(examples: Vec<&'a Example>, config: &Config) -> Split<'a> 
     let rarest = |text: &&String| classes[text].iter().map(|&class| (counts[class], class)).min();
 
     let mut texts = keys.iter().unique().filter(|text| !classes[text].is_empty()).collect_vec();
-    texts.shuffle(&mut Stream::Holdout.rng(config.seed, 0));
+    texts.shuffle(&mut RandomStream::Holdout.rng(config.seed, 0));
     texts.sort_by_cached_key(rarest);
 
     // Taking texts at even steps along this order gives each class its share, to within one text.
@@ -81,7 +81,7 @@ pub fn stratified<'a>(examples: Vec<&'a Example>, config: &Config) -> Split<'a> 
 /// Holds out a share of the texts as they are spelled, whatever their classes.
 pub fn random<'a>(examples: Vec<&'a Example>, config: &Config) -> Split<'a> {
     let mut texts = examples.iter().map(|example| &*example.text).unique().collect_vec();
-    texts.shuffle(&mut Stream::Holdout.rng(config.seed, 0));
+    texts.shuffle(&mut RandomStream::Holdout.rng(config.seed, 0));
     let count = (texts.len() as f64 * config.holdout).round() as usize;
     let held: FxHashSet<_> =
         texts.iter().take(count.min(texts.len().saturating_sub(1))).copied().collect();

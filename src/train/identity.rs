@@ -27,15 +27,17 @@ impl Identity {
         let mut config =
             Config { train: Vec::new(), dev: None, test: Vec::new(), ..config.clone() };
         config.files_mut().for_each(|path| *path = PathBuf::from("FILE"));
-        let lessons = corpus.lessons.iter().rev().enumerate().map(|(from_last, lesson)| {
-            let name = if from_last == 0 { "training data" } else { "data in an earlier stage" };
-            (name.into(), digest(&lesson.encoded, &lesson.classes, []))
-        });
+        let training_sets =
+            corpus.training_sets.iter().rev().enumerate().map(|(from_last, training_set)| {
+                let name =
+                    if from_last == 0 { "training data" } else { "data in an earlier stage" };
+                (name.into(), digest(&training_set.encoded, &training_set.classes, []))
+            });
         let dev = corpus
             .dev
             .as_ref()
             .map_or(0, |dev| digest(&dev.encoded, &[], dev.golds.iter().map(|gold| gold.class)));
-        let inputs = lessons.chain([("dev data".into(), dev)]).collect();
+        let inputs = training_sets.chain([("dev data".into(), dev)]).collect();
         Self { settings: serde_json::json!(config), inputs, data_version: corpus.version }
     }
 

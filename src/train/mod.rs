@@ -9,12 +9,12 @@ mod events;
 mod extra;
 mod holdout;
 mod identity;
-mod judge;
 mod rehearsal;
 mod run;
 pub(crate) mod start;
 mod state;
 mod sweep;
+mod validator;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -35,13 +35,13 @@ pub use events::{EpochReport, Event, StageSummary, Summary};
 pub use holdout::Overlap;
 use identity::Identity;
 use run::{Announcement, Run};
-use start::Origin;
+use start::InitialModel;
 use state::State;
 pub use sweep::{Axis, Sweep, Trial};
 
 /// Independent sequences of random numbers from one seed.
 #[derive(Clone, Copy)]
-pub(crate) enum Stream {
+pub(crate) enum RandomStream {
     Start,
     Order,
     Holdout,
@@ -51,7 +51,7 @@ pub(crate) enum Stream {
     Rehearsal,
 }
 
-impl Stream {
+impl RandomStream {
     pub fn rng(self, seed: u64, index: usize) -> Pcg64 {
         Pcg64::seed_from_u64(seed ^ ((self as u64) << 60 | (index as u64) << 32))
     }
@@ -118,14 +118,14 @@ impl<'a> Trainer<'a> {
         dev: &[Example],
         mut observe: impl FnMut(Event),
     ) -> Result<Model> {
-        let (config, (origin, corpus)) =
+        let (config, (initial, corpus)) =
             (self.config, self.prepare(examples, dev, None, &mut observe)?);
-        let words = origin.vocabulary(config, &corpus, &mut |it| observe(Event::Download(it)))?;
-        let start = origin.model(config, &corpus, words)?;
+        let words = initial.vocabulary(config, &corpus, &mut |it| observe(Event::Download(it)))?;
+        let start = initial.model(config, &corpus, words)?;
         let checkpoints = self.checkpoint.as_ref().map(|path| {
-            Checkpoints::new(path, Identity::new(config, &corpus).starting_from(origin.get()))
+            Checkpoints::new(path, Identity::new(config, &corpus).starting_from(initial.get()))
         });
-        drop(origin);
+        drop(initial);
         Self::set_aside(self.checkpoint.as_deref().filter(|_| self.afresh), &mut observe)?;
         let stored = checkpoints.as_ref().map(|it| it.load(&start)).transpose()?.flatten();
         let resumed = stored.is_some();
@@ -139,8 +139,9 @@ impl<'a> Trainer<'a> {
             });
         }
         let model = self.calibrated(state.into_model(), &corpus)?;
-        if let Some(exam) = &corpus.dev {
-            let scores = exam.scores(&Predictor::new(&model, self.backend).answers(exam)?);
+        if let Some(evaluation_set) = &corpus.dev {
+            let scores = evaluation_set
+                .scores(&Predictor::new(&model, self.backend).answers(evaluation_set)?);
             if let Some((select, dev)) = scores.get(config.select) {
                 observe(Event::Finished { dev, select, scores });
             }
@@ -155,38 +156,39 @@ impl<'a> Trainer<'a> {
         dev: &[Example],
         record: Option<&Path>,
         observe: &mut dyn FnMut(Event),
-    ) -> Result<(Origin, Corpus)> {
+    ) -> Result<(InitialModel, Corpus)> {
         let config = self.config;
         config.validate()?;
-        let origin = Origin::open(config)?;
+        let initial = InitialModel::open(config)?;
         let resumed = record.into_iter().chain(self.checkpoint.as_deref()).filter(|_| !self.afresh);
         let version = resumed
             .filter_map(Identity::stored)
             .next()
             .map_or(DataVersion::V2, |run| run.data_version);
-        let inherited = origin.get().map_or(&[][..], Model::classes);
+        let inherited = initial.get().map_or(&[][..], Model::classes);
         let data = [examples, dev, self.unseen];
-        let mut corpus = Corpus::new(config, origin.parser(config)?, inherited, data, version)?;
+        let mut corpus = Corpus::new(config, initial.parser(config)?, inherited, data, version)?;
         corpus.dev.iter().try_for_each(|dev| dev.settle(self.config.select).map(drop))?;
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
-        if let Some(event) = origin.losses(&corpus) {
+        if let Some(event) = initial.losses(&corpus) {
             observe(event);
         }
-        let old = origin
+        let old = initial
             .get()
             .filter(|old| version != DataVersion::V1 && rehearsal::is_needed(corpus.main(), old));
-        if let Some((old, main)) = old.zip(corpus.lessons.last_mut()) {
+        if let Some((old, main)) = old.zip(corpus.training_sets.last_mut()) {
             let sentences = rehearsal::add(&mut main.encoded, old, config.seed)?;
             observe(Event::Rehearsal { sentences });
         }
-        Ok((origin, corpus))
+        Ok((initial, corpus))
     }
 
     fn calibrated(&self, model: Model, corpus: &Corpus) -> Result<Model> {
-        let Some(exam) = corpus.calibration_set() else { return Ok(model) };
-        let calibration = exam.calibration(&Predictor::new(&model, self.backend).answers(exam)?);
+        let Some(evaluation_set) = corpus.calibration_set() else { return Ok(model) };
+        let calibration = evaluation_set
+            .calibration(&Predictor::new(&model, self.backend).answers(evaluation_set)?);
         Ok(Model { calibration, ..model })
     }
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use rand::RngExt;
 use rustc_hash::FxHashSet;
 
-use super::Stream;
-use super::corpus::Lesson;
+use super::RandomStream;
+use super::corpus::TrainingSet;
 use crate::Result;
 use crate::backend::{Backend, BackendKind, Session};
 use crate::infer::{BATCH_SIZE, likeliest, mean};
@@ -23,16 +23,16 @@ const WORDS: usize = 10_000;
 
 /// Whether the data has the model's classes, but hardly any labels of one: fewer than ten, and less
 /// than a fifth of an even share.
-pub fn is_needed(lesson: &Lesson, model: &Model) -> bool {
-    let total: usize = lesson.counts.values().sum();
+pub fn is_needed(training_set: &TrainingSet, model: &Model) -> bool {
+    let total: usize = training_set.counts.values().sum();
     let is_scarce = |count: usize| count < 10 && 5 * count * model.classes.len() < total;
-    let mut counts = model.classes.iter().map(|class| lesson.counts.get(class).copied());
-    lesson.classes == model.classes && counts.any(|count| is_scarce(count.unwrap_or(0)))
+    let mut counts = model.classes.iter().map(|class| training_set.counts.get(class).copied());
+    training_set.classes == model.classes && counts.any(|count| is_scarce(count.unwrap_or(0)))
 }
 
 /// Adds generated sentences to `data`, and gives their number.
 pub fn add(data: &mut Encoded, model: &Model, seed: u64) -> Result<usize> {
-    let words = &model.words()[..model.teams[0].vocabulary.trained.min(WORDS)];
+    let words = &model.words()[..model.groups[0].vocabulary.trained.min(WORDS)];
     let mut generated = generate(data, words, seed);
     data.tokens.extend(words.iter().map(|word| Box::from(&**word)));
     label(&mut generated, &data.tokens, model)?;
@@ -52,7 +52,7 @@ fn generate(data: &Encoded, words: &[String], seed: u64) -> Vec<Sentence> {
     let tokens: usize = data.sentences.iter().map(|sentence| sentence.words.len()).sum();
     let count = SENTENCES.min(TOKENS * data.sentences.len() / tokens).max(data.sentences.len());
 
-    let rng = &mut Stream::Rehearsal.rng(seed, 0);
+    let rng = &mut RandomStream::Rehearsal.rng(seed, 0);
     let mut draw = || {
         let rank = (words.len() as f64 + 1.0).powf(rng.random()) as usize;
         (data.tokens.len() + rank.min(words.len()) - 1) as u32
@@ -68,7 +68,7 @@ fn generate(data: &Encoded, words: &[String], seed: u64) -> Vec<Sentence> {
 /// On the CPU, so that the data does not depend on the run's backend.
 fn label(sentences: &mut [Sentence], tokens: &[Box<str>], model: &Model) -> Result<()> {
     let encoded = Encoded { tokens: tokens.into(), sentences: (&*sentences).into() };
-    let (job, _) = encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE)?;
+    let (job, _) = encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
     let backend = Backend::new(BackendKind::Cpu, None)?;
     let order = (0..sentences.len()).collect_vec();
     let outputs = Session::default()

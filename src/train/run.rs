@@ -9,12 +9,12 @@ use itertools::{Itertools, izip};
 use super::checkpoint::Checkpoints;
 use super::corpus::Corpus;
 use super::epochs::Epoch;
-use super::judge::Judge;
-use super::state::{Learner, State};
+use super::state::{State, TrainingState};
+use super::validator::Validator;
 use super::{Config, EpochReport, Event, StageSummary, Summary, start};
 use crate::backend::{Backend, DeviceInfo, Engine};
 use crate::model::{Job, Weights};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// A mean cross-entropy above this is divergence. Guessing among 256 classes scores 5.5.
 const RUNAWAY_LOSS: f64 = 1000.0;
@@ -41,10 +41,12 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Roughly, the floating-point operations of all stages.
     fn flops(&self) -> f64 {
-        let passes = self.stages.iter().zip(&self.corpus.lessons).map(|(stage, lesson)| {
-            let nodes = lesson.encoded.sentences.iter().map(|sentence| sentence.words.len());
-            nodes.sum::<usize>() as f64 * stage.epochs as f64 * stage.members as f64
-        });
+        let passes =
+            self.stages.iter().zip(&self.corpus.training_sets).map(|(stage, training_set)| {
+                let nodes =
+                    training_set.encoded.sentences.iter().map(|sentence| sentence.words.len());
+                nodes.sum::<usize>() as f64 * stage.epochs as f64 * stage.members as f64
+            });
         3.0 * self.state.model.shape().flops_per_token() * passes.sum::<f64>()
     }
 
@@ -64,16 +66,22 @@ impl Run<'_> {
     /// Takes the state to the end of its stage. After an error, it is still a good one.
     fn stage(&mut self, flops: f64) -> Result<()> {
         let index = self.state.progress.stages;
-        let (settings, lesson) = (self.stages[index].clone(), &self.corpus.lessons[index]);
+        let (settings, training_set) =
+            (self.stages[index].clone(), &self.corpus.training_sets[index]);
         let (job, rows) = {
-            let (team, classes) = (&self.state.model.teams[0], &self.state.model.classes);
-            let mut pupil = start::fresh(&settings, team.vocabulary.clone(), lesson.classes.len())?;
-            start::inherit(&mut pupil, &lesson.classes, team, classes);
-            lesson.encoded.job(&pupil, settings.regimens()?, settings.batch_size)?
+            let (group, classes) = (&self.state.model.groups[0], &self.state.model.classes);
+            let mut initial_members =
+                start::fresh(&settings, group.vocabulary.clone(), training_set.classes.len())?;
+            start::inherit(&mut initial_members, &training_set.classes, group, classes);
+            training_set.encoded.job(
+                &initial_members,
+                settings.hyperparameters()?,
+                settings.batch_size,
+            )?
         };
         let is_last = index + 1 == self.stages.len();
         let dev = self.corpus.dev.as_ref().filter(|_| is_last);
-        let mut judge = Judge::new(&self.state.model, &settings, lesson, rows, dev)?;
+        let mut validator = Validator::new(&self.state.model, &settings, training_set, rows, dev)?;
         let job = Arc::new(job);
         let earlier = self.state.progress.choice.as_ref().and_then(|it| self.backend.renew(it));
         let choice = earlier.map_or_else(|| self.backend.choose(&job, flops), Ok)?;
@@ -92,19 +100,19 @@ impl Run<'_> {
             arch: settings.arch,
             epochs: settings.epochs,
             epochs_done: position.epochs,
-            sentences: lesson.sentences(),
-            classes: lesson.counts.clone(),
+            sentences: training_set.sentences(),
+            classes: training_set.counts.clone(),
         }));
 
-        let mut stride = 1;
+        let mut report_interval = 1;
         while self.state.progress.position.epochs < settings.epochs {
             let position = self.state.progress.position.clone();
             let mut epoch = Epoch::new(&job, settings.seed, position, &mut *engine);
-            epoch.stride = stride;
+            epoch.report_interval = report_interval;
             let (before, seconds) =
                 (epoch.sentences(), self.epoch(&mut epoch, &mut *engine, &job)?);
-            stride = epoch.stride;
-            let dev = judge.end_epoch(&mut self.state, self.backend, &choice)?;
+            report_interval = epoch.report_interval;
+            let dev = validator.end_epoch(&mut self.state, self.backend, &choice)?;
             let number = self.state.progress.position.epochs;
             let loss = self.mean_loss(&epoch);
             (self.observe)(Event::Epoch(EpochReport {
@@ -112,9 +120,10 @@ impl Run<'_> {
                 epoch: number,
                 loss,
                 seconds,
-                sentences_per_second: (lesson.sentences() - before) as f64 / seconds.max(1e-9),
+                sentences_per_second: (training_set.sentences() - before) as f64
+                    / seconds.max(1e-9),
                 dev,
-                select: judge.metric(),
+                select: validator.metric(),
             }));
             if !(is_last && number == settings.epochs) && self.must_pause(true) {
                 self.pause(&job, Instant::now())?;
@@ -126,15 +135,15 @@ impl Run<'_> {
 
     fn summary(&self, device: DeviceInfo, resumed: bool) -> Summary {
         let Self { corpus, state, .. } = self;
-        let team = &state.model.teams[0];
+        let group = &state.model.groups[0];
         let main = corpus.main();
-        let counts = main.encoded.census(1).counts;
-        let missing = counts.iter().filter(|(token, _)| !team.vocabulary.is_pretrained(token));
+        let counts = main.encoded.word_counts(1).counts;
+        let missing = counts.iter().filter(|(token, _)| !group.vocabulary.is_pretrained(token));
         let missing: usize = missing.map(|it| it.1).sum();
         let all: usize = counts.iter().map(|it| it.1).sum();
         Summary {
             device,
-            shape: team.shape,
+            shape: group.shape,
             sentences: main.sentences(),
             held_out: corpus.held_out,
             empty: corpus.empty,
@@ -146,19 +155,23 @@ impl Run<'_> {
     }
 
     fn restore(&self, engine: &mut dyn Engine, job: &Job) -> Result<()> {
-        let State { progress, learners, .. } = &self.state;
+        let State { progress, training_states, .. } = &self.state;
         let position = &progress.position;
-        if learners.is_empty() && position.epochs + position.steps == 0 {
+        if training_states.is_empty() && position.epochs + position.steps == 0 {
             return Ok(());
         }
-        let fits = |learner: &Learner| {
-            let parts = [&learner.weights, &learner.squares].into_iter().chain(&learner.mean);
+        let fits = |training_state: &TrainingState| {
+            let parts = [&training_state.weights, &training_state.accumulators]
+                .into_iter()
+                .chain(&training_state.mean);
             parts.into_iter().all(|part| part.has_shape_of(&job.members[0]))
         };
-        if learners.len() != job.members.len() || !learners.iter().all(fits) {
+        if training_states.len() != job.members.len() || !training_states.iter().all(fits) {
             return Err(Error::Data("the checkpoint's tensors do not fit this run".into()));
         }
-        let members = learners.iter().map(|learner| [&learner.weights, &learner.squares]);
+        let members = training_states
+            .iter()
+            .map(|training_state| [&training_state.weights, &training_state.accumulators]);
         let steps = position.epochs * job.sentences.len().div_ceil(job.batch_size) + position.steps;
         engine.restore(&members.collect_vec(), steps);
         Ok(())
@@ -188,7 +201,8 @@ impl Run<'_> {
 
     /// Brings the state up to the engine, unless every member has diverged.
     fn fetch(&mut self, epoch: &Epoch, engine: &mut dyn Engine, job: &Job) -> Result<()> {
-        let (weights, squares, losses) = (engine.weights()?, engine.squares()?, epoch.losses());
+        let (weights, accumulators, losses) =
+            (engine.weights()?, engine.accumulators()?, epoch.losses());
         // A loss within an epoch is seen at moments that the clock picks, and may still fall.
         let (loss_limit, weight_limit) = if epoch.is_over() {
             (RUNAWAY_LOSS, RUNAWAY_WEIGHT)
@@ -198,7 +212,7 @@ impl Run<'_> {
         let sound = |member: usize| {
             losses[member].abs() < loss_limit
                 && weights[member].is_below(weight_limit)
-                && squares[member].is_below(f32::INFINITY)
+                && accumulators[member].is_below(f32::INFINITY)
         };
         let (alive, diverged): (Vec<_>, Vec<_>) =
             self.state.alive().into_iter().partition(|&m| sound(m));
@@ -210,15 +224,17 @@ impl Run<'_> {
             (self.observe)(Event::Diverged { member });
         }
         let mut position = epoch.position.clone();
-        let means = self.state.learners.drain(..).map(|learner| learner.mean);
+        let means = self.state.training_states.drain(..).map(|training_state| training_state.mean);
         let means = means.pad_using(weights.len(), |_| None).collect_vec();
-        for (member, (weights, squares, mean)) in izip!(weights, squares, means).enumerate() {
-            self.state.learners.push(if alive.contains(&member) {
-                Learner { weights, squares, mean }
+        for (member, (weights, accumulators, mean)) in
+            izip!(weights, accumulators, means).enumerate()
+        {
+            self.state.training_states.push(if alive.contains(&member) {
+                TrainingState { weights, accumulators, mean }
             } else {
                 position.losses[member] = 0.0;
                 let zeros = Weights::zeros(&job.shape, job.learned_rows());
-                Learner { weights: zeros.clone(), squares: zeros, mean: None }
+                TrainingState { weights: zeros.clone(), accumulators: zeros, mean: None }
             });
         }
         self.state.progress.position = position;
@@ -240,7 +256,7 @@ impl Run<'_> {
                 Err(error) => (self.observe)(Event::SaveFailed { cause: error.to_string() }),
             }
         }
-        Error::Diverged(cause)
+        Error::Diverged(Remedy::LowerRate.after(cause))
     }
 
     fn is_stopped(&self) -> bool {

@@ -6,20 +6,20 @@ use ndarray::s;
 use rayon::prelude::*;
 
 use super::corpus::Corpus;
-use super::{Config, Event, Stream};
+use super::{Config, Event, RandomStream};
 use crate::data::Label;
-use crate::model::{Download, LayerId, Model, Shape, Team, Vocabulary, Weights};
+use crate::model::{Download, LayerId, MemberGroup, Model, Shape, Vocabulary, Weights};
 use crate::text::Parser;
 use crate::{Error, Result};
 
 /// What a run builds on: the model that `init` names, if any.
-pub struct Origin(Option<Model>);
+pub struct InitialModel(Option<Model>);
 
-impl Origin {
+impl InitialModel {
     pub fn open(config: &Config) -> Result<Self> {
         let Some(path) = &config.init else { return Ok(Self(None)) };
         let model = Model::load(path)?;
-        if model.teams.len() > 1 {
+        if model.groups.len() > 1 {
             return Err(Error::file(path, "its members differ in shape, and training needs one"));
         }
         Ok(Self(Some(model)))
@@ -56,7 +56,7 @@ impl Origin {
     ) -> Result<Arc<Vocabulary>> {
         let (sources, data) = (config.sources(), corpus.censuses());
         Ok(Arc::new(match &self.0 {
-            Some(old) => sources.extend(&old.teams[0].vocabulary, &data, report)?,
+            Some(old) => sources.extend(&old.groups[0].vocabulary, &data, report)?,
             None => sources.build(&data, report)?,
         }))
     }
@@ -64,18 +64,21 @@ impl Origin {
     /// The model before the first step. If it has more members than the origin, those repeat.
     pub fn model(&self, config: &Config, corpus: &Corpus, words: Arc<Vocabulary>) -> Result<Model> {
         let classes = corpus.main().classes.clone();
-        let (mut team, mut record) = (fresh(config, words, classes.len())?, config.record());
-        if let Some(Model { teams, classes: old_classes, config: old_record, .. }) = &self.0 {
-            let (old, new) = (teams[0].shape, team.shape);
+        let (mut group, mut record) = (fresh(config, words, classes.len())?, config.record());
+        if let Some(Model { groups, classes: old_classes, config: old_record, .. }) = &self.0 {
+            let (old, new) = (groups[0].shape, group.shape);
             if (old.activation, old.learned) != (new.activation, new.learned) {
-                return Err(Error::Setting(format!(
-                    "the model to start from has the activation {} and {} learned dimensions, \
+                return Err(Error::Setting(
+                    format!(
+                        "the model to start from has the activation {} and {} learned dimensions, \
                      which cannot change",
-                    serde_json::json!(old.activation),
-                    old.learned
-                )));
+                        serde_json::json!(old.activation),
+                        old.learned
+                    )
+                    .into(),
+                ));
             }
-            inherit(&mut team, &classes, &teams[0], old_classes);
+            inherit(&mut group, &classes, &groups[0], old_classes);
             for key in ["vectors", "max_vectors", "hub_dim", "lexicons"] {
                 old_record.get(key).into_iter().for_each(|value| record[key] = value.clone());
             }
@@ -84,7 +87,7 @@ impl Origin {
             self.0.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
         Ok(Model {
             classes,
-            teams: vec![team],
+            groups: vec![group],
             parser: corpus.parser.clone(),
             labels_texts: corpus.main().labels_texts || inherits_texts,
             calibration: None,
@@ -93,24 +96,29 @@ impl Origin {
     }
 }
 
-pub fn fresh(config: &Config, vocabulary: Arc<Vocabulary>, classes: usize) -> Result<Team> {
+pub fn fresh(config: &Config, vocabulary: Arc<Vocabulary>, classes: usize) -> Result<MemberGroup> {
     let sizes = [vocabulary.fixed_dim(), config.learned_dim];
     let shape = Shape::new(config.arch, config.activation, sizes, config.down_dim, classes)?;
     let member = |member| {
         let (seed, member) = config.draws(member);
-        let rng = &mut Stream::Start.rng(seed, member);
+        let rng = &mut RandomStream::Start.rng(seed, member);
         Weights::start(&shape, vocabulary.learned_rows(), config.start, rng)
     };
-    Ok(Team {
+    Ok(MemberGroup {
         shape,
         members: (0..config.members).into_par_iter().map(member).collect(),
         vocabulary,
     })
 }
 
-/// Takes all that fits from a team whose learned rows are the first of `team`'s.
-pub fn inherit(team: &mut Team, classes: &[Label], old: &Team, old_classes: &[Label]) {
-    for (weights, old) in team.members.iter_mut().zip(old.members.iter().cycle()) {
+/// Takes all that fits from a group whose learned rows are the first of `group`'s.
+pub fn inherit(
+    group: &mut MemberGroup,
+    classes: &[Label],
+    old: &MemberGroup,
+    old_classes: &[Label],
+) {
+    for (weights, old) in group.members.iter_mut().zip(old.members.iter().cycle()) {
         weights.learned.slice_mut(s![..old.learned.nrows(), ..]).assign(&old.learned);
         take_layers(weights, classes, old, old_classes);
     }

@@ -12,7 +12,7 @@ pub struct State {
     pub model: Model,
     pub progress: Progress,
     /// The members as they train, over the stage's own word rows; none before a stage's first step.
-    pub learners: Vec<Learner>,
+    pub training_states: Vec<TrainingState>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,10 +33,10 @@ pub struct Kept {
     pub score: Option<f64>,
 }
 
-pub struct Learner {
+pub struct TrainingState {
     pub weights: Weights,
     /// AdaGrad's sums.
-    pub squares: Weights,
+    pub accumulators: Weights,
     /// The running mean of the weights at the ends of epochs, if the run takes one.
     pub mean: Option<Weights>,
 }
@@ -45,7 +45,7 @@ impl State {
     pub fn new(model: Model) -> Self {
         let kept = vec![Some(Kept::default()); model.members()];
         let progress = Progress { stages: 0, position: Position::default(), kept, choice: None };
-        Self { model, progress, learners: Vec::new() }
+        Self { model, progress, training_states: Vec::new() }
     }
 
     /// The members that have not diverged.
@@ -58,18 +58,18 @@ impl State {
         self.progress.stages += 1;
         self.progress.position = Position::default();
         self.progress.choice = None;
-        self.learners.clear();
+        self.training_states.clear();
     }
 
     /// The model without the members that diverged.
     pub fn into_model(mut self) -> Model {
         let mut kept = self.progress.kept.iter();
-        self.model.teams[0].members.retain(|_| kept.next().is_some_and(Option::is_some));
+        self.model.groups[0].members.retain(|_| kept.next().is_some_and(Option::is_some));
         self.model
     }
 }
 
-impl Learner {
+impl TrainingState {
     /// The mean after `epochs` epochs, in which each counts `decay` times as much as the next.
     pub fn next_mean(&self, decay: f64, epochs: usize) -> Option<Weights> {
         if decay == 0.0 {

@@ -1,14 +1,14 @@
-//! The activations and their slopes.
+//! The activations and their derivatives.
 
 use std::f32::consts::{LN_2, LOG2_E};
 
 use pulp::Simd;
 
-use super::simd::Lanes;
+use super::simd::Register;
 use crate::model::{Activation, RELU_CEILING};
 
 #[inline(always)]
-pub fn activate<S: Simd>(activation: Activation, x: Lanes<S>) -> Lanes<S> {
+pub fn activate<S: Simd>(activation: Activation, x: Register<S>) -> Register<S> {
     match activation {
         Activation::Sigmoid => x.all(1.0) / exp_plus(x * -1.0, 1.0),
         Activation::Tanh => {
@@ -21,7 +21,7 @@ pub fn activate<S: Simd>(activation: Activation, x: Lanes<S>) -> Lanes<S> {
 
 /// The derivative of the activation where it gave `y`.
 #[inline(always)]
-pub fn slope<S: Simd>(activation: Activation, y: Lanes<S>) -> Lanes<S> {
+pub fn derivative<S: Simd>(activation: Activation, y: Register<S>) -> Register<S> {
     match activation {
         Activation::Sigmoid => y * (y.all(1.0) - y),
         Activation::Tanh => y.all(1.0) - y * y,
@@ -32,7 +32,7 @@ pub fn slope<S: Simd>(activation: Activation, y: Lanes<S>) -> Lanes<S> {
 /// `exp(x) + addend`, as `2^k p + (2^k + addend)` with `p` from a series, so that adding -1 keeps
 /// the digits of a small `x`. `x` is bounded to keep the result finite.
 #[inline(always)]
-pub fn exp_plus<S: Simd>(x: Lanes<S>, addend: f32) -> Lanes<S> {
+pub fn exp_plus<S: Simd>(x: Register<S>, addend: f32) -> Register<S> {
     /// Adding this rounds to a whole number, and leaves that plus a float's bias in the low bits.
     const ROUND: f32 = 12_582_912.0 + 127.0;
     let (simd, x) = (x.0, x.below(-60.0, -60.0, (x * -1.0).below(-60.0, 60.0, x)));
@@ -44,7 +44,7 @@ pub fn exp_plus<S: Simd>(x: Lanes<S>, addend: f32) -> Lanes<S> {
     }
     let exponent =
         simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(shifted.1), simd.splat_u32s(23));
-    let power = Lanes(simd, simd.transmute_f32s_u32s(exponent));
+    let power = Register(simd, simd.transmute_f32s_u32s(exponent));
     (power * r).mul_add(series, power + addend)
 }
 
@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn curves_match_the_standard_library_and_keep_nan() {
         use Activation::*;
-        let at = |activation, x| activate(activation, Lanes(pulp::Scalar::new(), x)).1;
+        let at = |activation, x| activate(activation, Register(pulp::Scalar::new(), x)).1;
         let small = (1..30).map(|power| 0.5f32.powi(power));
         for x in (-4000..4000).map(|i| i as f32 * 0.0137).chain(small) {
             let wide = f64::from(x);

@@ -4,9 +4,9 @@
 
 use pulp::Simd;
 
-use super::levels::Tile;
+use super::levels::TileKernels;
 use super::product::{Rows, multiply_in_place, outer_products_in_place};
-use super::simd::Lanes;
+use super::simd::Register;
 use crate::model::dropout::Site;
 use crate::model::{LayerId, Tensor};
 use crate::plan::{Block, Layout, Op, Plane};
@@ -15,8 +15,8 @@ use crate::plan::{Block, Layout, Op, Plane};
 const GROUP: usize = 16;
 
 const HALVES: [([Plane; 2], Site); 2] = [
-    ([Plane::Up, Plane::UpDelta], Site::SeenUp),
-    ([Plane::Down, Plane::DownDelta], Site::SeenDown),
+    ([Plane::Up, Plane::UpDelta], Site::ClassifierUp),
+    ([Plane::Down, Plane::DownDelta], Site::ClassifierDown),
 ];
 
 /// The classifier's blocks: for the up vector, and for the down vector if there is one.
@@ -24,14 +24,14 @@ pub fn blocks(layout: &Layout) -> impl Iterator<Item = &Block> + Clone {
     layout.blocks.iter().filter(|block| block.tensor == Tensor::Weight(LayerId::Classify))
 }
 
-impl<S: Simd> Tile<'_, S> {
+impl<S: Simd> TileKernels<'_, S> {
     /// Returns the summed cross-entropy. `gradient` is laid out like the transposed blocks.
     #[inline(always)]
     pub fn classify(&mut self, op: &Op, scratch: &mut [S::f32s], gradient: &mut [f32]) -> f64 {
         let (simd, layout) = (self.simd, &self.levels.program.layout);
         let widths = HALVES.map(|([value, _], _)| layout.stride(value) / S::F32_LANES);
         let width = widths[0] + widths[1];
-        let (seen, rest) = scratch.split_at_mut(GROUP * width);
+        let (inputs, rest) = scratch.split_at_mut(GROUP * width);
         let (masks, sums) = rest.split_at_mut(GROUP * width);
         let start = layout.transposed(op.matrix, self.levels.job.trains());
         let transposed = &self.levels.parameters[start.expect("the classifier is transposed")..];
@@ -39,13 +39,13 @@ impl<S: Simd> Tile<'_, S> {
         let mut loss = 0.0;
         for group in self.entries.chunks(GROUP) {
             let slots = group.iter().map(|&[slot, _]| slot as usize);
-            let rows = seen.chunks_exact_mut(width).zip(masks.chunks_exact_mut(width));
-            for (slot, (seen, masks)) in slots.clone().zip(rows) {
-                self.drop_out(slot, seen, masks);
+            let rows = inputs.chunks_exact_mut(width).zip(masks.chunks_exact_mut(width));
+            for (slot, (inputs, masks)) in slots.clone().zip(rows) {
+                self.drop_out(slot, inputs, masks);
             }
             let mut scores = [0; GROUP];
             for (at, slot) in slots.clone().enumerate() {
-                self.score(transposed, bias, slot, &seen[at * width..][..width], widths[0]);
+                self.score(transposed, bias, slot, &inputs[at * width..][..width], widths[0]);
                 scores[at] = self.planes.row::<S>(Plane::Scores, slot).start * S::F32_LANES;
             }
             for &[slot, class] in group {
@@ -61,11 +61,11 @@ impl<S: Simd> Tile<'_, S> {
                 let starts: [_; GROUP] =
                     std::array::from_fn(|at| (at * width + first) * S::F32_LANES);
                 let (floats, state) =
-                    (bytemuck::cast_slice(seen), bytemuck::cast_slice(self.state));
-                let seen = Rows { floats, starts: &starts[..group.len()], width: columns };
+                    (bytemuck::cast_slice(inputs), bytemuck::cast_slice(self.state));
+                let inputs = Rows { floats, starts: &starts[..group.len()], width: columns };
                 let starts = &scores[..group.len()];
                 let deltas = Rows { floats: state, starts, width: layout.shape.classes };
-                outer_products_in_place(simd, deltas, seen, &mut gradient[block..], true);
+                outer_products_in_place(simd, deltas, inputs, &mut gradient[block..], true);
                 let weights = &transposed[block..];
                 let out = bytemuck::cast_slice_mut(sums);
                 multiply_in_place(simd, deltas, weights, [columns, columns], out);
@@ -83,34 +83,35 @@ impl<S: Simd> Tile<'_, S> {
 
     /// Writes the node's two vectors as the classifier sees them, and the masks that made them so.
     #[inline(always)]
-    fn drop_out(&self, slot: usize, seen: &mut [S::f32s], masks: &mut [S::f32s]) {
+    fn drop_out(&self, slot: usize, inputs: &mut [S::f32s], masks: &mut [S::f32s]) {
         let (simd, mut first) = (self.simd, 0);
         for ([value, _], site) in HALVES {
             let mut mask = self.mask(self.dropout(site), slot, 0);
             let x = &self.state[self.planes.row::<S>(value, slot)];
-            for ((seen, scale), &x) in seen[first..].iter_mut().zip(&mut masks[first..]).zip(x) {
-                *scale = mask.apply(Lanes(simd, simd.splat_f32s(1.0))).1;
-                *seen = simd.mul_f32s(x, *scale);
+            for ((inputs, scale), &x) in inputs[first..].iter_mut().zip(&mut masks[first..]).zip(x)
+            {
+                *scale = mask.apply(Register(simd, simd.splat_f32s(1.0))).1;
+                *inputs = simd.mul_f32s(x, *scale);
             }
             first += x.len();
         }
     }
 
-    /// The first `up_width` registers of `seen` are of the up vector.
+    /// The first `up_width` registers of `inputs` are of the up vector.
     #[inline(always)]
     fn score(
         &mut self,
         transposed: &[f32],
         bias: &[f32],
         slot: usize,
-        seen: &[S::f32s],
+        inputs: &[S::f32s],
         up_width: usize,
     ) {
         let simd = self.simd;
         let layout = &self.levels.program.layout;
         let weights = S::as_simd_f32s(transposed).0;
         let (up_weights, down_weights) = weights.split_at(up_width * layout.stride(Plane::Scores));
-        let (up, down) = seen.split_at(up_width);
+        let (up, down) = inputs.split_at(up_width);
         let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot)];
         let y: &mut [f32] = bytemuck::cast_slice_mut(y);
         for (class, (y, bias)) in y.iter_mut().zip(bias).enumerate() {

@@ -5,12 +5,12 @@
 use pulp::Simd;
 
 use super::TILE_ROWS;
-use super::activation::{activate, exp_plus, slope};
+use super::activation::{activate, derivative, exp_plus};
 use super::product::{Rows, multiply};
-use super::simd::{Lanes, Mask, add_scaled, prefetch};
+use super::simd::{Mask, Register, add_scaled, prefetch};
 use super::workspace::{Planes, Workspace};
 use crate::model::dropout::{Dropout, Site};
-use crate::model::{Job, Regimen};
+use crate::model::{Hyperparameters, Job};
 use crate::plan::{Kernel, Mode, Op, Pair, Part, Plane, Program, range};
 
 /// Deltas below this are dropped before they become subnormal, which some processors are slow at.
@@ -30,7 +30,7 @@ pub struct Levels<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Training<'a> {
-    pub regimen: &'a Regimen,
+    pub hyperparameters: &'a Hyperparameters,
     pub step: u32,
     /// 1 over the batch's targets.
     pub loss_scale: f32,
@@ -67,7 +67,7 @@ impl pulp::WithSimd for Task<'_> {
         let learned = program.layout.learned_columns().start / S::F32_LANES;
         let mut loss = 0.0;
         let state = S::as_mut_simd_f32s(state).0;
-        let mut tile = Tile { simd, levels, entries: &[], planes, learned, state };
+        let mut tile = TileKernels { simd, levels, entries: &[], planes, learned, state };
 
         let timer = profile.start();
         for entries in tiles(&part.entries[range(part.leaf_entries)]) {
@@ -117,7 +117,7 @@ pub fn tiles(entries: &[Pair]) -> std::slice::Chunks<'_, Pair> {
     entries.chunks(entries.len().div_ceil(entries.len().div_ceil(TILE_ROWS).max(1)).max(1))
 }
 
-pub struct Tile<'a, S: Simd> {
+pub struct TileKernels<'a, S: Simd> {
     pub simd: S,
     pub levels: Levels<'a>,
     pub entries: &'a [Pair],
@@ -127,7 +127,7 @@ pub struct Tile<'a, S: Simd> {
     learned: usize,
 }
 
-impl<S: Simd> Tile<'_, S> {
+impl<S: Simd> TileKernels<'_, S> {
     #[inline(always)]
     fn leaves(&mut self) {
         let (simd, Levels { job, program: Program { layout, .. }, .. }) = (self.simd, self.levels);
@@ -167,7 +167,7 @@ impl<S: Simd> Tile<'_, S> {
             }
             if dropout.is_some() {
                 for y in y {
-                    *y = mask.apply(Lanes(simd, *y)).1;
+                    *y = mask.apply(Register(simd, *y)).1;
                 }
             }
             self.clear_delta(Plane::UpDelta, slot, first);
@@ -202,10 +202,10 @@ impl<S: Simd> Tile<'_, S> {
                 continue;
             }
             for y in y.iter_mut() {
-                *y = mask.apply(activate(activation, Lanes(simd, *y))).1;
+                *y = mask.apply(activate(activation, Register(simd, *y))).1;
             }
             for (register, y) in y.iter_mut().enumerate().skip(units / S::F32_LANES) {
-                *y = Lanes(simd, *y).first(units, register).1;
+                *y = Register(simd, *y).first(units, register).1;
             }
             self.clear_delta(op.vector()[1], slot, 0);
         }
@@ -244,13 +244,13 @@ impl<S: Simd> Tile<'_, S> {
         for ((y, &x), &sum) in
             y[first..].iter_mut().zip(&x[first..]).zip(&gradient[first - start..])
         {
-            let sum = mask.apply(Lanes(simd, sum));
+            let sum = mask.apply(Register(simd, sum));
             let change = if is_leaf {
                 sum * kept
             } else {
-                sum * slope(job.shape.activation, Lanes(simd, x) * kept)
+                sum * derivative(job.shape.activation, Register(simd, x) * kept)
             };
-            let change = Lanes(simd, simd.abs_f32s(change.1)).below(NEGLIGIBLE, 0.0, change);
+            let change = Register(simd, simd.abs_f32s(change.1)).below(NEGLIGIBLE, 0.0, change);
             *y = simd.add_f32s(*y, change.1);
         }
     }
@@ -267,12 +267,12 @@ impl<S: Simd> Tile<'_, S> {
         let right = training.map_or(0.0, |_| scores[class as usize] - top);
         let mut total = 0.0;
         for (register, y) in y.iter_mut().enumerate() {
-            *y = exp_plus(Lanes(simd, *y) - top, 0.0).first(classes, register).1;
+            *y = exp_plus(Register(simd, *y) - top, 0.0).first(classes, register).1;
             total += simd.reduce_sum_f32s(*y);
         }
         let scale = training.map_or(1.0, |training| training.loss_scale);
         for y in y.iter_mut() {
-            *y = (Lanes(simd, *y) / total * scale).1;
+            *y = (Register(simd, *y) / total * scale).1;
         }
         if training.is_none() {
             return 0.0;
@@ -313,7 +313,8 @@ impl<S: Simd> Tile<'_, S> {
     /// `None` where nothing is dropped.
     #[inline(always)]
     pub fn dropout(&self, site: Site) -> Option<Dropout> {
-        Some(self.levels.training?.regimen.dropout(site)).filter(|dropout| dropout.threshold > 0)
+        Some(self.levels.training?.hyperparameters.dropout(site))
+            .filter(|dropout| dropout.threshold > 0)
     }
 
     #[inline(always)]

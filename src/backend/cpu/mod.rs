@@ -3,12 +3,12 @@
 //! not depend on the number of threads, so neither does any sum.
 
 mod activation;
-mod awake;
 mod classify;
 mod gradient;
 mod levels;
 mod product;
 mod simd;
+mod spin;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -20,7 +20,7 @@ use itertools::izip;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Profile, Tuning, Watch};
+use super::{Engine, Profile, ProfilingMode, Tuning};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
@@ -40,7 +40,7 @@ static CORES: LazyLock<usize> = LazyLock::new(num_cpus::get_physical);
 
 struct Member {
     parameters: Floats,
-    squares: Floats,
+    accumulators: Floats,
     /// One for each lane.
     partials: Vec<Partial>,
 }
@@ -78,15 +78,16 @@ impl CpuEngine {
     fn with_cores(job: &Arc<Job>, tuning: Tuning, cores: usize) -> Self {
         let layout = Layout::new(job.shape, alignment());
         // The fewest lanes that, over all members, give every core the same number.
-        let even = (1..=cores).find(|lanes| (lanes * job.members.len()).is_multiple_of(cores));
-        let lanes = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
+        let even = (1..=cores).find(|workers| (workers * job.members.len()).is_multiple_of(cores));
+        let workers = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
         let member = |(index, weights)| {
-            let squares = job.trains().then(|| layout.pack(&job.first_squares(index), true));
-            let lanes = if job.trains() { lanes } else { 0 };
+            let accumulators =
+                job.trains().then(|| layout.pack(&job.initial_accumulators(index), true));
+            let workers = if job.trains() { workers } else { 0 };
             Member {
                 parameters: layout.pack(weights, job.trains()),
-                squares: squares.unwrap_or_else(|| zeros(0)),
-                partials: (0..lanes).map(|_| Partial::new(&layout)).collect(),
+                accumulators: accumulators.unwrap_or_else(|| zeros(0)),
+                partials: (0..workers).map(|_| Partial::new(&layout)).collect(),
             }
         };
         let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS));
@@ -95,7 +96,7 @@ impl CpuEngine {
             fixed: layout.pack_fixed(job.fixed.view()),
             partition: Partition {
                 slots: PART_SLOTS,
-                workers: lanes,
+                workers: workers,
                 trees: usize::MAX,
                 splits: 1,
             },
@@ -112,30 +113,34 @@ impl CpuEngine {
 
     /// Leaves the gradient of the first plan in the members' partials.
     fn differentiate(&mut self, program: &Program) {
-        let (job, plan, lanes) = (&*self.job, &self.plans[0], self.partition.workers);
+        let (job, plan, workers) = (&*self.job, &self.plans[0], self.partition.workers);
         let (workspaces, fixed, step) = (&self.workspaces, &*self.fixed, self.step);
         count_work(plan, program, &mut self.profile);
-        self.members.par_iter_mut().zip(&job.regimens).for_each(|(member, regimen)| {
-            let (parameters, training) = (
-                &*member.parameters,
-                Some(Training { regimen, step, loss_scale: 1.0 / plan.targets as f32 }),
-            );
-            member.partials.par_iter_mut().enumerate().for_each(|(lane, partial)| {
-                let workspace = &mut *workspaces.own();
-                partial.words.clear();
-                partial
-                    .words
-                    .resize(plan.word_rows.len() * program.layout.learned_columns().len(), 0.0);
-                if lane >= plan.parts().len() {
-                    partial.layers.fill(0.0);
-                }
-                for (index, part) in plan.parts().iter().skip(lane).step_by(lanes).enumerate() {
-                    partial.loss += Levels { job, program, part, parameters, fixed, training }
-                        .run(workspace, &mut []);
-                    partial.add(program, part, workspace, index > 0);
-                }
-            });
-        });
+        self.members.par_iter_mut().zip(&job.hyperparameters).for_each(
+            |(member, hyperparameters)| {
+                let (parameters, training) = (
+                    &*member.parameters,
+                    Some(Training { hyperparameters, step, loss_scale: 1.0 / plan.targets as f32 }),
+                );
+                member.partials.par_iter_mut().enumerate().for_each(|(worker, partial)| {
+                    let workspace = &mut *workspaces.own();
+                    partial.words.clear();
+                    partial
+                        .words
+                        .resize(plan.word_rows.len() * program.layout.learned_columns().len(), 0.0);
+                    if worker >= plan.parts().len() {
+                        partial.layers.fill(0.0);
+                    }
+                    for (index, part) in
+                        plan.parts().iter().skip(worker).step_by(workers).enumerate()
+                    {
+                        partial.loss += Levels { job, program, part, parameters, fixed, training }
+                            .run(workspace, &mut []);
+                        partial.add(program, part, workspace, index > 0);
+                    }
+                });
+            },
+        );
     }
 
     fn unpack(&self, buffer: fn(&Member) -> &Floats) -> Vec<Weights> {
@@ -163,17 +168,19 @@ impl CpuEngine {
             };
             let update = || {
                 let members =
-                    self.members.par_iter_mut().zip(&self.job.regimens).filter(|_| labelled);
-                members.for_each(|(Member { parameters, squares, partials }, regimen)| {
-                    update::update(
-                        &self.layout,
-                        regimen,
-                        partials,
-                        &plan.word_rows,
-                        parameters,
-                        squares,
-                    );
-                });
+                    self.members.par_iter_mut().zip(&self.job.hyperparameters).filter(|_| labelled);
+                members.for_each(
+                    |(Member { parameters, accumulators, partials }, hyperparameters)| {
+                        update::update(
+                            &self.layout,
+                            hyperparameters,
+                            partials,
+                            &plan.word_rows,
+                            parameters,
+                            accumulators,
+                        );
+                    },
+                );
             };
             rayon::join(plan_next, update);
             self.profile.stop("update and plan", timer);
@@ -208,7 +215,7 @@ pub fn instruction_set_name() -> &'static str {
 }
 
 fn count_work(plan: &Plan, program: &Program, profile: &mut Profile) {
-    if profile.watch != Watch::Work {
+    if profile.mode != ProfilingMode::Work {
         return;
     }
     for part in plan.parts() {
@@ -231,14 +238,14 @@ fn count_work(plan: &Plan, program: &Program, profile: &mut Profile) {
 
 /// The floats in a vector register, and at least 8.
 fn alignment() -> usize {
-    struct Lanes;
-    impl pulp::WithSimd for Lanes {
+    struct Register;
+    impl pulp::WithSimd for Register {
         type Output = usize;
         fn with_simd<S: pulp::Simd>(self, _: S) -> usize {
             S::F32_LANES.max(8)
         }
     }
-    simd::instruction_set().dispatch(Lanes)
+    simd::instruction_set().dispatch(Register)
 }
 
 /// Cuts each of `tables` into consecutive runs of these lengths, and gives each run of them all.
@@ -262,7 +269,7 @@ impl Engine for CpuEngine {
 
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
         let threads = self.partition.workers * self.members.len();
-        awake::with_helpers(threads, || self.train_in_pool(batches));
+        spin::with_helpers(threads, || self.train_in_pool(batches));
         Ok(())
     }
 
@@ -335,23 +342,23 @@ impl Engine for CpuEngine {
         Ok(self.unpack(|member| &member.parameters))
     }
 
-    fn squares(&mut self) -> Result<Vec<Weights>> {
-        Ok(self.unpack(|member| &member.squares))
+    fn accumulators(&mut self) -> Result<Vec<Weights>> {
+        Ok(self.unpack(|member| &member.accumulators))
     }
 
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
         for (member, stored) in self.members.iter_mut().zip(members) {
-            [member.parameters, member.squares] =
+            [member.parameters, member.accumulators] =
                 stored.map(|stored| self.layout.pack(stored, true));
         }
         self.step = steps as u32;
     }
 
-    fn take_profile(&mut self, watch: Watch) -> Profile {
-        let mut total = std::mem::replace(&mut self.profile, Profile::new(watch));
+    fn take_profile(&mut self, mode: ProfilingMode) -> Profile {
+        let mut total = std::mem::replace(&mut self.profile, Profile::new(mode));
         for workspace in &mut self.workspaces.0 {
             let workspace = workspace.get_mut().unwrap_or_else(PoisonError::into_inner);
-            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(watch)));
+            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(mode)));
         }
         total
     }

@@ -17,11 +17,11 @@ pub fn instruction_set() -> pulp::Arch {
 }
 
 #[derive(Clone, Copy)]
-pub struct Lanes<S: Simd>(pub S, pub S::f32s);
+pub struct Register<S: Simd>(pub S, pub S::f32s);
 
 macro_rules! operators {
     ($($trait:ident $method:ident $instruction:ident),*) => {$(
-        impl<S: Simd> $trait for Lanes<S> {
+        impl<S: Simd> $trait for Register<S> {
             type Output = Self;
 
             #[inline(always)]
@@ -30,7 +30,7 @@ macro_rules! operators {
             }
         }
 
-        impl<S: Simd> $trait<f32> for Lanes<S> {
+        impl<S: Simd> $trait<f32> for Register<S> {
             type Output = Self;
 
             #[inline(always)]
@@ -43,7 +43,7 @@ macro_rules! operators {
 
 operators!(Add add add_f32s, Sub sub sub_f32s, Mul mul mul_f32s, Div div div_f32s);
 
-impl<S: Simd> Lanes<S> {
+impl<S: Simd> Register<S> {
     #[inline(always)]
     pub fn all(self, value: f32) -> Self {
         Self(self.0, self.0.splat_f32s(value))
@@ -119,7 +119,7 @@ impl<S: Simd> Mask<S> {
 
     /// Applies the mask to the next units.
     #[inline(always)]
-    pub fn apply(&mut self, units: Lanes<S>) -> Lanes<S> {
+    pub fn apply(&mut self, units: Register<S>) -> Register<S> {
         let (Some(dropout), simd) = (self.dropout, units.0) else { return units };
         let mut draws = self.counters;
         self.counters =
@@ -130,7 +130,7 @@ impl<S: Simd> Mask<S> {
         }
         let dropped = simd.less_than_u32s(draws, simd.splat_u32s(dropout.threshold));
         units
-            * Lanes(
+            * Register(
                 simd,
                 simd.select_f32s(dropped, simd.splat_f32s(0.0), simd.splat_f32s(dropout.scale)),
             )

@@ -4,39 +4,39 @@ use pulp::Simd;
 use rayon::prelude::*;
 
 use super::gradient::Partial;
-use super::simd::{Lanes, prefetch};
-use crate::model::{ADAGRAD_EPSILON, Regimen, Tensor};
+use super::simd::{Register, prefetch};
+use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Tensor};
 use crate::plan::{Block, Layout};
 
-/// Updates the layers and the learned `rows`. `squares` is laid out like `parameters`.
+/// Updates the layers and the learned `rows`. `accumulators` is laid out like `parameters`.
 pub fn update(
     layout: &Layout,
-    regimen: &Regimen,
+    hyperparameters: &Hyperparameters,
     partials: &[Partial],
     rows: &[u32],
     parameters: &mut [f32],
-    squares: &mut [f32],
+    accumulators: &mut [f32],
 ) {
     let start = layout.learned_start(true);
-    let ((layers, words), (mut layer_squares, word_squares)) =
-        (parameters.split_at_mut(start), squares.split_at_mut(start));
+    let ((layers, words), (mut layer_accumulators, word_accumulators)) =
+        (parameters.split_at_mut(start), accumulators.split_at_mut(start));
     let (mut forward, mut backward) = layers.split_at_mut(layout.size);
     let stride = layout.learned_columns().len();
     let mut tasks = vec![Task {
-        regimen,
+        hyperparameters,
         partials,
         weights: words,
-        squares: word_squares,
+        accumulators: word_accumulators,
         piece: Piece::Words { rows, stride },
     }];
     tasks.extend(layout.blocks.iter().filter_map(|block| {
         let size = ..block.range().len();
         let piece = Piece::Block { block, transposed: backward.split_off_mut(size)? };
         Some(Task {
-            regimen,
+            hyperparameters,
             partials,
             weights: forward.split_off_mut(size)?,
-            squares: layer_squares.split_off_mut(size)?,
+            accumulators: layer_accumulators.split_off_mut(size)?,
             piece,
         })
     }));
@@ -59,10 +59,10 @@ enum Piece<'a> {
 }
 
 struct Task<'a> {
-    regimen: &'a Regimen,
+    hyperparameters: &'a Hyperparameters,
     partials: &'a [Partial],
     weights: &'a mut [f32],
-    squares: &'a mut [f32],
+    accumulators: &'a mut [f32],
     piece: Piece<'a>,
 }
 
@@ -71,8 +71,8 @@ impl pulp::WithSimd for Task<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { regimen, partials, weights, squares, piece } = self;
-        let (w, s) = (S::as_mut_simd_f32s(weights).0, S::as_mut_simd_f32s(squares).0);
+        let Self { hyperparameters, partials, weights, accumulators, piece } = self;
+        let (w, s) = (S::as_mut_simd_f32s(weights).0, S::as_mut_simd_f32s(accumulators).0);
         let gradients = |of: fn(&Partial) -> &[f32]| {
             partials.iter().map(|partial| S::as_simd_f32s(of(partial)).0).collect::<Vec<_>>()
         };
@@ -88,7 +88,7 @@ impl pulp::WithSimd for Task<'_> {
                     s,
                     &gradients(|partial| &partial.layers),
                     first,
-                    [regimen.rate, regimen.l2(block.tensor)],
+                    [hyperparameters.rate, hyperparameters.l2(block.tensor)],
                 );
                 if let Tensor::Weight(_) = block.tensor {
                     transpose::transpose(weights, transposed, block.columns, block.rows);
@@ -109,7 +109,7 @@ impl pulp::WithSimd for Task<'_> {
                         &mut s[at..],
                         &gradients,
                         place * stride,
-                        [regimen.rate, regimen.word_l2],
+                        [hyperparameters.rate, hyperparameters.word_l2],
                     );
                 }
             }
@@ -122,17 +122,19 @@ impl pulp::WithSimd for Task<'_> {
 fn adagrad<S: Simd>(
     simd: S,
     weights: &mut [S::f32s],
-    squares: &mut [S::f32s],
+    accumulators: &mut [S::f32s],
     gradients: &[&[S::f32s]],
     first: usize,
     [rate, l2]: [f32; 2],
 ) {
-    for (at, (w, s)) in weights.iter_mut().zip(squares).enumerate() {
-        let mut g = Lanes(simd, *w) * l2;
+    for (at, (w, s)) in weights.iter_mut().zip(accumulators).enumerate() {
+        let mut g = Register(simd, *w) * l2;
         for gradient in gradients {
-            g = g + Lanes(simd, gradient[first + at]);
+            g = g + Register(simd, gradient[first + at]);
         }
-        *s = g.mul_add(g, Lanes(simd, *s)).1;
-        *w = (Lanes(simd, *w) - g * rate / (Lanes(simd, simd.sqrt_f32s(*s)) + ADAGRAD_EPSILON)).1;
+        *s = g.mul_add(g, Register(simd, *s)).1;
+        *w = (Register(simd, *w)
+            - g * rate / (Register(simd, simd.sqrt_f32s(*s)) + ADAGRAD_EPSILON))
+            .1;
     }
 }

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
-const NO_ADAPTER: &str = "no GPU adapter was found; install your card's Vulkan driver, or for a \
-    software one on Debian and Ubuntu `apt install mesa-vulkan-drivers`, or use --backend cpu";
+const NO_ADAPTER: &str = "no GPU adapter was found: it takes your card's Vulkan driver, or a \
+    software one such as `mesa-vulkan-drivers` on Debian and Ubuntu";
 
 /// Lowers every adapter's limit on the size of a buffer, in bytes.
 const BUFFER_LIMIT: &str = "GBRNN_BUFFER_BYTES";
@@ -69,7 +69,10 @@ impl Adapter {
     pub fn find(query: Option<&str>) -> Result<Self> {
         let mut all = Self::all();
         let Some(query) = query else {
-            return all.into_iter().next().ok_or_else(|| Error::Gpu(NO_ADAPTER.into()));
+            return all
+                .into_iter()
+                .next()
+                .ok_or_else(|| Error::Gpu(Remedy::UseCpu.after(NO_ADAPTER)));
         };
         let names = all.iter().map(|adapter| (&*adapter.device, &*adapter.api)).collect_vec();
         Ok(all.swap_remove(select(&names, query)?))
@@ -91,7 +94,7 @@ fn select(adapters: &[(&str, &str)], query: &str) -> Result<usize> {
         [first, ..] if found.iter().map(|&at| adapters[at].1).all_unique() => return Ok(first),
         _ => "several adapters",
     };
-    Err(Error::Gpu(format!("--device {query} matches {matched}; `gbrnn devices` lists them")))
+    Err(Error::Gpu(Remedy::ChooseDevice.after(format!("the device `{query}` matches {matched}"))))
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::Adapter;
 use super::shaders::{Shader, Variant};
 use crate::backend::{BackendKind, DeviceInfo};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// A device that has not finished a submission by then hangs; a software one is given longer.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -81,7 +81,9 @@ impl Gpu {
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.handle.request_device(&descriptor))
-            .map_err(|error| Error::Gpu(format!("cannot open {}: {error}", adapter.device)))?;
+            .map_err(|error| {
+                Error::Gpu(Remedy::UseCpu.after(format!("cannot open {}: {error}", adapter.device)))
+            })?;
         let fault = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (fault.clone(), fault.clone());
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
@@ -195,9 +197,6 @@ impl Gpu {
 
     pub fn failure(&self, cause: impl ToString) -> Error {
         let cause = cause.to_string().split_whitespace().join(" ");
-        Error::Gpu(format!(
-            "{} failed: {cause}; try a smaller --batch-size, or --backend cpu",
-            self.adapter.device
-        ))
+        Error::Gpu(Remedy::ShrinkBatch.after(format!("{} failed: {cause}", self.adapter.device)))
     }
 }

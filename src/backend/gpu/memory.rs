@@ -11,11 +11,11 @@ use crate::model::Job;
 use crate::plan::{Layout, Mode, Program, zeros};
 
 /// Members whose buffers fit the same bindings, and so run in the same dispatches.
-pub struct Crew {
+pub struct MemberChunk {
     pub members: Range<usize>,
     model: wgpu::Buffer,
     pub parameters: wgpu::Buffer,
-    pub squares: wgpu::Buffer,
+    pub accumulators: wgpu::Buffer,
     pub gradients: wgpu::Buffer,
     pub losses: wgpu::Buffer,
     pub output: wgpu::Buffer,
@@ -24,8 +24,8 @@ pub struct Crew {
 }
 
 pub struct Memory {
-    pub crews: Vec<Crew>,
-    /// Crews take turns with the state.
+    pub chunks: Vec<MemberChunk>,
+    /// Chunks take turns with the state.
     state: wgpu::Buffer,
     fixed: wgpu::Buffer,
     bags: wgpu::Buffer,
@@ -40,22 +40,26 @@ pub struct Memory {
 impl Memory {
     /// Uploads the job.
     pub fn new(gpu: &Gpu, job: &Job, layout: &Layout, sizes: &Sizes) -> Self {
-        let crew = |first: usize| {
-            let members = first..job.members.len().min(first + sizes.crew);
+        let chunk = |first: usize| {
+            let members = first..job.members.len().min(first + sizes.chunk);
             let storage = |label, floats| gpu.storage(label, members.len() * floats);
             let parameters = storage("parameters", sizes.parameters);
-            let squares = storage("squares", if job.trains() { sizes.parameters } else { 0 });
+            let accumulators = storage("squares", if job.trains() { sizes.parameters } else { 0 });
             for (place, member) in members.clone().enumerate() {
                 let first = place * sizes.parameters;
                 gpu.write(&parameters, first, &layout.pack(&job.members[member], job.trains()));
                 if job.trains() {
-                    gpu.write(&squares, first, &layout.pack(&job.first_squares(member), true));
+                    gpu.write(
+                        &accumulators,
+                        first,
+                        &layout.pack(&job.initial_accumulators(member), true),
+                    );
                 }
             }
-            Crew {
+            MemberChunk {
                 model: gpu.uniform("model", size_of::<Model>()),
                 parameters,
-                squares,
+                accumulators,
                 gradients: storage("gradients", sizes.gradients),
                 losses: storage("losses", sizes.losses),
                 output: storage("output", sizes.output),
@@ -66,8 +70,8 @@ impl Memory {
         let mut memory = Self {
             fixed: gpu.storage("fixed vectors", sizes.fixed),
             bags: gpu.storage("bags", sizes.bags),
-            crews: (0..job.members.len()).step_by(sizes.crew).map(crew).collect(),
-            state: gpu.storage("state", sizes.crew * sizes.state),
+            chunks: (0..job.members.len()).step_by(sizes.chunk).map(chunk).collect(),
+            state: gpu.storage("state", sizes.chunk * sizes.state),
             mode: None,
             ops: gpu.storage("ops", 0),
             blocks: gpu.storage("blocks", 0),
@@ -86,20 +90,21 @@ impl Memory {
     /// Replaces the word tables by those of another job that `sizes` suit. The layers stay.
     pub fn replace_words(&mut self, gpu: &Gpu, job: &Job, layout: &Layout, sizes: &Sizes) {
         self.write_vocabulary(gpu, job, layout);
-        for crew in &self.crews {
-            for (place, weights) in job.members[crew.members.clone()].iter().enumerate() {
+        for chunk in &self.chunks {
+            for (place, weights) in job.members[chunk.members.clone()].iter().enumerate() {
                 let mut rows = zeros(0);
                 layout.append_learned(weights, &mut rows);
-                gpu.write(&crew.parameters, place * sizes.parameters + sizes.learned, &rows);
+                gpu.write(&chunk.parameters, place * sizes.parameters + sizes.learned, &rows);
             }
         }
     }
 
     /// Tells the shaders which job and program the next dispatches run.
     pub fn describe(&mut self, gpu: &Gpu, job: &Job, program: &Program, sizes: &Sizes) {
-        for crew in &self.crews {
-            let regimens = job.regimens.get(crew.members.clone()).unwrap_or_default();
-            gpu.write(&crew.model, 0, &[Model::new(job, program, sizes, regimens)]);
+        for chunk in &self.chunks {
+            let hyperparameters =
+                job.hyperparameters.get(chunk.members.clone()).unwrap_or_default();
+            gpu.write(&chunk.model, 0, &[Model::new(job, program, sizes, hyperparameters)]);
         }
         if self.mode.replace(program.mode) != Some(program.mode) {
             let upload = |label, words: &[u32]| {
@@ -127,26 +132,26 @@ impl Memory {
     }
 
     fn rebind(&mut self, gpu: &Gpu) {
-        for index in 0..self.crews.len() {
-            let bind = |shader| self.bind(gpu, &self.crews[index], shader);
-            self.crews[index].bind_groups = Shader::ALL.map(bind).into();
+        for index in 0..self.chunks.len() {
+            let bind = |shader| self.bind(gpu, &self.chunks[index], shader);
+            self.chunks[index].bind_groups = Shader::ALL.map(bind).into();
         }
     }
 
-    fn bind(&self, gpu: &Gpu, crew: &Crew, shader: Shader) -> wgpu::BindGroup {
+    fn bind(&self, gpu: &Gpu, chunk: &MemberChunk, shader: Shader) -> wgpu::BindGroup {
         let entry = |(binding, _): (Binding, bool)| {
             let buffer = match binding {
-                Binding::Model => &crew.model,
+                Binding::Model => &chunk.model,
                 Binding::Dispatch => &self.dispatches,
                 Binding::Plan => &self.plan,
-                Binding::Parameters => &crew.parameters,
+                Binding::Parameters => &chunk.parameters,
                 Binding::State => &self.state,
-                Binding::Gradients => &crew.gradients,
-                Binding::Squares => &crew.squares,
+                Binding::Gradients => &chunk.gradients,
+                Binding::Accumulators => &chunk.accumulators,
                 Binding::Bags => &self.bags,
                 Binding::Fixed => &self.fixed,
-                Binding::Losses => &crew.losses,
-                Binding::Output => &crew.output,
+                Binding::Losses => &chunk.losses,
+                Binding::Output => &chunk.output,
                 Binding::Ops => &self.ops,
                 Binding::Blocks => &self.blocks,
             };
@@ -163,25 +168,25 @@ impl Memory {
         })
     }
 
-    /// Reads the first `count` of each member's `share` of floats in one of the crews' buffers.
+    /// Reads the first `count` of each member's `share` of floats in one of the chunks' buffers.
     pub fn read(
         &self,
         gpu: &Gpu,
-        buffer: fn(&Crew) -> &wgpu::Buffer,
+        buffer: fn(&MemberChunk) -> &wgpu::Buffer,
         share: usize,
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
         let places = self
-            .crews
+            .chunks
             .iter()
-            .flat_map(|crew| (0..crew.members.len()).map(move |place| (crew, place)));
-        places.map(|(crew, place)| gpu.read(buffer(crew), place * share, count)).collect()
+            .flat_map(|chunk| (0..chunk.members.len()).map(move |place| (chunk, place)));
+        places.map(|(chunk, place)| gpu.read(buffer(chunk), place * share, count)).collect()
     }
 
     pub fn bytes(&self) -> u64 {
-        let crews = self.crews.iter();
-        let own = crews.flat_map(|c| {
-            [&c.model, &c.parameters, &c.squares, &c.gradients, &c.losses, &c.output]
+        let chunks = self.chunks.iter();
+        let own = chunks.flat_map(|c| {
+            [&c.model, &c.parameters, &c.accumulators, &c.gradients, &c.losses, &c.output]
         });
         let shared = [&self.state, &self.fixed, &self.bags, &self.plan, &self.dispatches];
         own.chain(shared).map(wgpu::Buffer::size).sum()

@@ -4,11 +4,11 @@
 mod adapter;
 mod device;
 mod memory;
-mod setup;
+mod recorder;
 mod shaders;
 mod sizes;
+mod specialization;
 mod staging;
-mod stream;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -20,18 +20,18 @@ use bytemuck::Zeroable;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Limits, Profile, Schedule, Tuning, Watch};
+use super::{Engine, Limits, Profile, ProfilingMode, Schedule, Tuning};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{Layout, Mode, Part, Partition, Plan, Planner, Program, Scratch, range};
 pub use adapter::Adapter;
 pub use device::Gpu;
 use memory::Memory;
-use setup::Setup;
+use recorder::Recorder;
 use shaders::Shader;
 pub use shaders::Variant;
 use sizes::Sizes;
-use stream::Stream;
+use specialization::Specialization;
 use tiles::{MOST_GROUPS, Tiler, Tiles};
 use uniforms::Dispatch;
 
@@ -61,11 +61,11 @@ pub struct GpuEngine {
     limits: Limits,
     layout: Layout,
     sizes: Sizes,
-    setup: Setup,
+    specialization: Specialization,
     planner: Planner,
     /// For each planning thread.
     steps: Vec<(Scratch, Vec<Step>)>,
-    stream: Stream,
+    recorder: Recorder,
     step: u32,
     /// Updates submitted since the losses were reset.
     updates: u32,
@@ -85,7 +85,7 @@ impl Gpu {
 /// The pipelines that run a job on a Vulkan card.
 pub fn variants(job: &Job, tuning: Tuning) -> Vec<Variant> {
     let mode = if job.trains() { Mode::Train } else { Mode::Infer(Output::Probabilities) };
-    Setup::new(job, &Layout::new(job.shape, 4), tuning).variants(mode, true)
+    Specialization::new(job, &Layout::new(job.shape, 4), tuning).variants(mode, true)
 }
 
 /// The grid of 64-thread workgroups that has at least so many threads.
@@ -109,12 +109,12 @@ impl GpuEngine {
             gpu: gpu.clone(),
             job: job.clone(),
             limits,
-            setup: Setup::new(job, &layout, tuning),
+            specialization: Specialization::new(job, &layout, tuning),
             layout,
             sizes,
             planner: Planner::new(job),
             steps: Vec::new(),
-            stream: Stream::new(gpu.clone(), memory, budget),
+            recorder: Recorder::new(gpu.clone(), memory, budget),
             step: 0,
             updates: 0,
         })
@@ -129,11 +129,12 @@ impl GpuEngine {
         mut record: impl FnMut(&mut Self, &Step) -> Result<()>,
     ) -> Result<()> {
         let program = Program::new(self.layout.clone(), mode);
-        let variants = self.setup.variants(mode, self.gpu.needs_coherent()).into_iter();
-        self.stream.pipelines = variants.map(|it| (it.shader, self.gpu.pipeline(it))).collect();
-        self.stream.memory.describe(&self.gpu, &self.job, &program, &self.sizes);
-        let tiler = Tiler::new(&self.setup, &program, self.sizes.crew, self.limits.staged_rows);
-        let Tuning { schedule, trees, .. } = self.setup.tuning;
+        let variants = self.specialization.variants(mode, self.gpu.needs_coherent()).into_iter();
+        self.recorder.pipelines = variants.map(|it| (it.shader, self.gpu.pipeline(it))).collect();
+        self.recorder.memory.describe(&self.gpu, &self.job, &program, &self.sizes);
+        let tiler =
+            Tiler::new(&self.specialization, &program, self.sizes.chunk, self.limits.staged_rows);
+        let Tuning { schedule, trees, .. } = self.specialization.tuning;
         let partition = Partition {
             slots: self.sizes.slots,
             workers: 1,
@@ -155,21 +156,21 @@ impl GpuEngine {
                 }
             });
             for (step, batch) in steps.iter().flat_map(|(_, steps)| steps).zip(wave) {
-                let profile = &mut self.stream.profile;
-                if profile.watch == Watch::Work {
+                let profile = &mut self.recorder.profile;
+                if profile.mode == ProfilingMode::Work {
                     profile.levels += self.planner.levels(batch);
                     for (part, tiles) in step.parts() {
                         // The leaves, and in prediction the export, count as a tile each.
                         profile.serial_tiles += if mode == Mode::Train { 1 } else { 2 };
                         tiler.count(&program, tiles, profile);
-                        self.setup.count_gradients(&program, part, profile);
+                        self.specialization.count_gradients(&program, part, profile);
                     }
                 }
                 record(self, step)?;
             }
         }
         self.steps = steps;
-        self.stream.submit()
+        self.recorder.submit()
     }
 
     /// Records the passes of a part, and then its gradients or, in prediction, the export of
@@ -181,12 +182,12 @@ impl GpuEngine {
         header: Dispatch,
         width: Option<usize>,
     ) -> Result<()> {
-        let Self { stream, setup, layout, sizes, .. } = self;
-        stream.release_tables()?;
+        let Self { recorder, specialization, layout, sizes, .. } = self;
+        recorder.release_tables()?;
         let header = Dispatch {
-            keys: stream.table(&part.keys),
-            entries: stream.table(&part.entries),
-            tiles: stream.table(&tiles.tiles),
+            keys: recorder.table(&part.keys),
+            entries: recorder.table(&part.entries),
+            tiles: recorder.table(&tiles.tiles),
             ..header
         };
         let over = |[first, end]: [u32; 2]| Dispatch {
@@ -197,29 +198,29 @@ impl GpuEngine {
         let at = |items, terms| Dispatch { items, terms, ..header };
         let [groups, ranges, words, word_uses] =
             [&tiles.groups, &part.gradients, &part.words, &part.word_uses]
-                .map(|table| stream.table(table));
+                .map(|table| recorder.table(table));
         let gradients = [
-            (Shader::Gradient, &setup.gradient_tiles),
-            (Shader::NarrowGradient, &setup.narrow_tiles),
+            (Shader::Gradient, &specialization.gradient_tiles),
+            (Shader::NarrowGradient, &specialization.narrow_tiles),
         ];
         let gradients = width
             .is_none()
-            .then(|| gradients.map(|(shader, tiles)| (shader, tiles.len(), stream.table(tiles))));
+            .then(|| gradients.map(|(shader, tiles)| (shader, tiles.len(), recorder.table(tiles))));
         let flops = part.keys.len() * sizes.node_flops;
         let gradient_flops = if width.is_some() { 0 } else { flops / 3 };
 
-        for crew in 0..stream.memory.crews.len() {
+        for chunk in 0..recorder.memory.chunks.len() {
             let grid = flat_grid(range(part.leaf_entries).len() * layout.shape.up().div_ceil(4));
-            stream.dispatch(Shader::Leaves, crew, grid, over(part.leaf_entries), 0)?;
+            recorder.dispatch(Shader::Leaves, chunk, grid, over(part.leaf_entries), 0)?;
             for launch in &tiles.launches {
                 let grid = [launch.groups.len(), launch.across];
                 let cost = (flops - gradient_flops) / tiles.groups.len() * launch.groups.len();
                 let header = |skipped| at(groups + launch.groups.start as u32 + skipped, 0);
-                stream.dispatch_within_budget(launch.shader, crew, grid, header, cost)?;
+                recorder.dispatch_within_budget(launch.shader, chunk, grid, header, cost)?;
             }
             if let Some(width) = width {
                 let grid = flat_grid(part.targets.len() * width);
-                stream.dispatch(Shader::Export, crew, grid, over(part.target_entries), 0)?;
+                recorder.dispatch(Shader::Export, chunk, grid, over(part.target_entries), 0)?;
                 continue;
             }
             // The first that has any work is charged for both.
@@ -227,15 +228,21 @@ impl GpuEngine {
             for &(shader, count, table) in gradients.iter().flatten().filter(|it| it.1 > 0) {
                 let header = |skipped| at(table + skipped, ranges);
                 let cost = std::mem::take(&mut cost);
-                stream.dispatch_within_budget(shader, crew, [count, sizes.splits], header, cost)?;
+                recorder.dispatch_within_budget(
+                    shader,
+                    chunk,
+                    [count, sizes.splits],
+                    header,
+                    cost,
+                )?;
             }
             let count = part.words.len() - 1;
             for first in (0..count).step_by(MOST_GROUPS) {
                 let grid =
                     [(count - first).min(MOST_GROUPS), layout.learned_columns().len().div_ceil(32)];
-                stream.dispatch(
+                recorder.dispatch(
                     Shader::WordGradient,
-                    crew,
+                    chunk,
                     grid,
                     at(words + first as u32, word_uses),
                     0,
@@ -262,44 +269,54 @@ impl GpuEngine {
     }
 
     fn record_update(&mut self, plan: &Plan) -> Result<()> {
-        let Self { stream, setup, layout, .. } = self;
-        let layers = Dispatch { items: stream.table(&setup.update_tiles), ..Dispatch::zeroed() };
+        let Self { recorder, specialization, layout, .. } = self;
+        let layers =
+            Dispatch { items: recorder.table(&specialization.update_tiles), ..Dispatch::zeroed() };
         let count = plan.word_rows.len();
         let words =
-            Dispatch { items: stream.table(&plan.word_rows), count: count as u32, ..layers };
+            Dispatch { items: recorder.table(&plan.word_rows), count: count as u32, ..layers };
         let grid = flat_grid(count * layout.learned_columns().len() / 4);
-        for crew in 0..stream.memory.crews.len() {
-            stream.dispatch(Shader::Update, crew, [setup.update_tiles.len(), 1], layers, 0)?;
-            stream.dispatch(Shader::WordUpdate, crew, grid, words, 0)?;
+        for chunk in 0..recorder.memory.chunks.len() {
+            recorder.dispatch(
+                Shader::Update,
+                chunk,
+                [specialization.update_tiles.len(), 1],
+                layers,
+                0,
+            )?;
+            recorder.dispatch(Shader::WordUpdate, chunk, grid, words, 0)?;
         }
-        self.updates += u32::from(stream.profile.watch != Watch::HostOnly);
+        self.updates += u32::from(recorder.profile.mode != ProfilingMode::HostOnly);
         Ok(())
     }
 
     /// Waits for all work, and reads the first `count` floats of each member's `share` of a buffer.
     fn read(
         &mut self,
-        buffer: fn(&memory::Crew) -> &wgpu::Buffer,
+        buffer: fn(&memory::MemberChunk) -> &wgpu::Buffer,
         share: usize,
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
-        self.stream.flush()?;
-        self.stream.memory.read(&self.gpu, buffer, share, count)
+        self.recorder.flush()?;
+        self.recorder.memory.read(&self.gpu, buffer, share, count)
     }
 
-    fn unpack(&mut self, buffer: fn(&memory::Crew) -> &wgpu::Buffer) -> Result<Vec<Weights>> {
+    fn unpack(
+        &mut self,
+        buffer: fn(&memory::MemberChunk) -> &wgpu::Buffer,
+    ) -> Result<Vec<Weights>> {
         let members = self.read(buffer, self.sizes.parameters, self.sizes.parameters)?;
         let (rows, training) = (self.job.learned_rows(), self.job.trains());
         Ok(members.iter().map(|floats| self.layout.unpack(floats, rows, training)).collect())
     }
 
-    fn clear(&self, buffer: fn(&memory::Crew) -> &wgpu::Buffer) {
+    fn clear(&self, buffer: fn(&memory::MemberChunk) -> &wgpu::Buffer) {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-        self.stream
+        self.recorder
             .memory
-            .crews
+            .chunks
             .iter()
-            .for_each(|crew| encoder.clear_buffer(buffer(crew), 0, None));
+            .for_each(|chunk| encoder.clear_buffer(buffer(chunk), 0, None));
         self.gpu.queue.submit([encoder.finish()]);
     }
 }
@@ -307,10 +324,10 @@ impl GpuEngine {
 impl Engine for GpuEngine {
     fn load(&mut self, job: &Arc<Job>) -> Result<()> {
         if !self.sizes.suit(job, &self.layout) {
-            *self = Self::new(&self.gpu, job, self.setup.tuning, self.limits)?;
+            *self = Self::new(&self.gpu, job, self.specialization.tuning, self.limits)?;
             return Ok(());
         }
-        self.stream.memory.replace_words(&self.gpu, job, &self.layout, &self.sizes);
+        self.recorder.memory.replace_words(&self.gpu, job, &self.layout, &self.sizes);
         self.planner = Planner::new(job);
         self.job = job.clone();
         self.gpu.healthy()
@@ -329,14 +346,14 @@ impl Engine for GpuEngine {
 
     fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
         let mut rows = Vec::new();
-        self.clear(|crew| &crew.gradients);
+        self.clear(|chunk| &chunk.gradients);
         self.run(Mode::Train, &[batch], |engine, step| {
             rows.clone_from(&step.plan.word_rows);
             engine.record_gradients(step)
         })?;
         let members =
-            self.read(|crew| &crew.gradients, self.sizes.gradients, self.sizes.gradients)?;
-        self.clear(|crew| &crew.gradients);
+            self.read(|chunk| &chunk.gradients, self.sizes.gradients, self.sizes.gradients)?;
+        self.clear(|chunk| &chunk.gradients);
         let unpack = |buffer: &Vec<f32>| {
             let (layers, words) = buffer.split_at(self.sizes.splits * self.layout.size);
             let mut gradient = Weights::zeros(&self.job.shape, self.job.learned_rows());
@@ -355,14 +372,14 @@ impl Engine for GpuEngine {
         let width = output.width(&self.job.shape);
         let mut tables = vec![Vec::new(); self.job.members.len()];
         let mut collect = |engine: &mut Self, rows: usize| -> Result<()> {
-            let members = engine.read(|crew| &crew.output, engine.sizes.output, rows * width)?;
+            let members = engine.read(|chunk| &chunk.output, engine.sizes.output, rows * width)?;
             // Probabilities add up to 1, so a row of zeros is one that no shader wrote.
             let is_blank = |row: &[f32]| row[..engine.job.shape.classes].iter().all(|&p| p == 0.0);
-            let ran = engine.stream.profile.watch != Watch::HostOnly;
+            let ran = engine.recorder.profile.mode != ProfilingMode::HostOnly;
             if ran && members.iter().any(|values| values.chunks(width).any(is_blank)) {
                 return Err(engine.gpu.failure(DROPPED));
             }
-            engine.clear(|crew| &crew.output);
+            engine.clear(|chunk| &chunk.output);
             tables.iter_mut().zip(members).for_each(|(table, values)| table.extend(values));
             Ok(())
         };
@@ -384,7 +401,7 @@ impl Engine for GpuEngine {
     }
 
     fn losses(&mut self) -> Result<Vec<f64>> {
-        let members = self.read(|crew| &crew.losses, self.sizes.losses, self.sizes.losses)?;
+        let members = self.read(|chunk| &chunk.losses, self.sizes.losses, self.sizes.losses)?;
         let total = |sums: &Vec<f32>| match sums.split_last() {
             Some((updates, sums)) if updates.to_bits() == self.updates => {
                 Ok(sums.iter().copied().map(f64::from).sum())
@@ -395,22 +412,24 @@ impl Engine for GpuEngine {
     }
 
     fn reset_losses(&mut self) {
-        self.clear(|crew| &crew.losses);
+        self.clear(|chunk| &chunk.losses);
         self.updates = 0;
     }
 
     fn weights(&mut self) -> Result<Vec<Weights>> {
-        self.unpack(|crew| &crew.parameters)
+        self.unpack(|chunk| &chunk.parameters)
     }
 
-    fn squares(&mut self) -> Result<Vec<Weights>> {
-        self.unpack(|crew| &crew.squares)
+    fn accumulators(&mut self) -> Result<Vec<Weights>> {
+        self.unpack(|chunk| &chunk.accumulators)
     }
 
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
-        for crew in &self.stream.memory.crews {
-            for (place, stored) in members[crew.members.clone()].iter().enumerate() {
-                for (buffer, weights) in [&crew.parameters, &crew.squares].into_iter().zip(stored) {
+        for chunk in &self.recorder.memory.chunks {
+            for (place, stored) in members[chunk.members.clone()].iter().enumerate() {
+                for (buffer, weights) in
+                    [&chunk.parameters, &chunk.accumulators].into_iter().zip(stored)
+                {
                     self.gpu.write(
                         buffer,
                         place * self.sizes.parameters,
@@ -422,8 +441,8 @@ impl Engine for GpuEngine {
         self.step = steps as u32;
     }
 
-    fn take_profile(&mut self, watch: Watch) -> Profile {
-        let profile = std::mem::replace(&mut self.stream.profile, Profile::new(watch));
-        Profile { device_bytes: self.stream.memory.bytes(), ..profile }
+    fn take_profile(&mut self, mode: ProfilingMode) -> Profile {
+        let profile = std::mem::replace(&mut self.recorder.profile, Profile::new(mode));
+        Profile { device_bytes: self.recorder.memory.bytes(), ..profile }
     }
 }

@@ -25,7 +25,7 @@ pub enum Binding {
     Parameters,
     State,
     Gradients,
-    Squares,
+    Accumulators,
     Bags,
     Fixed,
     Losses,
@@ -82,8 +82,8 @@ impl Shader {
             Self::Export => (&[State], &[Output]),
             Self::Gradient | Self::NarrowGradient => (&[State, Blocks], &[Gradients]),
             Self::WordGradient => (&[State], &[Gradients]),
-            Self::Update => (&[Blocks], &[Parameters, Gradients, Squares, Losses]),
-            Self::WordUpdate => (&[], &[Parameters, Gradients, Squares]),
+            Self::Update => (&[Blocks], &[Parameters, Gradients, Accumulators, Losses]),
+            Self::WordUpdate => (&[], &[Parameters, Gradients, Accumulators]),
         };
         let reads = [Model, Dispatch, Plan].iter().chain(reads).map(|&binding| (binding, false));
         reads.chain(writes.iter().map(|&binding| (binding, true)))

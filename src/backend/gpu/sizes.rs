@@ -3,7 +3,7 @@
 use super::tiles::LOOP_BUDGET;
 use crate::model::{Job, Output};
 use crate::plan::Layout;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// More partial weight gradients than this cost more to add up than they gain.
 const MOST_SPLITS: usize = 32;
@@ -19,7 +19,7 @@ pub struct Sizes {
     batch_slots: usize,
     pub splits: usize,
     /// The members whose shares fit one binding together, and whose work fits one part.
-    pub crew: usize,
+    pub chunk: usize,
     /// Where the learned rows start in the parameters.
     pub learned: usize,
     pub parameters: usize,
@@ -74,7 +74,7 @@ impl Sizes {
             fixed: with_room(fixed, binding),
             bags: with_room(bags, binding),
             splits,
-            crew: job.members.len().min(part_flops / (slots * node_flops)).max(1),
+            chunk: job.members.len().min(part_flops / (slots * node_flops)).max(1),
             learned,
             parameters: learned + with_room(learned_rows, learned_limit),
             gradients: if training { splits * layout.size + word_gradients } else { 0 },
@@ -91,7 +91,7 @@ impl Sizes {
             ("a member", sizes.parameters.max(sizes.gradients)),
         ] {
             fits(what, floats, binding)?;
-            sizes.crew = sizes.crew.min(binding / floats);
+            sizes.chunk = sizes.chunk.min(binding / floats);
         }
         Ok(sizes)
     }
@@ -129,9 +129,9 @@ fn fits(what: &str, floats: usize, binding: usize) -> Result<()> {
     if floats <= binding {
         return Ok(());
     }
-    Err(Error::TooLarge(format!(
+    Err(Error::TooLarge(Remedy::UseCpu.after(format!(
         "{what} needs {} bytes in one buffer, and this adapter's limit is {}",
         4 * floats,
         4 * binding
-    )))
+    ))))
 }

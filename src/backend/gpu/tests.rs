@@ -21,7 +21,7 @@ fn all_variants() -> Vec<Variant> {
     let modes = [Mode::Train, Mode::Infer(Output::Vectors)];
     let variants = |(schedule, mode)| {
         let tuning = Tuning { schedule, ..Tuning::candidates(&job)[0] };
-        Setup::new(&job, &layout, tuning).variants(mode, true)
+        Specialization::new(&job, &layout, tuning).variants(mode, true)
     };
     itertools::iproduct!([Schedule::Fused, Schedule::Wide], modes)
         .flat_map(variants)
@@ -123,8 +123,8 @@ fn host_profile(batch_size: usize) -> (Profile, f64) {
     let job = workload.unwrap().job;
     let program = Program::new(Layout::new(job.shape, 4), Mode::Train);
     let tuning = Tuning::candidates(&job)[0];
-    let setup = Setup::new(&job, &program.layout, tuning);
-    let tiler = Tiler::new(&setup, &program, 1, None);
+    let specialization = Specialization::new(&job, &program.layout, tuning);
+    let tiler = Tiler::new(&specialization, &program, 1, None);
     let trees = if tuning.schedule == Schedule::Fused { tuning.trees } else { usize::MAX };
     let partition = Partition { slots: 1 << 20, workers: 1, trees, splits: 8 };
     let planner = Planner::new(&job);
@@ -135,7 +135,7 @@ fn host_profile(batch_size: usize) -> (Profile, f64) {
         planner.plan(&program, &partition, batch, &mut Scratch::default(), &mut plan);
         tiler.tile(&plan.parts()[0], &mut tiles);
         tiler.count(&program, &tiles, &mut profile);
-        setup.count_gradients(&program, &plan.parts()[0], &mut profile);
+        specialization.count_gradients(&program, &plan.parts()[0], &mut profile);
         profile.levels += planner.levels(batch);
     }
     (profile, (order.len() / batch_size) as f64)
@@ -159,37 +159,37 @@ fn a_fused_step_takes_few_dispatches_and_allocates_nothing() {
     let tuning = Tuning::candidates(&job)[0];
     let mut engine = gpu().start_tuned(&job, tuning).unwrap();
     let batch = (0..30).collect_vec();
-    engine.take_profile(Watch::HostOnly);
+    engine.take_profile(ProfilingMode::HostOnly);
     let [first, second] = [(); 2].map(|()| {
         engine.train(&[&batch]).unwrap();
-        engine.take_profile(Watch::HostOnly)
+        engine.take_profile(ProfilingMode::HostOnly)
     });
     assert!(tuning.schedule == Schedule::Fused && (5..=10).contains(&second.dispatches));
     assert_eq!(first.device_bytes, second.device_bytes);
 }
 
 /// Jobs that predict with the same layers, on other sentences and words.
-fn stream() -> [Job; 3] {
+fn job_sequence() -> [Job; 3] {
     let jobs = [(1, 25), (2, 40), (3, 400)]
         .map(|(seed, words)| Case { seed, words, members: 2, ..BASE }.job());
     let layers = jobs[0].members.clone();
     jobs.map(|job| {
         let members =
             layers.iter().zip(&job.members).map(|(a, b)| a.with_learned(b.learned.clone()));
-        Job { members: members.collect(), regimens: Vec::new(), ..job }
+        Job { members: members.collect(), hyperparameters: Vec::new(), ..job }
     })
 }
 
 #[test]
 fn a_stream_keeps_its_buffers_until_it_outgrows_them() {
     let backend = gpu();
-    let jobs = stream().map(Arc::new);
+    let jobs = job_sequence().map(Arc::new);
     let mut engine =
         GpuEngine::new(backend.gpu().unwrap(), &jobs[0], Tuning::CPU, Limits::default()).unwrap();
-    let parameters = engine.stream.memory.crews[0].parameters.clone();
+    let parameters = engine.recorder.memory.chunks[0].parameters.clone();
     let kept = jobs.map(|job| {
         engine.load(&job).unwrap();
-        engine.stream.memory.crews[0].parameters == parameters
+        engine.recorder.memory.chunks[0].parameters == parameters
     });
     assert_eq!(kept, [true, true, false]);
 }
@@ -198,7 +198,7 @@ fn a_stream_keeps_its_buffers_until_it_outgrows_them() {
 fn a_stream_gives_the_answers_of_fresh_engines() {
     for backend in [gpu(), Backend::default()] {
         let mut session = Session::default();
-        for job in stream() {
+        for job in job_sequence() {
             let infer = |session: &mut Session| {
                 session.infer(&backend, job.clone(), &[&[0, 1, 2, 3]], Output::Vectors).unwrap().0
             };
@@ -218,7 +218,7 @@ fn a_job_over_the_binding_limit_is_split_by_members_and_by_sentences() {
     let engine = GpuEngine::new(gpu().gpu().unwrap(), &job, Tuning::CPU, limits).unwrap();
     let nodes: usize =
         job.sentences[..job.batch_size].iter().map(|sentence| sentence.tree.nodes().len()).sum();
-    assert!(engine.sizes.crew < job.members.len() && 2 * engine.sizes.slots < nodes);
+    assert!(engine.sizes.chunk < job.members.len() && 2 * engine.sizes.slots < nodes);
 }
 
 #[test]
@@ -356,11 +356,13 @@ fn one_huge_tree_is_cut_into_submissions_within_the_budget() {
     let backend = gpu();
     let job = Arc::new(Case { dimensions: [200, 40, 240], labelled: 1.0, ..case }.job());
     let mut engine = backend.start_tuned(&job, backend.tuning(&job)).unwrap();
-    engine.take_profile(Watch::HostOnly);
+    engine.take_profile(ProfilingMode::HostOnly);
     engine.train(&[&[0]]).unwrap();
     let budget =
         if backend.gpu().unwrap().adapter.discrete { DISCRETE_BUDGET } else { INTEGRATED_BUDGET };
-    assert!((1..=budget).contains(&engine.take_profile(Watch::Nothing).heaviest_submission));
+    assert!(
+        (1..=budget).contains(&engine.take_profile(ProfilingMode::Nothing).heaviest_submission)
+    );
 }
 
 #[test]
@@ -371,7 +373,7 @@ fn dispatches_that_are_cut_give_the_same_gradients() {
         let tuning = Tuning { schedule: Schedule::Wide, ..backend.tuning(&job) };
         let mut engine =
             GpuEngine::new(backend.gpu().unwrap(), &job, tuning, Limits::default()).unwrap();
-        engine.stream.budget = budget;
+        engine.recorder.budget = budget;
         engine.gradients(&[0, 1, 2, 3]).unwrap()
     });
     assert!(whole == cut);

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::setup::Setup;
 use super::shaders::Shader;
+use super::specialization::Specialization;
 use super::staging::Staging;
 use crate::backend::{Profile, Schedule};
 use crate::plan::{Kernel, Op, Pair, Part, Program, Run, range};
@@ -18,8 +18,8 @@ pub const MOST_GROUPS: usize = 65_535;
 
 /// More splits of the inner dimension cost more to add up than they gain.
 const MOST_SPLITS: usize = 16;
-/// Teams of 4 rows in a tile, so that a count of rows fits a byte.
-const MOST_TEAMS: usize = 60;
+/// Row groups of 4 rows in a tile, so that a count of rows fits a byte.
+const MOST_ROW_GROUPS: usize = 60;
 /// A level is staged once it has the rows for so many tiles, over all members. Fewer would leave
 /// most of a card idle for the long time that such a tile takes.
 const FEWEST_STAGED_TILES: usize = 16;
@@ -28,7 +28,7 @@ const SPREAD: usize = 64;
 /// Under the wide schedule the classifier has at least so many splits, whose loads fill a cache line.
 const CLASSIFIER_SPLITS: usize = 8;
 
-/// What a workgroup does between two barriers. `shaders/fused.wgsl` explains its teams.
+/// What a workgroup does between two barriers. `shaders/fused.wgsl` explains its row groups.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct Tile {
@@ -41,7 +41,7 @@ pub struct Tile {
     flags: u8,
 }
 
-/// Flags: teams have 8 rows, not 4; the op is the classifier.
+/// Flags: row groups have 8 rows, not 4; the op is the classifier.
 const TALL: u8 = 1;
 const CLASSIFIER: u8 = 2;
 
@@ -77,9 +77,9 @@ pub struct Tiles {
 struct Fit {
     /// An empty tile for it.
     blank: Tile,
-    /// By the teams of a tile, from 0 to the most that fit: its splits, and a bound on the loop
+    /// By the row groups of a tile, from 0 to the most that fit: its splits, and a bound on the loop
     /// iterations of a thread.
-    by_teams: Vec<(u8, u32)>,
+    by_row_groups: Vec<(u8, u32)>,
     /// The workgroups of `wide` across its columns, if that suits it.
     across: Option<usize>,
 }
@@ -98,22 +98,22 @@ pub struct Tiler {
 impl Tiler {
     /// `members` run in each dispatch. `staged_rows` replaces the usual threshold.
     pub fn new(
-        setup: &Setup,
+        specialization: &Specialization,
         program: &Program,
         members: usize,
         staged_rows: Option<usize>,
     ) -> Self {
-        let threads = setup.threads;
-        let schedule = setup.tuning.schedule;
+        let threads = specialization.threads;
+        let schedule = specialization.tuning.schedule;
         let fit = |op: &Op| {
             let lanes = op.columns / 4;
             let depth = op.depth.div_ceil(4);
             let is_classifier = op.kernel == Kernel::Classify;
             let least_splits =
                 if is_classifier && schedule == Schedule::Wide { CLASSIFIER_SPLITS } else { 1 };
-            let most_teams = (threads / lanes / least_splits).clamp(1, MOST_TEAMS);
-            let cost = |teams: usize| {
-                let splits = (threads / lanes / teams.max(1)).min(depth).min(MOST_SPLITS);
+            let most_row_groups = (threads / lanes / least_splits).clamp(1, MOST_ROW_GROUPS);
+            let cost = |row_groups: usize| {
+                let splits = (threads / lanes / row_groups.max(1)).min(depth).min(MOST_SPLITS);
                 let iterations = if is_classifier {
                     let steps = classifier_steps(program, lanes, splits);
                     6 * steps + 4_usize.div_ceil(splits) * lanes * (splits + 5) + 24
@@ -123,19 +123,21 @@ impl Tiler {
                 (splits as u8, iterations as u32)
             };
             let flags = if is_classifier { CLASSIFIER } else { 0 };
-            let staging = setup.wide.filter(|wide| !is_classifier && wide.suits([depth, lanes]));
+            let staging =
+                specialization.wide.filter(|wide| !is_classifier && wide.suits([depth, lanes]));
             Fit {
                 blank: Tile { lanes: lanes as u16, flags, ..Tile::default() },
-                by_teams: (0..=most_teams).map(cost).collect(),
+                by_row_groups: (0..=most_row_groups).map(cost).collect(),
                 across: staging.map(|wide| lanes.div_ceil(wide.width())),
             }
         };
-        let usual_rows = setup.wide.map_or(0, |wide| FEWEST_STAGED_TILES * 4 * wide.height());
+        let usual_rows =
+            specialization.wide.map_or(0, |wide| FEWEST_STAGED_TILES * 4 * wide.height());
         Self {
             schedule,
             threads,
-            tall: setup.is_tall(),
-            wide: setup.wide,
+            tall: specialization.is_tall(),
+            wide: specialization.wide,
             members,
             staged_rows: staged_rows.unwrap_or(usual_rows),
             fits: program.ops.iter().map(fit).collect(),
@@ -207,41 +209,42 @@ impl Tiler {
     }
 
     /// Fills tiles of `fused` with a phase, whose ops are all equally wide. A tile gets about
-    /// `wanted` teams of 4 rows, or as many as fit. `add` is also told its loop iterations.
+    /// `wanted` row groups of 4 rows, or as many as fit. `add` is also told its loop iterations.
     #[inline(always)]
     fn pack(&self, phase: &[Run], wanted: usize, mut add: impl FnMut(Tile, usize)) {
         let fit = &self.fits[phase[0].op as usize];
-        let fitting = fit.by_teams.len() - 1;
-        // The most teams that still have as many splits, so that few threads are idle.
+        let fitting = fit.by_row_groups.len() - 1;
+        // The most row groups that still have as many splits, so that few threads are idle.
         let capacity = if wanted < fitting { fitting / (fitting / wanted) } else { fitting };
-        let short_teams: usize = phase.iter().map(|run| range(run.entries).len().div_ceil(4)).sum();
-        let tall = self.tall && fit.blank.flags == 0 && short_teams.min(wanted) > fitting;
-        let capacity = if tall { capacity.min(MOST_TEAMS / 2) } else { capacity };
+        let short_row_groups: usize =
+            phase.iter().map(|run| range(run.entries).len().div_ceil(4)).sum();
+        let tall = self.tall && fit.blank.flags == 0 && short_row_groups.min(wanted) > fitting;
+        let capacity = if tall { capacity.min(MOST_ROW_GROUPS / 2) } else { capacity };
         let shift = 2 + u32::from(tall);
         let blank = Tile { flags: fit.blank.flags | if tall { TALL } else { 0 }, ..fit.blank };
 
-        let mut close = |tile: Tile, teams: usize| {
-            let costs = tile.runs().map(|(op, _)| self.fits[op].by_teams[teams]);
+        let mut close = |tile: Tile, row_groups: usize| {
+            let costs = tile.runs().map(|(op, _)| self.fits[op].by_row_groups[row_groups]);
             let (splits, iterations) = costs.fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
             add(Tile { splits, ..tile }, iterations as usize);
         };
-        let (mut tile, mut teams, mut place) = (blank, 0, 0);
+        let (mut tile, mut row_groups, mut place) = (blank, 0, 0);
         for run in phase {
             let [mut first, end] = run.entries;
             while first < end {
-                if teams == capacity || place == 2 {
-                    close(tile, teams);
-                    (tile, teams, place) = (blank, 0, 0);
+                if row_groups == capacity || place == 2 {
+                    close(tile, row_groups);
+                    (tile, row_groups, place) = (blank, 0, 0);
                 }
-                let rows = (end - first).min(((capacity - teams) as u32) << shift);
+                let rows = (end - first).min(((capacity - row_groups) as u32) << shift);
                 tile.firsts[place] = first;
                 tile.runs[place] = [rows as u8, run.op as u8];
-                teams += ((rows + (1 << shift) - 1) >> shift) as usize;
+                row_groups += ((rows + (1 << shift) - 1) >> shift) as usize;
                 first += rows;
                 place += 1;
             }
         }
-        close(tile, teams);
+        close(tile, row_groups);
     }
 
     /// Adds the work in `tiles`, idle threads included, and the tiles that run in turn.
@@ -308,7 +311,8 @@ mod tests {
         let job = case.job().into();
         let trees = if tuning.schedule == Schedule::Fused { tuning.trees } else { usize::MAX };
         let (program, plan) = plan(&job, mode, Partition { trees, ..WHOLE });
-        let tiler = Tiler::new(&Setup::new(&job, &program.layout, tuning), &program, 1, Some(20));
+        let tiler =
+            Tiler::new(&Specialization::new(&job, &program.layout, tuning), &program, 1, Some(20));
         let mut out = Tiles::default();
         for part in plan.parts() {
             tiler.tile(part, &mut out);
@@ -320,8 +324,11 @@ mod tests {
         }
         for tile in &out.tiles {
             let height = if tile.flags == TALL { 8 } else { 4 };
-            let teams: usize = tile.runs().map(|(_, entries)| entries.len().div_ceil(height)).sum();
-            assert!(teams * usize::from(tile.lanes) * usize::from(tile.splits) <= tiler.threads);
+            let row_groups: usize =
+                tile.runs().map(|(_, entries)| entries.len().div_ceil(height)).sum();
+            assert!(
+                row_groups * usize::from(tile.lanes) * usize::from(tile.splits) <= tiler.threads
+            );
         }
         out.launches.len()
     }

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::sizes::Sizes;
 use crate::limits;
 use crate::model::dropout::Dropout;
-use crate::model::{ADAGRAD_EPSILON, Job, Regimen, Tensor};
+use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Job, Tensor};
 use crate::plan::{self, End, Mode, Plane, Program};
 
 const NONE: u32 = u32::MAX;
@@ -143,8 +143,13 @@ pub fn blocks(program: &Program, sizes: &Sizes) -> Vec<Block> {
 }
 
 impl Model {
-    /// Describes `program` for the members that have these `regimens`.
-    pub fn new(job: &Job, program: &Program, sizes: &Sizes, regimens: &[Regimen]) -> Self {
+    /// Describes `program` for the members that have these `hyperparameters`.
+    pub fn new(
+        job: &Job,
+        program: &Program,
+        sizes: &Sizes,
+        hyperparameters: &[Hyperparameters],
+    ) -> Self {
         let layout = &program.layout;
         let plane = |plane| operand(program, sizes, plan::Operand { plane, end: End::Node });
         let mut model = Self {
@@ -168,13 +173,13 @@ impl Model {
             learned_bags: job.fixed_bags.starts.len() as u32,
             epsilon: ADAGRAD_EPSILON,
             values: [Plane::Up, Plane::Down].map(plane),
-            classifier_inputs: [Plane::SeenUp, Plane::SeenDown].map(plane),
+            classifier_inputs: [Plane::ClassifierUp, Plane::ClassifierDown].map(plane),
             deltas: [Plane::UpDelta, Plane::DownDelta].map(plane),
             scores: plane(Plane::Scores),
             ..Self::zeroed()
         };
-        for (member, &Regimen { rate, layer_l2, word_l2, dropouts, .. }) in
-            model.members.iter_mut().zip(regimens)
+        for (member, &Hyperparameters { rate, layer_l2, word_l2, dropouts, .. }) in
+            model.members.iter_mut().zip(hyperparameters)
         {
             *member = Member { dropouts, layer_l2, rate, word_l2, _padding: [0; 2] };
         }

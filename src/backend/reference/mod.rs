@@ -20,7 +20,7 @@ pub struct Reference<F> {
     fixed: Array2<F>,
     members: Vec<Weights<F>>,
     /// Each member's AdaGrad sums.
-    squares: Vec<Weights<F>>,
+    accumulators: Vec<Weights<F>>,
     losses: Vec<f64>,
     step: u32,
 }
@@ -31,8 +31,8 @@ impl<F: NdFloat> Reference<F> {
             job: job.clone(),
             fixed: job.fixed.mapv(real),
             members: job.members.iter().map(Weights::cast).collect(),
-            squares: (0..job.regimens.len())
-                .map(|member| job.first_squares(member).cast())
+            accumulators: (0..job.hyperparameters.len())
+                .map(|member| job.initial_accumulators(member).cast())
                 .collect(),
             losses: vec![0.0; job.members.len()],
             step: 0,
@@ -40,7 +40,7 @@ impl<F: NdFloat> Reference<F> {
     }
 
     fn network(&self, member: usize, index: usize, training: bool) -> Network<'_, F> {
-        let training = training.then(|| (&self.job.regimens[member], self.step));
+        let training = training.then(|| (&self.job.hyperparameters[member], self.step));
         Network {
             job: &self.job,
             fixed: &self.fixed,
@@ -63,16 +63,16 @@ impl<F: NdFloat> Reference<F> {
 
     /// Updates the layers and the word rows of `batch`, and leaves `gradient` zero.
     fn update(&mut self, member: usize, batch: Batch, gradient: &mut Weights<F>) {
-        let (job, regimen) = (&self.job, &self.job.regimens[member]);
-        let (w, s) = (&mut self.members[member], &mut self.squares[member]);
+        let (job, hyperparameters) = (&self.job, &self.job.hyperparameters[member]);
+        let (w, s) = (&mut self.members[member], &mut self.accumulators[member]);
         for tensor in Tensor::layers(job.shape.arch) {
             let g = gradient.tensor_mut(tensor);
             adagrad(
                 w.tensor_mut(tensor),
                 s.tensor_mut(tensor),
                 g,
-                regimen.rate,
-                regimen.l2(tensor),
+                hyperparameters.rate,
+                hyperparameters.l2(tensor),
             );
         }
         let words = batch.iter().flat_map(|&index| &job.sentences[index].words);
@@ -83,8 +83,8 @@ impl<F: NdFloat> Reference<F> {
                 w.learned.row_mut(row),
                 s.learned.row_mut(row),
                 g,
-                regimen.rate,
-                regimen.word_l2,
+                hyperparameters.rate,
+                hyperparameters.word_l2,
             );
         }
     }
@@ -96,12 +96,12 @@ impl<F: NdFloat> Reference<F> {
 
 fn adagrad<F: NdFloat, D: Dimension>(
     weights: ArrayViewMut<F, D>,
-    squares: ArrayViewMut<F, D>,
+    accumulators: ArrayViewMut<F, D>,
     gradient: ArrayViewMut<F, D>,
     rate: f32,
     l2: f32,
 ) {
-    Zip::from(weights).and(squares).and(gradient).for_each(|w, s, g| {
+    Zip::from(weights).and(accumulators).and(gradient).for_each(|w, s, g| {
         let g = std::mem::replace(g, F::zero()) + real::<F>(l2) * *w;
         *s += g * g;
         *w -= real::<F>(rate) * g / (s.sqrt() + real(ADAGRAD_EPSILON));
@@ -171,12 +171,13 @@ impl<F: NdFloat> Engine for Reference<F> {
         Ok(self.members.iter().map(Weights::cast).collect())
     }
 
-    fn squares(&mut self) -> Result<Vec<Weights>> {
-        Ok(self.squares.iter().map(Weights::cast).collect())
+    fn accumulators(&mut self) -> Result<Vec<Weights>> {
+        Ok(self.accumulators.iter().map(Weights::cast).collect())
     }
 
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
-        (self.members, self.squares) = members.iter().map(|[w, s]| (w.cast(), s.cast())).unzip();
+        (self.members, self.accumulators) =
+            members.iter().map(|[w, s]| (w.cast(), s.cast())).unzip();
         self.step = steps as u32;
     }
 }

@@ -4,7 +4,9 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, NdFloat, concatenate
 
 use crate::data::NodeId;
 use crate::model::dropout::{Site, node_key};
-use crate::model::{Activation, Arch, Job, Layer, RELU_CEILING, Regimen, Sentence, Term, Weights};
+use crate::model::{
+    Activation, Arch, Hyperparameters, Job, Layer, RELU_CEILING, Sentence, Term, Weights,
+};
 
 /// One member looking at one sentence.
 pub struct Network<'a, F> {
@@ -14,8 +16,8 @@ pub struct Network<'a, F> {
     pub weights: &'a Weights<F>,
     /// The sentence's index in the job.
     pub index: usize,
-    /// In training, the regimen and the step, which decide the dropout masks.
-    pub training: Option<(&'a Regimen, u32)>,
+    /// In training, the hyperparameters and the step, which decide the dropout masks.
+    pub training: Option<(&'a Hyperparameters, u32)>,
 }
 
 /// A computed vector.
@@ -23,7 +25,7 @@ pub struct Network<'a, F> {
 pub struct Vector<F> {
     pub value: Array1<F>,
     /// The derivative of each unit of `value` by that unit's input.
-    slope: Array1<F>,
+    derivative: Array1<F>,
 }
 
 /// The vectors of every node.
@@ -68,7 +70,7 @@ impl<F: NdFloat> Network<'_, F> {
 
     /// The logarithm of the probability of each class at `node`.
     pub fn classify(&self, pass: &Pass<F>, node: NodeId) -> Array1<F> {
-        let scores = affine(&self.weights.classify, &self.seen(pass, node).value);
+        let scores = affine(&self.weights.classify, &self.classifier_input(pass, node).value);
         let shifted = &scores - scores.fold(F::neg_infinity(), |top, &score| top.max(score));
         &shifted - shifted.mapv(F::exp).sum().ln()
     }
@@ -87,16 +89,21 @@ impl<F: NdFloat> Network<'_, F> {
             loss -= log_probabilities[class];
             let mut d_scores = log_probabilities.mapv(F::exp);
             d_scores[class] -= F::one();
-            let seen = self.seen(pass, node);
-            let d_seen = unaffine(&w.classify, &mut g.classify, &seen.value, &(d_scores * scale));
-            let d_node = d_seen * seen.slope;
+            let classifier_input = self.classifier_input(pass, node);
+            let d_seen = unaffine(
+                &w.classify,
+                &mut g.classify,
+                &classifier_input.value,
+                &(d_scores * scale),
+            );
+            let d_node = d_seen * classifier_input.derivative;
             d_up[node] += &d_node.slice(s![..n]);
             d_down[node] += &d_node.slice(s![n..]);
         }
 
         for p in tree.nodes() {
             let Some([l, r]) = tree.children(p) else { continue };
-            let [d_l, d_r] = [l, r].map(|child| &d_down[child] * &down[child].slope);
+            let [d_l, d_r] = [l, r].map(|child| &d_down[child] * &down[child].derivative);
             let d_pair = join(&d_l, &d_r);
             match shape.arch {
                 Arch::Rnn => break,
@@ -116,11 +123,11 @@ impl<F: NdFloat> Network<'_, F> {
             }
         }
         let root = tree.root();
-        let d_top = &d_down[root] * &down[root].slope;
+        let d_top = &d_down[root] * &down[root].derivative;
         d_up[root] += &unaffine(&w.root, &mut g.root, &up[root].value, &d_top);
 
         for node in tree.nodes().rev() {
-            let d_input = &d_up[node] * &up[node].slope;
+            let d_input = &d_up[node] * &up[node].derivative;
             if let Some([l, r]) = tree.children(node) {
                 let both = join(&up[l].value, &up[r].value);
                 let d_both = unaffine(&w.compose, &mut g.compose, &both, &d_input);
@@ -144,13 +151,13 @@ impl<F: NdFloat> Network<'_, F> {
         let mut mask = self.mask(Site::Leaf, node, job.shape.up());
         let whole_word = self.mask(Site::Word, node, 1)[0];
         mask.slice_mut(s![job.shape.fixed..]).map_inplace(|unit| *unit *= whole_word);
-        Vector { value: join(&fixed, &learned) * &mask, slope: mask }
+        Vector { value: join(&fixed, &learned) * &mask, derivative: mask }
     }
 
     /// `f(input)`, then inner dropout.
     fn activate(&self, input: ArrayView1<F>, site: Site, node: NodeId) -> Vector<F> {
         let (zero, one) = (F::zero(), F::one());
-        let (value, slope) = match self.job.shape.activation {
+        let (value, derivative) = match self.job.shape.activation {
             Activation::Sigmoid => {
                 let y = input.mapv(|x| one / (one + (-x).exp()));
                 (y.clone(), y.mapv(|y| y * (one - y)))
@@ -165,23 +172,23 @@ impl<F: NdFloat> Network<'_, F> {
             ),
         };
         let mask = self.mask(site, node, input.len());
-        Vector { value: value * &mask, slope: slope * &mask }
+        Vector { value: value * &mask, derivative: derivative * &mask }
     }
 
     /// `[up; down]` after the classifier's dropout.
-    fn seen(&self, pass: &Pass<F>, node: NodeId) -> Vector<F> {
+    fn classifier_input(&self, pass: &Pass<F>, node: NodeId) -> Vector<F> {
         let (up, down) = (&pass.up[node].value, &pass.down[node].value);
         let mask = join(
-            &self.mask(Site::SeenUp, node, up.len()),
-            &self.mask(Site::SeenDown, node, down.len()),
+            &self.mask(Site::ClassifierUp, node, up.len()),
+            &self.mask(Site::ClassifierDown, node, down.len()),
         );
-        Vector { value: join(up, down) * &mask, slope: mask }
+        Vector { value: join(up, down) * &mask, derivative: mask }
     }
 
     fn mask(&self, site: Site, node: NodeId, units: usize) -> Array1<F> {
-        let Some((regimen, step)) = self.training else { return Array1::ones(units) };
+        let Some((hyperparameters, step)) = self.training else { return Array1::ones(units) };
         (0..units)
-            .map(regimen.dropout(site).mask(step, node_key(self.index, node)))
+            .map(hyperparameters.dropout(site).mask(step, node_key(self.index, node)))
             .map(real)
             .collect()
     }

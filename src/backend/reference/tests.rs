@@ -7,7 +7,7 @@ use super::*;
 use crate::backend::cases::{BASE, Case};
 use crate::data::TreeBuilder;
 use crate::model::dropout::{Dropout, Site};
-use crate::model::{Activation, Arch, Bags, Regimen, Sentence, Shape, Term};
+use crate::model::{Activation, Arch, Bags, Hyperparameters, Sentence, Shape, Term};
 
 #[test]
 fn gradients_match_finite_differences() {
@@ -18,16 +18,16 @@ fn gradients_match_finite_differences() {
         let (mut gradient, mut unused) = (reference.zeros(), reference.zeros());
         reference.differentiate(0, &batch, &mut gradient);
         for tensor in Tensor::all(arch) {
-            assert!(gradient.tensor(tensor).iter().any(|&slope| slope != 0.0));
-            for (at, &slope) in gradient.tensor(tensor).indexed_iter() {
+            assert!(gradient.tensor(tensor).iter().any(|&derivative| derivative != 0.0));
+            for (at, &derivative) in gradient.tensor(tensor).indexed_iter() {
                 let [above, below, _] = [1e-6, -2e-6, 1e-6].map(|change| {
                     reference.members[0].tensor_mut(tensor)[&at] += change;
                     reference.differentiate(0, &batch, &mut unused) / job.targets(&batch) as f64
                 });
                 let measured = (above - below) / 2e-6;
                 assert!(
-                    (measured - slope).abs() < 1e-8,
-                    "{arch:?} {activation:?} {tensor:?} {at:?}: {slope} against {measured}"
+                    (measured - derivative).abs() < 1e-8,
+                    "{arch:?} {activation:?} {tensor:?} {at:?}: {derivative} against {measured}"
                 );
             }
         }
@@ -89,7 +89,7 @@ impl Golden {
             fixed_bags: bags.clone(),
             learned_bags: bags,
             members: vec![weights],
-            regimens: vec![Regimen {
+            hyperparameters: vec![Hyperparameters {
                 damping: 0.0,
                 word_damping: 0.0,
                 rate: self.rate,

@@ -38,7 +38,7 @@ pub struct Header {
 pub fn find_header(lines: &[&str], options: &ReadOptions) -> Option<Header> {
     let mut best: Option<(usize, Header)> = None;
     for delimiter in DELIMITERS {
-        let mut splitter = Splitter::new(delimiter);
+        let mut splitter = CellSplitter::new(delimiter);
         let rows = lines.iter().map(|line| splitter.split(line)).collect_vec();
         let filled =
             |row: &Vec<String>| row.iter().filter(|field| !field.trim().is_empty()).count();
@@ -75,12 +75,12 @@ enum Quoting {
     Broken,
 }
 
-struct Splitter {
+struct CellSplitter {
     delimiter: u8,
     core: csv_core::Reader,
 }
 
-impl Splitter {
+impl CellSplitter {
     fn new(delimiter: u8) -> Self {
         Self {
             delimiter,
@@ -122,7 +122,7 @@ impl Splitter {
 }
 
 pub struct Table {
-    splitter: Splitter,
+    splitter: CellSplitter,
     names: Vec<Arc<str>>,
     /// The place of each of [`KNOWN`].
     places: [Option<usize>; 7],
@@ -136,10 +136,9 @@ impl Table {
     /// Reads up to the header. A table of one column has the `usual` delimiter.
     pub fn new(source: &mut Source, options: &ReadOptions, usual: u8) -> Result<Self> {
         if let Some(unknown) = options.columns.keys().find(|key| !KNOWN.contains(&key.as_str())) {
-            return Err(Error::Setting(format!(
-                "--column {unknown}=: the columns are {}",
-                KNOWN.join(", ")
-            )));
+            return Err(Error::Setting(
+                format!("--column {unknown}=: the columns are {}", KNOWN.join(", ")).into(),
+            ));
         }
         let header = find_header(&source.first_lines(), options);
         let (mut number, mut first) = (1, String::new());
@@ -166,7 +165,7 @@ impl Table {
                 return Err(wrong("no"));
             }
         }
-        let splitter = Splitter::new(if names.len() > 1 { delimiter } else { usual });
+        let splitter = CellSplitter::new(if names.len() > 1 { delimiter } else { usual });
         let has = |wanted| names.iter().any(|name| same_name(name, wanted));
         let is_escaped =
             has("record") && (has("error") || names.iter().any(|name| name.starts_with("p_")));

@@ -50,7 +50,7 @@ pub fn reduce(
         }
         table.principal(components)
     };
-    Ok(Pieces::new(splitter, reduced().map_err(|error| Error::file(&weights, error))?))
+    Ok(Pieces::new(splitter, reduced().map_err(|error| Error::file(&weights, error.to_string()))?))
 }
 
 /// The file of a sharded model that holds the table.

@@ -63,23 +63,23 @@ impl Words {
 }
 
 /// How often each token occurs, and how often its word must for a learned row of its own.
-pub struct Census<'a> {
+pub struct WordCounts<'a> {
     pub counts: Vec<(&'a str, usize)>,
     pub least: usize,
 }
 
 impl Vocabulary {
     /// Adds learned rows for the new words of `data`, after the old rows, and the new `vectors`.
-    fn extended(&self, data: &[Census], vectors: &Vectors) -> Self {
+    fn extended(&self, data: &[WordCounts], vectors: &Vectors) -> Self {
         let old = |word: &str| self.words.place(word);
         let mut counts = FxHashMap::<String, (usize, usize)>::default();
-        for census in data {
-            for &(token, count) in &census.counts {
+        for word_counts in data {
+            for &(token, count) in &word_counts.counts {
                 let known = spellings(token)
                     .find(|word| vectors.get(word).is_some() || old(word).is_some());
                 let entry = counts.entry(known.unwrap_or_else(|| canonical(token)));
-                let (total, least) = entry.or_insert((0, census.least));
-                (*total, *least) = (*total + count, census.least.min(*least));
+                let (total, least) = entry.or_insert((0, word_counts.least));
+                (*total, *least) = (*total + count, word_counts.least.min(*least));
             }
         }
         let common = counts.iter().filter(|(_, (count, least))| count >= least);
@@ -155,7 +155,7 @@ impl Vocabulary {
     /// For each token, the fixed and the learned rows whose weighted sums stand for it.
     pub fn terms(&self, tokens: &[Box<str>]) -> Result<Vec<[Vec<Term>; 2]>> {
         let pieces = match &self.pieces {
-            Some(pieces) => pieces.terms(tokens).map_err(Error::Data)?,
+            Some(pieces) => pieces.terms(tokens).map_err(|cause| Error::Data(cause.into()))?,
             None => vec![Vec::new(); tokens.len()],
         };
         let tokens = tokens.par_iter().zip(pieces).with_min_len(256);

@@ -8,7 +8,7 @@ use ndarray::{Array2, aview1};
 use sha2::{Digest, Sha256};
 
 use super::vectors::Vectors;
-use super::{Census, Lexicon, Pieces, Vocabulary, embeddings};
+use super::{Lexicon, Pieces, Vocabulary, WordCounts, embeddings};
 use crate::download::{Download, hub_file};
 use crate::model::archive::{self, Archive};
 use crate::tensor_file::open_regular;
@@ -42,7 +42,11 @@ impl Sources {
         self.hub_model().is_some() || self.vectors.is_dir()
     }
 
-    pub fn build(&self, data: &[Census], report: &mut dyn FnMut(Download)) -> Result<Vocabulary> {
+    pub fn build(
+        &self,
+        data: &[WordCounts],
+        report: &mut dyn FnMut(Download),
+    ) -> Result<Vocabulary> {
         let vectors = self.read_vectors(data)?;
         let empty = Vocabulary {
             fixed: Array2::zeros((0, vectors.dimensions)),
@@ -59,7 +63,7 @@ impl Sources {
     pub fn extend(
         &self,
         old: &Vocabulary,
-        data: &[Census],
+        data: &[WordCounts],
         report: &mut dyn FnMut(Download),
     ) -> Result<Vocabulary> {
         let vectors = self.read_vectors(data)?;
@@ -80,9 +84,12 @@ impl Sources {
             ("subwords", self.subwords != old.subwords),
         ];
         match differing.into_iter().find(|&(_, differs)| differs) {
-            Some((key, _)) => Err(Error::Setting(format!(
-                "the model to start from was trained with other `{key}`, which cannot change"
-            ))),
+            Some((key, _)) => Err(Error::Setting(
+                format!(
+                    "the model to start from was trained with other `{key}`, which cannot change"
+                )
+                .into(),
+            )),
             None => Ok(old.extended(data, &vectors)),
         }
     }
@@ -118,9 +125,9 @@ impl Sources {
         Ok(Some(path))
     }
 
-    fn read_vectors(&self, data: &[Census]) -> Result<Vectors> {
+    fn read_vectors(&self, data: &[WordCounts]) -> Result<Vectors> {
         let Some(file) = self.vector_file()? else { return Ok(Vectors::default()) };
-        let tokens = data.iter().flat_map(|census| &census.counts);
+        let tokens = data.iter().flat_map(|word_counts| &word_counts.counts);
         let wanted = tokens.flat_map(|(token, _)| spellings(token)).collect();
         Vectors::read(file, self.max_vectors, &wanted)
     }

@@ -186,9 +186,9 @@ impl Parser {
         }
         sentences.retain(|gold| gold.words.len() <= CHART_TOKENS);
         if sentences.is_empty() {
-            return Err(Error::Data(format!(
-                "the treebanks hold no tree of up to {CHART_TOKENS} words"
-            )));
+            return Err(Error::Data(
+                format!("the treebanks hold no tree of up to {CHART_TOKENS} words").into(),
+            ));
         }
         let counts = sentences.iter().flat_map(|gold| &gold.tags).counts();
         let names = counts

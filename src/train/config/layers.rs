@@ -6,7 +6,7 @@ use itertools::Itertools;
 use toml::{Table, Value};
 
 use super::Config;
-use super::faults::Fault;
+use super::errors::ConfigError;
 use crate::data::source::Source;
 use crate::model::Model;
 use crate::{Error, Result};
@@ -48,13 +48,13 @@ impl Config {
     /// The settings to go on training a saved model with: its own, without its data.
     pub fn fine_tuning(path: &Path) -> Result<Self> {
         let model = Model::load(path)?;
-        let (shape, team) = (model.shape(), &model.teams[0]);
+        let (shape, group) = (model.shape(), &model.groups[0]);
         Ok(Self {
             init: Some(path.into()),
             parser: "inherited".into(),
             vectors: "none".into(),
-            subwords: team.vocabulary.subwords,
-            members: team.members.len(),
+            subwords: group.vocabulary.subwords,
+            members: group.members.len(),
             arch: shape.arch,
             activation: shape.activation,
             learned_dim: shape.learned,
@@ -87,7 +87,7 @@ impl Config {
             let names = Self::presets().join(", ");
             return Err(Error::Setting(format!(
                 "`{name}` is neither a preset ({names}) nor a config file; data goes after --train"
-            )));
+            ).into()));
         };
         self.parse(text, Path::new(name), data_folder)
     }
@@ -132,28 +132,28 @@ impl Config {
         });
         *self = match (parsed, as_string) {
             (Ok(Ok(config)), _) | (_, Ok(Ok(config))) => config,
-            (Ok(Err(cause)), _) | (_, Ok(Err(cause))) => return Err(Error::Setting(cause)),
-            (_, Err(_)) => return Err(Error::Setting(format!("`{key}` is not a key"))),
+            (Ok(Err(cause)), _) | (_, Ok(Err(cause))) => return Err(Error::Setting(cause.into())),
+            (_, Err(_)) => return Err(Error::Setting(format!("`{key}` is not a key").into())),
         };
         Ok(())
     }
 
     /// As a file that [`load`](Self::load) reads back.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(self).map_err(|error| Error::Setting(error.to_string()))
+        toml::to_string(self).map_err(|error| Error::Setting(error.to_string().into()))
     }
 
     pub(in crate::train) fn to_table(&self) -> Result<Table> {
-        Table::try_from(self).map_err(|error| Error::Setting(error.to_string()))
+        Table::try_from(self).map_err(|error| Error::Setting(error.to_string().into()))
     }
 
-    fn with(&self, table: Table) -> Result<Self, Fault> {
+    fn with(&self, table: Table) -> Result<Self, ConfigError> {
         let config = self.overlaid(table)?;
-        config.faults().map(|()| config)
+        config.errors().map(|()| config)
     }
 
     /// Takes the keys one by one, so that a fault is known by its key.
-    pub(super) fn overlaid(&self, table: Table) -> Result<Self, Fault> {
+    pub(super) fn overlaid(&self, table: Table) -> Result<Self, ConfigError> {
         let keys = serde_json::json!(Self::default());
         table.into_iter().try_fold(self.clone(), |config, (key, value)| {
             if keys.get(&key).is_none() {

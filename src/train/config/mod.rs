@@ -1,9 +1,9 @@
 //! The settings of a run. `docs/training.md` lists them.
 
+mod errors;
 mod extra;
-mod faults;
+mod hyperparameters;
 mod layers;
-mod regimens;
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::infer::Metric;
 use crate::model::words::{HUB_PREFIX, Sources};
 use crate::model::{Activation, Arch, Start};
 pub use extra::{Extra, ExtraKind, Stage};
-pub(super) use regimens::is_member_key;
+pub(super) use hyperparameters::is_member_key;
 
 /// All settings of a run. The default is what we recommend.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

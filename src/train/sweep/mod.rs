@@ -1,7 +1,7 @@
 //! Searching settings on the dev set. Trials that differ only as members can, train as one run.
 
+mod leaderboard;
 mod space;
-mod standings;
 
 use std::path::PathBuf;
 
@@ -14,12 +14,12 @@ use super::run::Run;
 use super::state::State;
 use super::{Config, Event, Trainer};
 use crate::data::Example;
-use crate::model::{Model, Team};
+use crate::model::{MemberGroup, Model};
 use crate::{Error, Result, limits};
+use leaderboard::Leaderboard;
+pub use leaderboard::Trial;
 pub use space::Axis;
 use space::Settings;
-use standings::Standings;
-pub use standings::Trial;
 
 /// What to search, on top of a [`Config`].
 #[derive(Clone, Debug)]
@@ -77,7 +77,7 @@ impl Trainer<'_> {
     ) -> Result<(Model, Vec<Trial>)> {
         if ![sweep.top, sweep.at_once].iter().all(|count| (1..=limits::MEMBERS).contains(count)) {
             let cause = format!("--top and --members must be from 1 to {}", limits::MEMBERS);
-            return Err(Error::Setting(cause));
+            return Err(Error::Setting(cause.into()));
         }
         let mut pending = sweep.planned(self.config)?;
         let mut sources = Vec::new();
@@ -87,22 +87,23 @@ impl Trainer<'_> {
                 sources.push(own);
             }
         }
-        let (origin, corpus) =
+        let (initial, corpus) =
             self.prepare(examples, dev, sweep.record.as_deref(), &mut observe)?;
         if corpus.dev.is_none() {
             return Err(Error::Setting("a sweep needs --dev, or a `holdout` above 0".into()));
         }
-        let identity = |config: &Config| Identity::new(config, &corpus).starting_from(origin.get());
+        let identity =
+            |config: &Config| Identity::new(config, &corpus).starting_from(initial.get());
         let digest = self.config.sources().digest().unwrap_or_default();
         let of_record = || identity(self.config).with("word vectors or lexicons", digest);
         let record = sweep.record.as_deref().map(|path| (path, of_record()));
         Self::set_aside(sweep.record.as_deref().filter(|_| self.afresh), &mut observe)?;
-        let stored = record.as_ref().map(|(path, identity)| Standings::load(path, identity));
-        let mut standings = stored.transpose()?.unwrap_or_default();
-        pending.retain(|settings| standings.trials.iter().all(|done| done.settings != *settings));
-        pending.extend(standings.take_unsaved(sweep.top));
+        let stored = record.as_ref().map(|(path, identity)| Leaderboard::load(path, identity));
+        let mut leaderboard = stored.transpose()?.unwrap_or_default();
+        pending.retain(|settings| leaderboard.trials.iter().all(|done| done.settings != *settings));
+        pending.extend(leaderboard.take_unsaved(sweep.top));
 
-        let total = standings.trials.len() + pending.len();
+        let total = leaderboard.trials.len() + pending.len();
         let mut words = None;
         while !pending.is_empty() {
             let group = next_group(&mut pending, sweep.at_once);
@@ -112,10 +113,10 @@ impl Trainer<'_> {
                 Some(words) => words,
                 none => {
                     let report = &mut |download| observe(Event::Download(download));
-                    none.insert((config.sources(), origin.vocabulary(&config, &corpus, report)?))
+                    none.insert((config.sources(), initial.vocabulary(&config, &corpus, report)?))
                 }
             };
-            let start = origin.model(&config, &corpus, vocabulary.clone())?;
+            let start = initial.model(&config, &corpus, vocabulary.clone())?;
             let checkpoints =
                 self.checkpoint.as_ref().map(|path| Checkpoints::new(path, identity(&config)));
             let stored = checkpoints
@@ -126,7 +127,7 @@ impl Trainer<'_> {
                 // Any checkpoint here is of other trials.
                 Self::set_aside(self.checkpoint.as_deref(), &mut observe)?;
             }
-            observe(Event::Trials { done: standings.trials.len(), running: group.len(), total });
+            observe(Event::Trials { done: leaderboard.trials.len(), running: group.len(), total });
             let state = stored.unwrap_or_else(|| State::new(start));
             let state =
                 match (Run { checkpoints, ..self.run(&config, &corpus, state, &mut observe)? })
@@ -141,16 +142,17 @@ impl Trainer<'_> {
                 let model =
                     kept.and(state.as_ref()).map(|state| alone(&state.model, member, &config));
                 let (dev, epoch) = kept.map_or((None, 0), |kept| (kept.score, kept.epoch));
-                standings.add(Trial { settings, dev, epoch, kept: false }, model);
-                standings.keep(sweep.top);
+                leaderboard.add(Trial { settings, dev, epoch, kept: false }, model);
+                leaderboard.keep(sweep.top);
             }
-            if let Some(Err(error)) = record.as_ref().map(|(path, run)| standings.save(path, run)) {
+            if let Some(Err(error)) = record.as_ref().map(|(path, run)| leaderboard.save(path, run))
+            {
                 observe(Event::SaveFailed { cause: error.to_string() });
             }
             _ = self.checkpoint.as_ref().map(std::fs::remove_file);
         }
-        standings.keep(sweep.top);
-        let (model, trials) = standings
+        leaderboard.keep(sweep.top);
+        let (model, trials) = leaderboard
             .into_ensemble()
             .ok_or_else(|| Error::Diverged("every trial diverged".into()))?;
         Ok((self.calibrated(model, &corpus)?, trials))
@@ -190,11 +192,11 @@ fn members_of(base: &Config, group: &[Settings]) -> Result<Config> {
 }
 
 fn alone(model: &Model, member: usize, config: &Config) -> Model {
-    let Team { shape, vocabulary, members } = &model.teams[0];
+    let MemberGroup { shape, vocabulary, members } = &model.groups[0];
     let members = vec![members[member].clone()];
     Model {
         classes: model.classes.clone(),
-        teams: vec![Team { shape: *shape, vocabulary: vocabulary.clone(), members }],
+        groups: vec![MemberGroup { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
         labels_texts: model.labels_texts,
         calibration: None,

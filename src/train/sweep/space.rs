@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::RngExt;
 use rand_pcg::Pcg64;
 
-use crate::train::Stream;
+use crate::train::RandomStream;
 use crate::train::config::is_member_key;
 use crate::{Error, Result};
 
@@ -61,7 +61,7 @@ impl FromStr for Axis {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let refuse = |cause: &str| Err(Error::Setting(format!("`{text}`: {cause}")));
+        let refuse = |cause: &str| Err(Error::Setting(format!("`{text}`: {cause}").into()));
         let Some((key, values)) = text.split_once('=') else {
             return refuse("expected KEY=A,B,C or KEY=LOW..HIGH");
         };
@@ -123,7 +123,7 @@ impl Axis {
 /// adds to those of a smaller one.
 pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Settings>> {
     if let Some(twice) = axes.iter().map(Axis::key).duplicates().next() {
-        return Err(Error::Setting(format!("`{twice}` is varied twice")));
+        return Err(Error::Setting(format!("`{twice}` is varied twice").into()));
     }
     let lists = axes.iter().map(|Axis { key, values }| match values {
         Values::Listed(values) => Some(values.iter().map(|value| (key.clone(), value.clone()))),
@@ -131,7 +131,8 @@ pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Sett
     });
     let block = if axes.iter().any(|axis| is_member_key(&axis.key)) { BLOCK } else { 1 };
     let draw = |trial: usize| -> Settings {
-        let mut rngs = [2 * (trial / block), 2 * trial + 1].map(|at| Stream::Trials.rng(seed, at));
+        let mut rngs =
+            [2 * (trial / block), 2 * trial + 1].map(|at| RandomStream::Trials.rng(seed, at));
         let value = |axis: &Axis| {
             (axis.key.clone(), axis.draw(&mut rngs[usize::from(is_member_key(&axis.key))]))
         };
@@ -147,7 +148,9 @@ pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Sett
     if (1..=MOST_TRIALS).contains(&trials.len()) {
         return Ok(trials);
     }
-    Err(Error::Setting(format!("a sweep takes from 1 to {MOST_TRIALS} trials; set --trials")))
+    Err(Error::Setting(
+        format!("a sweep takes from 1 to {MOST_TRIALS} trials; set --trials").into(),
+    ))
 }
 
 #[cfg(test)]

@@ -34,20 +34,20 @@ pub fn check_known<'a>(
 }
 
 #[derive(Default)]
-pub struct Questions {
+pub struct Queries {
     /// The job's sentences that hold them.
     sentences: Vec<usize>,
-    /// The rows of the output that answer each question in turn: one, or one for each sentence
-    /// that it covers in a long text. Questions about one node share them.
+    /// The rows of the output that answer each query in turn: one, or one for each sentence
+    /// that it covers in a long text. Queries about one node share them.
     rows: Vec<usize>,
-    /// How many of `rows` each question has.
+    /// How many of `rows` each query has.
     counts: Vec<usize>,
-    /// The questions that are about a whole long text.
+    /// The queries that are about a whole long text.
     pub long_texts: Vec<usize>,
     targets: usize,
 }
 
-impl Questions {
+impl Queries {
     /// Asks about `nodes`, each given with its tree.
     pub fn ask<'a>(
         &mut self,
@@ -76,13 +76,13 @@ impl Questions {
         }
     }
 
-    /// The rows of an engine's output that answer each question.
+    /// The rows of an engine's output that answer each query.
     pub fn rows(&self) -> impl Iterator<Item = &[usize]> {
         let mut rest = &self.rows[..];
         self.counts.iter().filter_map(move |&count| rest.split_off(..count))
     }
 
-    /// A row for each question: the mean of its rows of an engine's `output`.
+    /// A row for each query: the mean of its rows of an engine's `output`.
     pub fn answers(&self, output: &Array2<f32>) -> Array2<f32> {
         let mut answers = Array2::zeros((self.counts.len(), output.ncols()));
         for (mut answer, rows) in answers.rows_mut().into_iter().zip(self.rows()) {
@@ -93,16 +93,15 @@ impl Questions {
         answers
     }
 
-    /// `probabilities` has a row for each question. Only those of whole long texts change.
+    /// `probabilities` has a row for each query. Only those of whole long texts change.
     pub fn calibrated(
         &self,
         mut probabilities: Array2<f32>,
         calibration: Option<&Calibration>,
     ) -> Array2<f32> {
-        for (calibration, &question) in calibration.into_iter().cartesian_product(&self.long_texts)
-        {
-            let calibrated = calibration.apply(probabilities.row(question));
-            probabilities.row_mut(question).assign(&calibrated);
+        for (calibration, &query) in calibration.into_iter().cartesian_product(&self.long_texts) {
+            let calibrated = calibration.apply(probabilities.row(query));
+            probabilities.row_mut(query).assign(&calibrated);
         }
         probabilities
     }

@@ -3,10 +3,10 @@
 use toml::Table;
 
 use super::Config;
-use super::faults::{Fault, setting};
+use super::errors::{ConfigError, setting};
 use crate::Result;
 use crate::model::dropout::{Dropout, Site};
-use crate::model::{Arch, Regimen};
+use crate::model::{Arch, Hyperparameters};
 
 /// Whether the members of one run can differ in this key.
 pub fn is_member_key(key: &str) -> bool {
@@ -18,7 +18,7 @@ pub fn is_member_key(key: &str) -> bool {
 
 impl Config {
     /// These settings with one member's own in place.
-    pub(super) fn of_member(&self, member: usize) -> Result<Self, Fault> {
+    pub(super) fn of_member(&self, member: usize) -> Result<Self, ConfigError> {
         let own = self.member.get(member).cloned().unwrap_or_default();
         let shared = Self { member: Vec::new(), stage: Vec::new(), ..self.clone() };
         shared.overlaid_if(
@@ -37,7 +37,7 @@ impl Config {
 
     /// These settings with those of a stage in place, for every member. Past the declared stages
     /// comes the last, which has none of its own.
-    pub(super) fn of_stage(&self, stage: usize) -> Result<Self, Fault> {
+    pub(super) fn of_stage(&self, stage: usize) -> Result<Self, ConfigError> {
         let mut base = Self { stage: Vec::new(), ..self.clone() };
         let Some(own) = self.stage.get(stage).map(|stage| &stage.settings) else { return Ok(base) };
         base.member.iter_mut().for_each(|member| member.retain(|key, _| !own.contains_key(key)));
@@ -61,7 +61,7 @@ impl Config {
         own: Table,
         allowed: fn(&str) -> bool,
         rule: &str,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, ConfigError> {
         match own.keys().find(|key| !allowed(key)) {
             Some(key) => Err((
                 key.clone(),
@@ -71,9 +71,9 @@ impl Config {
         }
     }
 
-    pub(crate) fn regimens(&self) -> Result<Vec<Regimen>> {
+    pub(crate) fn hyperparameters(&self) -> Result<Vec<Hyperparameters>> {
         use Site::*;
-        let regimen = |member: usize| {
+        let hyperparameters = |member: usize| {
             let own = self.of_member(member).map_err(setting)?;
             let l2 = |specific: Option<f64>| specific.unwrap_or(own.l2) as f32;
             let (seed, member) = self.draws(member);
@@ -82,10 +82,10 @@ impl Config {
                 (Leaf, own.leaf_dropout),
                 (InnerUp, own.inner_dropout),
                 (InnerDown, own.inner_dropout),
-                (SeenUp, own.dropout),
-                (SeenDown, own.dropout),
+                (ClassifierUp, own.dropout),
+                (ClassifierDown, own.dropout),
             ];
-            Ok(Regimen {
+            Ok(Hyperparameters {
                 rate: own.learning_rate as f32,
                 damping: own.damping as f32,
                 word_damping: own.word_damping as f32,
@@ -94,6 +94,6 @@ impl Config {
                 dropouts: sites.map(|(site, share)| Dropout::new(seed, member, site, share)),
             })
         };
-        (0..self.members).map(regimen).collect()
+        (0..self.members).map(hyperparameters).collect()
     }
 }

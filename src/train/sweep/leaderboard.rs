@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::space::Settings;
 use crate::model::archive::{self, Archive};
-use crate::model::{Model, Team};
+use crate::model::{MemberGroup, Model};
 use crate::train::identity::Identity;
 use crate::{Error, Result};
 
@@ -24,14 +24,14 @@ pub struct Trial {
 }
 
 #[derive(Default)]
-pub struct Standings {
+pub struct Leaderboard {
     /// The best first.
     pub trials: Vec<Trial>,
-    /// A team of one for each trial that is kept, in their order.
+    /// A group of one for each trial that is kept, in their order.
     best: Option<Model>,
 }
 
-impl Standings {
+impl Leaderboard {
     /// `model` has the trial as its only member, unless it diverged.
     pub fn add(&mut self, trial: Trial, model: Option<Model>) {
         let place = self.trials.partition_point(|other| other.dev >= trial.dev);
@@ -39,7 +39,7 @@ impl Standings {
         self.trials.insert(place, Trial { kept: model.is_some(), ..trial });
         match (&mut self.best, model) {
             (Some(best), Some(mut model)) => {
-                best.teams.insert(rank, model.teams.remove(0));
+                best.groups.insert(rank, model.groups.remove(0));
                 if rank == 0 {
                     best.config = model.config;
                 }
@@ -56,23 +56,23 @@ impl Standings {
     }
 
     pub fn keep(&mut self, top: usize) {
-        self.best.iter_mut().for_each(|best| best.teams.truncate(top));
+        self.best.iter_mut().for_each(|best| best.groups.truncate(top));
         self.trials.iter_mut().filter(|trial| trial.kept).skip(top).for_each(|it| it.kept = false);
     }
 
     /// Members that can run as one job are put together.
     pub fn into_ensemble(self) -> Option<(Model, Vec<Trial>)> {
-        let (mut model, mut teams) = (self.best?, Vec::<Team>::new());
-        for team in model.teams {
-            let alike = |other: &&mut Team| {
-                other.shape == team.shape && other.vocabulary == team.vocabulary
+        let (mut model, mut groups) = (self.best?, Vec::<MemberGroup>::new());
+        for group in model.groups {
+            let alike = |other: &&mut MemberGroup| {
+                other.shape == group.shape && other.vocabulary == group.vocabulary
             };
-            match teams.iter_mut().find(alike) {
-                Some(other) => other.members.extend(team.members),
-                None => teams.push(team),
+            match groups.iter_mut().find(alike) {
+                Some(other) => other.members.extend(group.members),
+                None => groups.push(group),
             }
         }
-        model.teams = teams;
+        model.groups = groups;
         Some((model, self.trials))
     }
 
@@ -94,7 +94,7 @@ impl Standings {
             identity.check(&archive.json("run")?)?;
             let (trials, best): (Vec<Trial>, _) =
                 (archive.json("trials")?, Model::stored(&archive)?);
-            if trials.iter().filter(|trial| trial.kept).count() != best.teams.len() {
+            if trials.iter().filter(|trial| trial.kept).count() != best.groups.len() {
                 return Err("it does not have the members that it claims".into());
             }
             Ok(Self { trials, best: Some(best) })

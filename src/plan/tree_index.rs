@@ -58,7 +58,7 @@ pub struct Bucketed {
     pub left: u16,
 }
 
-pub struct Outline {
+pub struct TreeIndex {
     /// The dropout key of each slot, and whether it is a leaf; then every list; then the buckets.
     pairs: Box<[Pair]>,
     /// Where the keys and each list end in `pairs`.
@@ -67,7 +67,7 @@ pub struct Outline {
     pub height: usize,
 }
 
-impl Outline {
+impl TreeIndex {
     /// `index` is the sentence's place in the data.
     pub fn new(sentence: &Sentence, index: usize, arch: Arch) -> Self {
         let (tree, nodes) = (&sentence.tree, sentence.tree.nodes().len());

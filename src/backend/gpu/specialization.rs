@@ -11,7 +11,7 @@ use crate::plan::{Block, Layout, Mode, Pair, Part, Program, range};
 const NARROW_PIECES: usize = 8;
 const UPDATE_PIECES: usize = 64;
 
-pub struct Setup {
+pub struct Specialization {
     pub tuning: Tuning,
     /// Those of `fused`: at least one for each quad of the widest row.
     pub threads: usize,
@@ -35,7 +35,7 @@ fn pieces(block: &Block) -> usize {
     block.rows * block.columns / 16
 }
 
-impl Setup {
+impl Specialization {
     pub fn new(job: &Job, layout: &Layout, tuning: Tuning) -> Self {
         let shape = &job.shape;
         let widest = shape.up().max(shape.down).max(shape.classes).div_ceil(4);
@@ -50,7 +50,7 @@ impl Setup {
         let sites = [
             [Site::Word, Site::Leaf],
             [Site::InnerUp, Site::InnerDown],
-            [Site::SeenUp, Site::SeenDown],
+            [Site::ClassifierUp, Site::ClassifierDown],
         ];
         Self {
             tuning,

@@ -5,18 +5,18 @@ use crate::data::Label;
 use crate::{Error, Result, limits};
 
 /// A key, and what is wrong with its value.
-pub type Fault = (String, String);
+pub type ConfigError = (String, String);
 
-pub fn setting((_, cause): Fault) -> Error {
-    Error::Setting(cause)
+pub fn setting((_, cause): ConfigError) -> Error {
+    Error::Setting(cause.into())
 }
 
-fn check(key: &str, ok: bool, range: impl std::fmt::Display) -> Result<(), Fault> {
+fn check(key: &str, ok: bool, range: impl std::fmt::Display) -> Result<(), ConfigError> {
     if ok { Ok(()) } else { Err((key.into(), format!("`{key}` must be {range}"))) }
 }
 
 /// Blames the `index`th table under `key`.
-fn within(key: &str, index: usize, outcome: Result<(), Fault>) -> Result<(), Fault> {
+fn within(key: &str, index: usize, outcome: Result<(), ConfigError>) -> Result<(), ConfigError> {
     outcome.map_err(|(_, cause)| (key.into(), format!("in {key} {index}, {cause}")))
 }
 
@@ -26,12 +26,12 @@ impl Config {
         let (tables, members) = (self.member.len(), self.members);
         if tables > members {
             let cause = format!("there are {tables} [[member]] tables, but `members` is {members}");
-            return Err(Error::Setting(cause));
+            return Err(Error::Setting(cause.into()));
         }
-        self.faults().map_err(setting)
+        self.errors().map_err(setting)
     }
 
-    pub(super) fn faults(&self) -> Result<(), Fault> {
+    pub(super) fn errors(&self) -> Result<(), ConfigError> {
         for (key, value, least, limit) in [
             ("learned_dim", self.learned_dim, 0, limits::DIMENSIONS),
             ("hub_dim", self.hub_dim, 1, limits::DIMENSIONS),
@@ -74,22 +74,22 @@ impl Config {
             check(key, (0.0..1.0).contains(&share), "at least 0 and below 1")?;
         }
         for index in 0..self.member.len() {
-            within("member", index, self.of_member(index).and_then(|own| own.faults()))?;
+            within("member", index, self.of_member(index).and_then(|own| own.errors()))?;
         }
         for (index, extra) in self.extra.iter().enumerate() {
-            within("extra", index + 1, extra.faults())?;
+            within("extra", index + 1, extra.errors())?;
         }
         self.stage.iter().enumerate().try_for_each(|(index, stage)| {
-            let data = || stage.data.iter().try_for_each(Extra::faults);
+            let data = || stage.data.iter().try_for_each(Extra::errors);
             let filled = || check("data", !stage.data.is_empty(), "a list of at least one file");
             let own = Self { member: Vec::new(), ..self.clone() }.of_stage(index);
-            within("stage", index + 1, own.and_then(|own| own.faults()).and(filled()).and(data()))
+            within("stage", index + 1, own.and_then(|own| own.errors()).and(filled()).and(data()))
         })
     }
 }
 
 impl Extra {
-    fn faults(&self) -> Result<(), Fault> {
+    fn errors(&self) -> Result<(), ConfigError> {
         check("file", !self.file.as_os_str().is_empty(), "given")?;
         let Some(label) = &self.label else { return Ok(()) };
         check("label", Label::new(label).is_some(), "the name of a class")?;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array2, Axis};
 
-use super::{Gold, Metric, Questions, Scores, Tally};
+use super::{Gold, Metric, Queries, Scores, Tally};
 use crate::data::Label;
 use crate::model::{Calibration, Encoded, Encoder};
 use crate::text::Parsed;
@@ -12,29 +12,29 @@ use crate::{Error, Result};
 /// The fewest long texts that a calibration is fitted on.
 const LEAST_TO_CALIBRATE: usize = 20;
 
-pub struct Exam {
+pub struct EvaluationSet {
     pub encoded: Encoded,
-    pub questions: Questions,
+    pub queries: Queries,
     pub golds: Vec<Gold>,
     /// Labelled texts that have no words, and so no score.
     pub empty: usize,
     classes: Vec<Label>,
 }
 
-impl Exam {
+impl EvaluationSet {
     pub fn new(examples: &[Parsed], classes: &[Label]) -> Result<Self> {
-        let (mut encoder, mut questions) = (Encoder::default(), Questions::default());
-        let golds = questions.ask_labelled(&mut encoder, examples, classes)?;
+        let (mut encoder, mut queries) = (Encoder::default(), Queries::default());
+        let golds = queries.ask_labelled(&mut encoder, examples, classes)?;
         let empty =
             examples.iter().filter(|it| it.trees.is_empty() && it.example.label.is_some()).count();
-        Ok(Self { encoded: encoder.finish(), questions, golds, empty, classes: classes.into() })
+        Ok(Self { encoded: encoder.finish(), queries, golds, empty, classes: classes.into() })
     }
 
     pub fn is_empty(&self) -> bool {
         self.golds.is_empty()
     }
 
-    /// `probabilities` has a row for each question.
+    /// `probabilities` has a row for each query.
     pub fn scores(&self, probabilities: &Array2<f32>) -> Scores {
         let mut tally = Tally::new(self.classes.len());
         tally.add(&self.golds, probabilities);
@@ -45,20 +45,20 @@ impl Exam {
     /// model's will be.
     pub fn score(&self, probabilities: Array2<f32>, metric: Metric) -> f64 {
         let calibration = self.calibration(&probabilities);
-        let probabilities = self.questions.calibrated(probabilities, calibration.as_ref());
+        let probabilities = self.queries.calibrated(probabilities, calibration.as_ref());
         self.scores(&probabilities).get(metric).map_or(0.0, |(_, score)| score)
     }
 
     /// Whether it has enough long texts, and of more than one class.
     pub fn can_calibrate(&self) -> bool {
-        let long = &self.questions.long_texts;
+        let long = &self.queries.long_texts;
         long.len() >= LEAST_TO_CALIBRATE && !long.iter().map(|&it| self.golds[it].class).all_equal()
     }
 
     /// The calibration that suits these answers, if it can be fitted.
     pub fn calibration(&self, probabilities: &Array2<f32>) -> Option<Calibration> {
-        let long = &self.questions.long_texts;
-        let classes = long.iter().map(|&question| self.golds[question].class).collect_vec();
+        let long = &self.queries.long_texts;
+        let classes = long.iter().map(|&query| self.golds[query].class).collect_vec();
         self.can_calibrate()
             .then(|| Calibration::fit(&probabilities.select(Axis(0), long), &classes))
     }

@@ -8,7 +8,7 @@ use super::memory::Memory;
 use super::shaders::Shader;
 use super::uniforms::Dispatch;
 use crate::Result;
-use crate::backend::{Profile, Watch};
+use crate::backend::{Profile, ProfilingMode};
 use crate::plan::Pair;
 
 /// WebGPU's default alignment of a dynamic offset.
@@ -25,11 +25,11 @@ const PLAN_BYTES: usize = 1 << 20;
 
 struct Command {
     shader: Shader,
-    crew: usize,
+    chunk: usize,
     grid: [u32; 2],
 }
 
-pub struct Stream {
+pub struct Recorder {
     gpu: Arc<Gpu>,
     pub memory: Memory,
     /// Those of the program that runs.
@@ -46,7 +46,7 @@ pub struct Stream {
     pub profile: Profile,
 }
 
-impl Stream {
+impl Recorder {
     pub fn new(gpu: Arc<Gpu>, memory: Memory, budget: usize) -> Self {
         Self {
             gpu,
@@ -89,24 +89,24 @@ impl Stream {
     pub fn dispatch_within_budget(
         &mut self,
         shader: Shader,
-        crew: usize,
+        chunk: usize,
         [x, y]: [usize; 2],
         header: impl Fn(u32) -> Dispatch,
         flops: usize,
     ) -> Result<()> {
         let each = flops / x.max(1);
-        let width = (self.budget / (each * self.memory.crews[crew].members.len()).max(1)).max(1);
+        let width = (self.budget / (each * self.memory.chunks[chunk].members.len()).max(1)).max(1);
         (0..x).step_by(width).try_for_each(|first| {
             let groups = width.min(x - first);
-            self.dispatch(shader, crew, [groups, y], header(first as u32), each * groups)
+            self.dispatch(shader, chunk, [groups, y], header(first as u32), each * groups)
         })
     }
 
-    /// Adds a dispatch for the members of `crew`, at a cost of `flops` each.
+    /// Adds a dispatch for the members of `chunk`, at a cost of `flops` each.
     pub fn dispatch(
         &mut self,
         shader: Shader,
-        crew: usize,
+        chunk: usize,
         grid: [usize; 2],
         header: Dispatch,
         flops: usize,
@@ -114,14 +114,14 @@ impl Stream {
         if grid.contains(&0) {
             return Ok(());
         }
-        let flops = flops * self.memory.crews[crew].members.len();
+        let flops = flops * self.memory.chunks[chunk].members.len();
         let most = if self.is_timed() { MOST_TIMED_DISPATCHES } else { MOST_DISPATCHES };
         if self.flops.saturating_add(flops) > self.budget || self.commands.len() >= most {
             self.submit()?;
         }
         self.flops += flops;
         self.profile.heaviest_submission = self.profile.heaviest_submission.max(self.flops);
-        self.commands.push(Command { shader, crew, grid: grid.map(|size| size as u32) });
+        self.commands.push(Command { shader, chunk, grid: grid.map(|size| size as u32) });
         self.headers.extend_from_slice(bytemuck::bytes_of(&header));
         self.headers.resize(self.commands.len() * HEADER_BYTES, 0);
         Ok(())
@@ -151,7 +151,8 @@ impl Stream {
                 &mut encoder.begin_compute_pass(&Default::default()),
                 0..self.commands.len(),
             );
-            let commands = Some(encoder.finish()).filter(|_| self.profile.watch != Watch::HostOnly);
+            let commands =
+                Some(encoder.finish()).filter(|_| self.profile.mode != ProfilingMode::HostOnly);
             self.in_flight.extend(gpu.queue.submit(commands));
             if self.in_flight.len() > IN_FLIGHT {
                 gpu.wait(self.in_flight.pop_front())?;
@@ -172,7 +173,7 @@ impl Stream {
     }
 
     fn is_timed(&self) -> bool {
-        self.profile.watch == Watch::Time
+        self.profile.mode == ProfilingMode::Time
             && self.gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
     }
 
@@ -213,18 +214,18 @@ impl Stream {
     fn encode(&self, pass: &mut wgpu::ComputePass, commands: std::ops::Range<usize>) {
         let mut bound = None;
         for index in commands {
-            let Command { shader, crew, grid: [x, y] } = self.commands[index];
-            let crew = &self.memory.crews[crew];
+            let Command { shader, chunk, grid: [x, y] } = self.commands[index];
+            let chunk = &self.memory.chunks[chunk];
             if bound.replace(shader) != Some(shader) {
                 let pipeline = self.pipelines.iter().find(|(compiled, _)| *compiled == shader);
                 pass.set_pipeline(&pipeline.expect("a program's shaders are compiled").1);
             }
             pass.set_bind_group(
                 0,
-                &crew.bind_groups[shader as usize],
+                &chunk.bind_groups[shader as usize],
                 &[(index * HEADER_BYTES) as u32],
             );
-            pass.dispatch_workgroups(x, y, crew.members.len() as u32);
+            pass.dispatch_workgroups(x, y, chunk.members.len() as u32);
         }
     }
 }

@@ -5,54 +5,55 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::corpus::Lesson;
+use super::corpus::TrainingSet;
 use super::epochs::Position;
 use super::state::{Kept, State};
 use super::{Config, start};
 use crate::Result;
 use crate::backend::{Backend, Choice, Schedule, Tuning};
-use crate::infer::{BATCH_SIZE, Exam, Metric, mean};
+use crate::infer::{BATCH_SIZE, EvaluationSet, Metric, mean};
 use crate::model::{Job, Model, Output};
 
-pub struct Judge<'a> {
-    lesson: &'a Lesson,
-    /// The model's learned row for each of the learners'.
+pub struct Validator<'a> {
+    training_set: &'a TrainingSet,
+    /// The model's learned row for each of the training states'.
     rows: Vec<usize>,
     decay: f64,
     dev: Option<Dev<'a>>,
 }
 
 struct Dev<'a> {
-    exam: &'a Exam,
+    evaluation_set: &'a EvaluationSet,
     metric: Metric,
     job: Arc<Job>,
-    /// For each learned row of `job` that training changes, its place there and in the learners.
+    /// For each learned row of `job` that training changes, its place there and in the training states.
     trained_rows: Vec<(usize, usize)>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Validator<'a> {
     pub fn new(
         model: &Model,
         settings: &Config,
-        lesson: &'a Lesson,
+        training_set: &'a TrainingSet,
         rows: Vec<usize>,
-        dev: Option<&'a Exam>,
+        dev: Option<&'a EvaluationSet>,
     ) -> Result<Self> {
-        let prepare = |exam: &'a Exam| {
-            let (job, dev_rows) = exam.encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE)?;
-            let mut places = vec![None; model.teams[0].vocabulary.learned_rows()];
+        let prepare = |evaluation_set: &'a EvaluationSet| {
+            let (job, dev_rows) =
+                evaluation_set.encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
+            let mut places = vec![None; model.groups[0].vocabulary.learned_rows()];
             rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
             let both =
                 dev_rows.iter().enumerate().filter_map(|(at, &row)| Some((at, places[row]?)));
             Ok(Dev {
-                exam,
-                metric: exam.settle(settings.select)?,
+                evaluation_set,
+                metric: evaluation_set.settle(settings.select)?,
                 job: job.into(),
                 trained_rows: both.collect(),
             })
         };
         let dev = dev.map(prepare).transpose()?;
-        Ok(Self { lesson, rows, decay: settings.average, dev })
+        Ok(Self { training_set, rows, decay: settings.average, dev })
     }
 
     pub fn metric(&self) -> Option<Metric> {
@@ -68,14 +69,16 @@ impl<'a> Judge<'a> {
         training: &Choice,
     ) -> Result<Option<f64>> {
         let (epoch, alive) = (state.progress.position.epochs + 1, state.alive());
-        let learners = state.learners.par_iter();
-        let means: Vec<_> = learners.map(|learner| learner.next_mean(self.decay, epoch)).collect();
-        let candidates = means.iter().zip(&state.learners);
+        let training_states = state.training_states.par_iter();
+        let means: Vec<_> = training_states
+            .map(|training_state| training_state.next_mean(self.decay, epoch))
+            .collect();
+        let candidates = means.iter().zip(&state.training_states);
         let candidates =
             candidates.map(|(mean, now)| mean.as_ref().unwrap_or(&now.weights)).collect_vec();
 
         let (mut scores, mut ensemble) = (vec![None; candidates.len()], None);
-        if let Some(Dev { exam, metric, job, trained_rows }) = &mut self.dev {
+        if let Some(Dev { evaluation_set, metric, job, trained_rows }) = &mut self.dev {
             for (member, candidate) in Arc::make_mut(job).members.iter_mut().zip(&candidates) {
                 let mut learned = std::mem::take(&mut member.learned);
                 for &(at, place) in &*trained_rows {
@@ -86,27 +89,33 @@ impl<'a> Judge<'a> {
             // The dev set is scored where the members train, in batches that are large.
             let tuning = Tuning { schedule: Schedule::Wide, ..training.tuning };
             let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
-            let outputs = engine.infer(&exam.questions.batches(), Output::Probabilities)?;
-            let answers = outputs.iter().map(|it| exam.questions.answers(it)).collect_vec();
-            scores =
-                answers.iter().map(|answers| Some(exam.score(answers.clone(), *metric))).collect();
+            let outputs = engine.infer(&evaluation_set.queries.batches(), Output::Probabilities)?;
+            let answers = outputs.iter().map(|it| evaluation_set.queries.answers(it)).collect_vec();
+            scores = answers
+                .iter()
+                .map(|answers| Some(evaluation_set.score(answers.clone(), *metric)))
+                .collect();
             let answers = alive.iter().map(|&member| answers[member].clone()).collect_vec();
-            ensemble = Some(exam.score(mean(&answers), *metric));
+            ensemble = Some(evaluation_set.score(mean(&answers), *metric));
         }
 
-        let Model { teams, classes, .. } = &mut state.model;
+        let Model { groups, classes, .. } = &mut state.model;
         for (weights, kept, candidate, score) in
-            izip!(&mut teams[0].members, &mut state.progress.kept, candidates, scores)
+            izip!(&mut groups[0].members, &mut state.progress.kept, candidates, scores)
         {
             if kept.is_some_and(|kept| score >= kept.score) {
                 *kept = Some(Kept { epoch, score });
-                start::take_layers(weights, classes, candidate, &self.lesson.classes);
+                start::take_layers(weights, classes, candidate, &self.training_set.classes);
                 for (&row, values) in self.rows.iter().zip(candidate.learned.rows()) {
                     weights.learned.row_mut(row).assign(&values);
                 }
             }
         }
-        state.learners.iter_mut().zip(means).for_each(|(learner, mean)| learner.mean = mean);
+        state
+            .training_states
+            .iter_mut()
+            .zip(means)
+            .for_each(|(training_state, mean)| training_state.mean = mean);
         state.progress.position = Position { epochs: epoch, ..Position::default() };
         Ok(ensemble)
     }
