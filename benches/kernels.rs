@@ -51,7 +51,8 @@ fn gpu<const N: usize>(bencher: Bencher, which: Kernels) {
 #[divan::bench(args = [1, 50, 500], max_time = 1)]
 fn parser(bencher: Bencher, sentences: usize) {
     let sentence = "The new phone, which I bought last week, isn't nearly as good as my old one. ";
-    let (parser, example) = (Parser::default(), Example::new(sentence.repeat(sentences)));
+    let parser = Parser::default();
+    let example = Example::new(sentence.repeat(sentences));
     let tokens = parser.parse(&example).unwrap().tokens.len();
     bencher.counter(ItemsCount::new(tokens)).bench_local(|| parser.parse(&example).unwrap());
 }
@@ -65,7 +66,8 @@ fn peak(bencher: Bencher) {
 
         #[inline(always)]
         fn with_simd<S: pulp::Simd>(self, simd: S) -> usize {
-            let (half, rounds) = (simd.splat_f32s(black_box(0.5)), 1_000_000);
+            let half = simd.splat_f32s(black_box(0.5));
+            let rounds = 1_000_000;
             let mut chains: [_; 12] = std::array::from_fn(|chain| simd.splat_f32s(chain as f32));
             for _ in 0..rounds {
                 for chain in &mut chains {

@@ -3,9 +3,9 @@
 // Reads the plan, the parameters and the state; writes the state and the losses.
 //
 // Workgroup (x, z) runs the tiles of group x for member z, one after another. A tile has rows of up
-// to two ops, such as a level's left and right children. Its threads form row groups of 4 or 8 rows. In
-// a row group, a lane has one quad of columns, so neighbours read neighbouring weights. The lanes are
-// repeated to split the inner dimension, and the splits' sums meet in workgroup memory.
+// to two ops, such as a level's left and right children, and cuts them into row groups of 4 or 8.
+// In a row group, a lane has one quad of columns, so neighbours read neighbouring weights. The lanes
+// are repeated to split the inner dimension, and the splits' sums meet in workgroup memory.
 
 override THREADS: u32;
 // Whether a row group may have 8 rows.
@@ -76,7 +76,7 @@ fn is_classifier(tile: vec2u) -> bool {
     return (tile.y & 0x2000000u) != 0u;
 }
 
-// Where four of a row group's rows start, from row `first`. Past the row group's end, its last row repeats.
+// Where four of a row group's rows start, from row `first`. Past its end, the last row repeats.
 fn rows_of(member: u32, operand: Operand, share: Share, first: u32) -> vec4u {
     let at = share.entries + min(four_from(first), vec4u(share.rows - 1u));
     return vec4u(

@@ -18,9 +18,6 @@
 //! [`read`] gives the examples of a file, [`Model::save`] and [`Model::load`] keep a model, and a
 //! [`Predictor`] labels or scores many examples at once. A [`Trainer`] adds checkpoints and sweeps.
 
-// The planner keeps its GPU schedules in every build.
-#![cfg_attr(not(feature = "gpu"), allow(dead_code, unused_imports))]
-
 mod atomic;
 mod backend;
 mod baseline;

@@ -50,9 +50,9 @@ pub(crate) trait Engine {
     fn losses(&mut self) -> Result<Vec<f64>>;
     fn reset_losses(&mut self);
     fn weights(&mut self) -> Result<Vec<Weights>>;
-    /// AdaGrad's sums of squares.
+    /// AdaGrad's accumulators: the sums of squared gradients.
     fn accumulators(&mut self) -> Result<Vec<Weights>>;
-    /// Goes on from each member's weights and sums of squares, after so many steps.
+    /// Goes on from each member's weights and accumulators, after so many steps.
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize);
     /// Trains on the batches or predicts them, as `job` does, and waits until that is done.
     fn complete(&mut self, job: &Job, batches: &[Batch]) -> Result<()> {
@@ -64,7 +64,7 @@ pub(crate) trait Engine {
         }
     }
     /// What happened since the last call. `mode` holds until the next.
-    fn take_profile(&mut self, _watch: ProfilingMode) -> Profile {
+    fn take_profile(&mut self, _mode: ProfilingMode) -> Profile {
         Profile::default()
     }
 }
@@ -118,7 +118,7 @@ pub(crate) struct Choice {
 }
 
 /// Limits that make a GPU treat a small job like a large one, so that checks can be quick.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Limits {
     /// On the size of a buffer.
     pub binding_bytes: Option<u64>,

@@ -37,6 +37,7 @@ pub struct Profile {
     /// On a GPU, the height of the deepest tree, summed over the batches.
     pub levels: usize,
     /// In floating-point operations.
+    #[cfg(feature = "gpu")]
     pub heaviest_submission: usize,
     pub uploaded_bytes: usize,
     pub device_bytes: u64,

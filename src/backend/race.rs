@@ -120,7 +120,8 @@ fn rate(
     run(&[&order[..1]])?;
     // A whole batch could take a slow device minutes, so the first step grows up to one.
     let batch_size = job.batch_size.min(order.len());
-    let (mut took, mut best) = (Duration::ZERO, 0.0_f64);
+    let mut took = Duration::ZERO;
+    let mut best = 0.0_f64;
     for size in
         [32, 128, 512, 2048].into_iter().filter(|&size| size < batch_size).chain([batch_size])
     {

@@ -38,7 +38,8 @@ impl Trace {
         steps: bool,
     ) -> Result<Self> {
         let mut trace = Self(Vec::new());
-        let (classes, up) = (job.shape.classes, job.shape.up());
+        let classes = job.shape.classes;
+        let up = job.shape.up();
         let outputs = engine.infer(batches, Output::Vectors)?;
         let down = classes + up..classes + up + job.shape.down;
         for (name, columns) in
@@ -57,7 +58,8 @@ impl Trace {
         if job.trains() && steps {
             engine.train(batches)?;
             trace.add_losses("loss over the steps", engine)?;
-            let (weights, accumulators) = (engine.weights()?, engine.accumulators()?);
+            let weights = engine.weights()?;
+            let accumulators = engine.accumulators()?;
             trace.add_weights("trained", job, &weights);
             // Each member takes another's state, at a step that is not the engine's own.
             let members = weights.iter().zip(&accumulators).rev().map(<[_; 2]>::from);

@@ -11,10 +11,11 @@ pub fn generate(sentences: usize, words: usize) -> Vec<Example> {
     let rng = &mut RandomStream::Generated.rng(0, 1);
     let labels = ["0", "1", "2", "3", "4"].map(Label::new);
     let example = |_| {
-        let (mut example, mut tokens) = (Example::default(), Vec::new());
+        let mut example = Example::default();
+        let mut tokens = Vec::new();
         for _ in 0..1 + rng.random_range(0..=28) + rng.random_range(0..=8) {
-            let (start, rank) =
-                (example.text.len(), (words as f64 + 1.0).powf(rng.random()) as usize);
+            let start = example.text.len();
+            let rank = (words as f64 + 1.0).powf(rng.random()) as usize;
             example.text += &format!("w{rank} ");
             tokens.push(start..example.text.len() - 1);
         }

@@ -70,7 +70,7 @@ pub struct GpuFigures {
     pub levels_per_step: f64,
     /// The mean over an epoch.
     pub uploaded_bytes_per_step: f64,
-    /// Planning and encoding alone, on one thread.
+    /// Planning and encoding alone, on one thread: the median of some epochs.
     pub host_sentences_per_second: f64,
     /// All buffers of the job.
     pub device_bytes: u64,
@@ -114,7 +114,8 @@ impl Workload {
         backend: &'a Backend,
         tuning: Tuning,
     ) -> Result<impl FnMut() -> Result<()> + 'a> {
-        let (mut engine, mut epoch) = (backend.start_tuned(&self.job, tuning)?, self.epochs());
+        let mut engine = backend.start_tuned(&self.job, tuning)?;
+        let mut epoch = self.epochs();
         Ok(move || epoch(&mut *engine))
     }
 
@@ -137,7 +138,8 @@ impl Workload {
         epochs: usize,
         mut observe: impl FnMut(&Measurement),
     ) -> Result<Measurement> {
-        let (batch, base) = (self.verified_batch(), self.tuning(backend));
+        let batch = self.verified_batch();
+        let base = self.tuning(backend);
         let verifier = Verifier::new(&self.job, &batch)?;
         let candidates = if backend.info().backend == BackendKind::Gpu {
             Tuning::candidates(&self.job)
@@ -171,7 +173,8 @@ impl Workload {
         epochs: usize,
         profile: bool,
     ) -> Result<Measurement> {
-        let (device, mut engine) = (backend.info(), backend.start_tuned(&self.job, tuning)?);
+        let device = backend.info();
+        let mut engine = backend.start_tuned(&self.job, tuning)?;
         verifier.verify(&mut *engine, &device)?;
         let mut epoch = self.epochs();
         let mut profiled = |engine: &mut dyn Engine, mode| -> Result<(f64, Profile)> {
@@ -195,7 +198,8 @@ impl Workload {
             .transpose()?
             .map(|(_, profile)| profile);
 
-        let (sentences, steps) = (self.sentences() as f64, self.steps() as f64);
+        let sentences = self.sentences() as f64;
+        let steps = self.steps() as f64;
         let mut gpu = None;
         if device.backend == BackendKind::Gpu {
             let pool = rayon::ThreadPoolBuilder::new()
@@ -203,7 +207,7 @@ impl Workload {
                 .build()
                 .map_err(|error| Error::Setting(error.to_string().into()))?;
             let host = pool.install(|| {
-                (0..2 + epochs.max(5))
+                (0..2 + epochs.max(9))
                     .map(|_| Ok(profiled(&mut *engine, ProfilingMode::HostOnly)?.0))
                     .collect::<Result<Vec<_>>>()
             })?;
@@ -213,7 +217,7 @@ impl Workload {
                 levels_per_step: warm_up.levels as f64 / steps,
                 uploaded_bytes_per_step: warm_up.uploaded_bytes as f64 / steps,
                 // The first two find how many steps fit between reports.
-                host_sentences_per_second: sentences / mean(&host[2..]),
+                host_sentences_per_second: sentences / median(&host[2..]),
                 device_bytes: warm_up.device_bytes,
                 device_seconds: timed
                     .iter()
@@ -256,6 +260,10 @@ impl Workload {
             profile: kernels.collect(),
         })
     }
+}
+
+fn median(values: &[f64]) -> f64 {
+    values.iter().copied().sorted_by(f64::total_cmp).nth(values.len() / 2).unwrap_or(f64::NAN)
 }
 
 fn mean(values: &[f64]) -> f64 {

@@ -89,8 +89,8 @@ impl Workload {
         encoded.sentences =
             std::iter::repeat_n(&*encoded.sentences, repeat).flatten().cloned().collect();
         let mut words = config.sources().build(&[encoded.word_counts(1)], &mut |_| {})?;
-        let (rng, size) =
-            (&mut RandomStream::Generated.rng(0, 2), (words.trained, setting.fixed_dim));
+        let rng = &mut RandomStream::Generated.rng(0, 2);
+        let size = (words.trained, setting.fixed_dim);
         Shape::new(arch, config.activation, [size.1, config.learned_dim], down_dim, 1)?;
         words.fixed = Array2::from_shape_simple_fn(size, || rng.random_range(-0.7..0.7));
         let group = start::fresh(&config, words.into(), training_set.classes.len())?;
@@ -116,7 +116,8 @@ impl Workload {
 
     /// Gives a function that runs one more epoch, as `train` or `predict` would.
     pub(super) fn epochs(&self) -> impl FnMut(&mut dyn Engine) -> Result<()> {
-        let (mut epochs, mut report_interval) = (0, 1);
+        let mut epochs = 0;
+        let mut report_interval = 1;
         move |engine| {
             if !self.job.trains() {
                 let order = (0..self.sentences()).collect_vec();

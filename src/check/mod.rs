@@ -51,7 +51,8 @@ pub fn check_model(
     let parsed = model
         .parser
         .parse_all(examples.iter().filter(|example| example.has_words()).take(3 * BATCH_SIZE))?;
-    let (mut encoder, mut queries) = (Encoder::default(), Queries::default());
+    let mut encoder = Encoder::default();
+    let mut queries = Queries::default();
     let golds = queries.ask_labelled(&mut encoder, &parsed, &model.classes)?;
     if golds.is_empty() {
         for (parsed, tree) in
@@ -98,7 +99,8 @@ fn compare(
 ) -> Result<Vec<Comparison>> {
     let backend = backend.clone().with_limits(Limits { binding_bytes, staged_rows: Some(8) });
     let order = (0..job.sentences.len()).collect_vec();
-    let (device, batches) = (backend.info(), order.chunks(job.batch_size).collect_vec());
+    let device = backend.info();
+    let batches = order.chunks(job.batch_size).collect_vec();
     let reference = Trace::record(&mut Reference::<f64>::new(job), job, &batches, true)?;
     let on_gpu = device.backend == BackendKind::Gpu;
     let mut comparisons = Vec::new();

@@ -246,6 +246,9 @@ fn cells(result: &Measurement) -> [String; COLUMNS.len()] {
     let Setting { mode, arch, batch_size, members, fixed_dim, learned_dim, down_dim } =
         result.setting;
     let down = down_dim.map(|down| format!(" d={down}")).unwrap_or_default();
+    // A single epoch has none.
+    let spread =
+        if result.stddev > 0.0 { format!(" ± {:.0}", result.stddev) } else { String::new() };
     [
         name(result.device.backend),
         name(mode),
@@ -254,7 +257,7 @@ fn cells(result: &Measurement) -> [String; COLUMNS.len()] {
         batch_size.to_string(),
         members.to_string(),
         format!("{:.1}", result.gflops),
-        format!("{:.0} ± {:.0}", result.sentences_per_second, result.stddev),
+        format!("{:.0}{spread}", result.sentences_per_second),
     ]
 }
 

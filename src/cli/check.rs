@@ -36,7 +36,8 @@ impl Check {
         let model = self.model.as_ref().map(Model::load).transpose()?;
         let data =
             self.data.as_ref().map(|path| files::read(path, &self.read.options())).transpose()?;
-        let (mut compared, mut failed) = (0, 0);
+        let mut compared = 0;
+        let mut failed = 0;
         for backend in self.backends()? {
             let cases = match model.as_ref().zip(data.as_ref()) {
                 Some((model, data)) => {

@@ -58,6 +58,7 @@ impl Bags {
         &self.terms[self.starts[word as usize] as usize..self.starts[word as usize + 1] as usize]
     }
 
+    #[cfg(feature = "gpu")]
     pub fn largest(&self) -> usize {
         self.starts.windows(2).map(|ends| (ends[1] - ends[0]) as usize).max().unwrap_or(0)
     }

@@ -86,7 +86,9 @@ pub struct Layout {
 impl Layout {
     pub fn new(shape: Shape, alignment: usize) -> Self {
         use LayerId::*;
-        let (n, d, classes) = (shape.up(), shape.down, shape.classes);
+        let n = shape.up();
+        let d = shape.down;
+        let classes = shape.classes;
         let sides = vec![0..d, d..2 * d];
         let one = |range| vec![range];
         let parent = if shape.arch == Arch::Birnn { one(0..d) } else { vec![0..n, n..n + d] };
@@ -108,7 +110,8 @@ impl Layout {
     }
 
     fn add(&mut self, tensor: Tensor, outputs: Range<usize>, inputs: Range<usize>) {
-        let (rows, columns) = (self.pad(inputs.len()), self.pad(outputs.len()));
+        let rows = self.pad(inputs.len());
+        let columns = self.pad(outputs.len());
         self.blocks.push(Block { tensor, outputs, inputs, rows, columns, offset: self.size });
         self.size += rows * columns;
     }

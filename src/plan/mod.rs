@@ -14,7 +14,9 @@ mod tree_index;
 use std::ops::Range;
 
 pub use layout::{Block, Floats, Layout, Plane, zeros};
-pub use op::{End, Gradient, Kernel, Op, Operand};
+#[cfg(feature = "gpu")]
+pub use op::{End, Gradient};
+pub use op::{Kernel, Op, Operand};
 pub use planner::{Partition, Planner, Scratch};
 pub use program::{Mode, Program};
 
@@ -69,7 +71,7 @@ pub struct Part {
 }
 
 /// One op on consecutive entries, of which it has at least one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
     pub op: u32,
     pub entries: Pair,

@@ -81,7 +81,8 @@ impl Planner {
         plan.word_rows.clear();
         s.nodes.clear();
         s.nodes.push(0);
-        let (mut nodes, mut targets) = (0, 0);
+        let mut nodes = 0;
+        let mut targets = 0;
         for &index in batch {
             nodes += self.tree_indexes[index].slots();
             targets += self.tree_indexes[index].list(List::Targets as usize).len();
@@ -258,7 +259,8 @@ impl Planner {
         // Rows become places without a branch, since about half of them are new.
         let mut known = word_rows.len();
         word_rows.resize(known + s.uses.len(), 0);
-        let (rows, places) = (&mut word_rows[..], &mut s.places[..]);
+        let rows = &mut word_rows[..];
+        let places = &mut s.places[..];
         for (row, _) in &mut s.uses {
             let place = &mut places[*row as usize];
             rows[known] = *row;

@@ -83,7 +83,8 @@ impl Program {
         }
         let mut levels = Vec::new();
         for (side, (child, list, buckets)) in SIDES.into_iter().enumerate() {
-            let (to, block) = (at(Down, child), self.recurrent_block() + side);
+            let to = at(Down, child);
+            let block = self.recurrent_block() + side;
             if self.layout.shape.arch == Arch::Gbrnn {
                 let op =
                     self.product("context", Store, at(Up, Node), to, Decompose, side..side + 1);
@@ -106,7 +107,8 @@ impl Program {
     /// The blocks for the up and the down vector lie one after the other, like a single matrix.
     fn classify(&mut self) {
         let shape = self.layout.shape;
-        let (from, to) = (at(Up, Node), at(Scores, Node));
+        let from = at(Up, Node);
+        let to = at(Scores, Node);
         let op = self.product("classify", Kernel::Classify, from, to, Classify, 0..1);
         let products = if self.mode == Mode::Train { 2 } else { 1 };
         self.ops[op].flops = products * 2 * shape.classes * (shape.up() + shape.down);
@@ -115,7 +117,8 @@ impl Program {
     }
 
     fn decompose_backward(&mut self) {
-        let (first, to) = (self.recurrent_block(), at(DownDelta, Node));
+        let first = self.recurrent_block();
+        let to = at(DownDelta, Node);
         let levels = [
             (Left, first..first + 1, bucket::ONLY_LEFT_NEEDED),
             (Left, first..first + 2, bucket::BOTH_NEEDED),
@@ -142,16 +145,19 @@ impl Program {
 
     /// Leaves pass nothing on, so they wait for one tall product over their learned columns.
     fn compose_backward(&mut self) {
-        let (mut levels, mut leaves) = (Vec::new(), Vec::new());
+        let mut levels = Vec::new();
+        let mut leaves = Vec::new();
         let sides = [
             (Left, bucket::LEFT_PARENT, List::LeftLeaf),
             (Right, bucket::RIGHT_PARENT, List::RightLeaf),
         ];
         for (side, (child, buckets, list)) in sides.into_iter().enumerate() {
-            let (from, to) = (at(UpDelta, Node), at(UpDelta, child));
+            let from = at(UpDelta, Node);
+            let to = at(UpDelta, child);
             let op = self.product("compose backward", Backward, from, to, Compose, side..side + 1);
             levels.push((op, buckets));
-            let (shape, columns) = (self.layout.shape, self.layout.learned_columns());
+            let shape = self.layout.shape;
+            let columns = self.layout.learned_columns();
             if shape.learned > 0 {
                 let leaf = Op {
                     name: "leaf backward",

@@ -70,7 +70,8 @@ pub struct TreeIndex {
 impl TreeIndex {
     /// `index` is the sentence's place in the data.
     pub fn new(sentence: &Sentence, index: usize, arch: Arch) -> Self {
-        let (tree, nodes) = (&sentence.tree, sentence.tree.nodes().len());
+        let tree = &sentence.tree;
+        let nodes = sentence.tree.nodes().len();
         let mut slots = vec![tree.root() as u32; nodes];
         let mut heights = vec![0; nodes];
         let mut needed = vec![false; nodes];

@@ -35,7 +35,8 @@ pub fn derivative<S: Simd>(activation: Activation, y: Register<S>) -> Register<S
 pub fn exp_plus<S: Simd>(x: Register<S>, addend: f32) -> Register<S> {
     /// Adding this rounds to a whole number, and leaves that plus a float's bias in the low bits.
     const ROUND: f32 = 12_582_912.0 + 127.0;
-    let (simd, x) = (x.0, x.below(-60.0, -60.0, (x * -1.0).below(-60.0, 60.0, x)));
+    let simd = x.0;
+    let x = x.below(-60.0, -60.0, (x * -1.0).below(-60.0, 60.0, x));
     let shifted = x.mul_add(x.all(LOG2_E), x.all(ROUND));
     let r = (shifted - ROUND).mul_add(x.all(-LN_2), x);
     let mut series = x.all(1.0 / 720.0);

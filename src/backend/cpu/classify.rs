@@ -4,12 +4,11 @@
 
 use pulp::Simd;
 
-use super::levels::TileKernels;
+use super::kernels::TileKernels;
 use super::product::{Rows, multiply_in_place, outer_products_in_place};
 use super::simd::Register;
 use crate::model::dropout::Site;
-use crate::model::{LayerId, Tensor};
-use crate::plan::{Block, Layout, Op, Plane};
+use crate::plan::{Op, Plane};
 
 /// Five vectors for each target fit into the scratch of a tile.
 const GROUP: usize = 16;
@@ -19,16 +18,12 @@ const HALVES: [([Plane; 2], Site); 2] = [
     ([Plane::Down, Plane::DownDelta], Site::ClassifierDown),
 ];
 
-/// The classifier's blocks: for the up vector, and for the down vector if there is one.
-pub fn blocks(layout: &Layout) -> impl Iterator<Item = &Block> + Clone {
-    layout.blocks.iter().filter(|block| block.tensor == Tensor::Weight(LayerId::Classify))
-}
-
 impl<S: Simd> TileKernels<'_, S> {
     /// Returns the summed cross-entropy. `gradient` is laid out like the transposed blocks.
     #[inline(always)]
     pub fn classify(&mut self, op: &Op, scratch: &mut [S::f32s], gradient: &mut [f32]) -> f64 {
-        let (simd, layout) = (self.simd, &self.levels.program.layout);
+        let simd = self.simd;
+        let layout = &self.levels.program.layout;
         let widths = HALVES.map(|([value, _], _)| layout.stride(value) / S::F32_LANES);
         let width = widths[0] + widths[1];
         let (inputs, rest) = scratch.split_at_mut(GROUP * width);
@@ -56,12 +51,13 @@ impl<S: Simd> TileKernels<'_, S> {
             }
 
             for half in 0..if widths[1] == 0 { 1 } else { 2 } {
-                let (first, columns) = (half * widths[0], widths[half] * S::F32_LANES);
+                let first = half * widths[0];
+                let columns = widths[half] * S::F32_LANES;
                 let block = first * S::F32_LANES * layout.stride(Plane::Scores);
                 let starts: [_; GROUP] =
                     std::array::from_fn(|at| (at * width + first) * S::F32_LANES);
-                let (floats, state) =
-                    (bytemuck::cast_slice(inputs), bytemuck::cast_slice(self.state));
+                let floats = bytemuck::cast_slice(inputs);
+                let state = bytemuck::cast_slice(self.state);
                 let inputs = Rows { floats, starts: &starts[..group.len()], width: columns };
                 let starts = &scores[..group.len()];
                 let deltas = Rows { floats: state, starts, width: layout.shape.classes };
@@ -84,7 +80,8 @@ impl<S: Simd> TileKernels<'_, S> {
     /// Writes the node's two vectors as the classifier sees them, and the masks that made them so.
     #[inline(always)]
     fn drop_out(&self, slot: usize, inputs: &mut [S::f32s], masks: &mut [S::f32s]) {
-        let (simd, mut first) = (self.simd, 0);
+        let simd = self.simd;
+        let mut first = 0;
         for ([value, _], site) in HALVES {
             let mut mask = self.mask(self.dropout(site), slot, 0);
             let x = &self.state[self.planes.row::<S>(value, slot)];

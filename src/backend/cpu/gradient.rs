@@ -2,14 +2,13 @@
 
 use pulp::Simd;
 
-use super::levels::tiles;
 use super::product::{Rows, outer_products};
 use super::simd::add_scaled;
-use super::workspace::Workspace;
+use super::workspace::{Workspace, tiles};
 use crate::model::{LayerId, Tensor};
 use crate::plan::{Floats, Layout, Part, Plane, Program, range, zeros};
 
-/// The gradient of the parts that one lane ran, for one member.
+/// The gradient of the parts that one worker ran, for one member.
 pub struct Partial {
     pub layers: Floats,
     /// In the order of the plan's word rows.
@@ -93,7 +92,8 @@ impl Task<'_> {
                 continue;
             }
             let Some(input) = gradient.input else {
-                let (sum, state) = (S::as_mut_simd_f32s(sum).0, S::as_simd_f32s(state).0);
+                let sum = S::as_mut_simd_f32s(sum).0;
+                let state = S::as_simd_f32s(state).0;
                 for &entry in entries {
                     add_scaled(
                         simd,
@@ -122,8 +122,9 @@ impl Task<'_> {
 
     #[inline(always)]
     fn word_gradient<S: Simd>(&mut self, simd: S) {
-        let (layout, part, state) =
-            (&self.program.layout, self.part, S::as_simd_f32s(&self.workspace.state).0);
+        let layout = &self.program.layout;
+        let part = self.part;
+        let state = S::as_simd_f32s(&self.workspace.state).0;
         let columns = layout.learned_columns();
         for (&[place, first], &[_, end]) in part.words.iter().zip(&part.words[1..]) {
             let sum = &mut self.partial.words[place as usize * columns.len()..][..columns.len()];

@@ -5,6 +5,7 @@
 mod activation;
 mod classify;
 mod gradient;
+mod kernels;
 mod levels;
 mod product;
 mod simd;
@@ -27,11 +28,9 @@ use crate::plan::{
     Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, range, zeros,
 };
 use gradient::Partial;
-use levels::{Levels, Training};
+use kernels::{Levels, Training};
 use workspace::Workspace;
 
-/// The most rows in one product; the gathered matrices stay in the cache.
-const TILE_ROWS: usize = 128;
 /// The most nodes in a part: enough for tall levels, few enough for its state to stay in the cache.
 const PART_SLOTS: usize = 1200;
 
@@ -41,7 +40,7 @@ static CORES: LazyLock<usize> = LazyLock::new(num_cpus::get_physical);
 struct Member {
     parameters: Floats,
     accumulators: Floats,
-    /// One for each lane.
+    /// One for each worker.
     partials: Vec<Partial>,
 }
 
@@ -77,7 +76,7 @@ impl CpuEngine {
 
     fn with_cores(job: &Arc<Job>, tuning: Tuning, cores: usize) -> Self {
         let layout = Layout::new(job.shape, alignment());
-        // The fewest lanes that, over all members, give every core the same number.
+        // The fewest workers that, over all members, give every core the same number.
         let even = (1..=cores).find(|workers| (workers * job.members.len()).is_multiple_of(cores));
         let workers = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
         let member = |(index, weights)| {
@@ -90,7 +89,7 @@ impl CpuEngine {
                 partials: (0..workers).map(|_| Partial::new(&layout)).collect(),
             }
         };
-        let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS));
+        let workspace = |_| Mutex::new(Workspace::new(&layout));
         Self {
             job: job.clone(),
             fixed: layout.pack_fixed(job.fixed.view()),
@@ -113,15 +112,18 @@ impl CpuEngine {
 
     /// Leaves the gradient of the first plan in the members' partials.
     fn differentiate(&mut self, program: &Program) {
-        let (job, plan, workers) = (&*self.job, &self.plans[0], self.partition.workers);
-        let (workspaces, fixed, step) = (&self.workspaces, &*self.fixed, self.step);
+        let job = &*self.job;
+        let plan = &self.plans[0];
+        let workers = self.partition.workers;
+        let workspaces = &self.workspaces;
+        let fixed = &*self.fixed;
+        let step = self.step;
         count_work(plan, program, &mut self.profile);
         self.members.par_iter_mut().zip(&job.hyperparameters).for_each(
             |(member, hyperparameters)| {
-                let (parameters, training) = (
-                    &*member.parameters,
-                    Some(Training { hyperparameters, step, loss_scale: 1.0 / plan.targets as f32 }),
-                );
+                let parameters = &*member.parameters;
+                let training =
+                    Some(Training { hyperparameters, step, loss_scale: 1.0 / plan.targets as f32 });
                 member.partials.par_iter_mut().enumerate().for_each(|(worker, partial)| {
                     let workspace = &mut *workspaces.own();
                     partial.words.clear();
@@ -144,7 +146,9 @@ impl CpuEngine {
     }
 
     fn unpack(&self, buffer: fn(&Member) -> &Floats) -> Vec<Weights> {
-        let (layout, rows, training) = (&self.layout, self.job.learned_rows(), self.job.trains());
+        let layout = &self.layout;
+        let rows = self.job.learned_rows();
+        let training = self.job.trains();
         self.members
             .par_iter()
             .map(|member| layout.unpack(buffer(member), rows, training))
@@ -238,14 +242,14 @@ fn count_work(plan: &Plan, program: &Program, profile: &mut Profile) {
 
 /// The floats in a vector register, and at least 8.
 fn alignment() -> usize {
-    struct Register;
-    impl pulp::WithSimd for Register {
+    struct Width;
+    impl pulp::WithSimd for Width {
         type Output = usize;
         fn with_simd<S: pulp::Simd>(self, _: S) -> usize {
             S::F32_LANES.max(8)
         }
     }
-    simd::instruction_set().dispatch(Register)
+    simd::instruction_set().dispatch(Width)
 }
 
 /// Cuts each of `tables` into consecutive runs of these lengths, and gives each run of them all.
@@ -290,7 +294,8 @@ impl Engine for CpuEngine {
 
     /// Batches do not depend on one another, so they too run side by side.
     fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
-        let (job, width) = (&*self.job, output.width(&self.job.shape));
+        let job = &*self.job;
+        let width = output.width(&self.job.shape);
         let program = &Program::new(self.layout.clone(), Mode::Infer(output));
         let partition = Partition { workers: 1, ..self.partition };
         let lengths: Vec<usize> = batches.iter().map(|batch| job.targets(batch) * width).collect();

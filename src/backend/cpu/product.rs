@@ -27,7 +27,8 @@ impl<'a> Rows<'a> {
     /// Rows of ours are columns to faer, which is fastest with the outputs contiguous.
     #[inline(always)]
     fn gather<S: Simd>(self, scratch: &'a mut Floats) -> MatRef<'a, f32> {
-        let (from, registers) = (S::as_simd_f32s(self.floats).0, self.width.div_ceil(S::F32_LANES));
+        let from = S::as_simd_f32s(self.floats).0;
+        let registers = self.width.div_ceil(S::F32_LANES);
         for (&start, row) in
             self.starts.iter().zip(S::as_mut_simd_f32s(scratch).0.chunks_exact_mut(registers))
         {
@@ -91,7 +92,8 @@ pub fn outer_products<S: Simd>(
             deltas.width,
             inputs.width,
         );
-        let ([left, right], mode) = (scratch, if accumulate { Accum::Add } else { Accum::Replace });
+        let [left, right] = scratch;
+        let mode = if accumulate { Accum::Add } else { Accum::Replace };
         return matmul(
             out,
             mode,
@@ -141,8 +143,8 @@ impl<S: Simd> Blocks<S> for Multiply<'_, S> {
         row: usize,
         register: usize,
     ) -> [[S::f32s; V]; R] {
-        let (Rows { floats, starts, width }, mut sums) =
-            (self.rows, [[simd.splat_f32s(0.0); V]; R]);
+        let Rows { floats, starts, width } = self.rows;
+        let mut sums = [[simd.splat_f32s(0.0); V]; R];
         let mut rows = [floats; R];
         for (offset, slice) in rows.iter_mut().enumerate() {
             *slice = &floats[starts[(row + offset).min(starts.len() - 1)]..][..width];
@@ -172,8 +174,8 @@ impl<S: Simd> Blocks<S> for Outer<'_> {
         row: usize,
         register: usize,
     ) -> [[S::f32s; V]; R] {
-        let (inputs, deltas) =
-            (&self.inputs.floats[row..], &S::as_simd_f32s(self.deltas.floats).0[register..]);
+        let inputs = &self.inputs.floats[row..];
+        let deltas = &S::as_simd_f32s(self.deltas.floats).0[register..];
         let mut sums = [[simd.splat_f32s(0.0); V]; R];
         for (&input, &delta) in self.inputs.starts.iter().zip(self.deltas.starts) {
             let delta = &deltas[delta / S::F32_LANES..][..V];

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// A helper that has found nothing to do for so long leaves, so none waits on another for ever.
-const PATIENCE: Duration = Duration::from_millis(5);
+const IDLE_LIMIT: Duration = Duration::from_millis(5);
 
 /// Runs `work` inside the pool, while up to `threads - 1` others keep looking for its tasks.
 pub fn with_helpers(threads: usize, work: impl FnOnce() + Send) {
     let done = AtomicBool::new(false);
     let help = |_: &rayon::Scope| {
         let mut busy = Instant::now();
-        while !done.load(Ordering::Relaxed) && busy.elapsed() < PATIENCE {
+        while !done.load(Ordering::Relaxed) && busy.elapsed() < IDLE_LIMIT {
             match rayon::yield_now() {
                 Some(rayon::Yield::Executed) => busy = Instant::now(),
                 _ => std::thread::yield_now(),

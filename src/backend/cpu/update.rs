@@ -18,8 +18,8 @@ pub fn update(
     accumulators: &mut [f32],
 ) {
     let start = layout.learned_start(true);
-    let ((layers, words), (mut layer_accumulators, word_accumulators)) =
-        (parameters.split_at_mut(start), accumulators.split_at_mut(start));
+    let (layers, words) = parameters.split_at_mut(start);
+    let (mut layer_accumulators, word_accumulators) = accumulators.split_at_mut(start);
     let (mut forward, mut backward) = layers.split_at_mut(layout.size);
     let stride = layout.learned_columns().len();
     let mut tasks = vec![Task {
@@ -72,16 +72,15 @@ impl pulp::WithSimd for Task<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { hyperparameters, partials, weights, accumulators, piece } = self;
-        let (w, s) = (S::as_mut_simd_f32s(weights).0, S::as_mut_simd_f32s(accumulators).0);
+        let w = S::as_mut_simd_f32s(weights).0;
+        let s = S::as_mut_simd_f32s(accumulators).0;
         let gradients = |of: fn(&Partial) -> &[f32]| {
             partials.iter().map(|partial| S::as_simd_f32s(of(partial)).0).collect::<Vec<_>>()
         };
         match piece {
             Piece::Block { block, transposed } => {
-                let (used, first) = (
-                    block.inputs.len() * block.columns / S::F32_LANES,
-                    block.offset / S::F32_LANES,
-                );
+                let used = block.inputs.len() * block.columns / S::F32_LANES;
+                let first = block.offset / S::F32_LANES;
                 adagrad(
                     simd,
                     &mut w[..used],
@@ -95,8 +94,8 @@ impl pulp::WithSimd for Task<'_> {
                 }
             }
             Piece::Words { rows, stride } => {
-                let (gradients, stride) =
-                    (gradients(|partial| &partial.words), stride / S::F32_LANES);
+                let gradients = gradients(|partial| &partial.words);
+                let stride = stride / S::F32_LANES;
                 for (place, &row) in rows.iter().enumerate() {
                     if let Some(&later) = rows.get(place + LOOKAHEAD) {
                         prefetch(w, later, stride);

@@ -5,7 +5,17 @@ use std::ops::Range;
 use pulp::Simd;
 
 use crate::backend::Profile;
+use crate::model::{LayerId, Tensor};
 use crate::plan::{Floats, Layout, Operand, Pair, Plane, zeros};
+
+/// The most rows in one product; the gathered matrices stay in the cache.
+const TILE_ROWS: usize = 128;
+
+/// Cuts entries evenly into as few tiles as will hold them.
+#[inline(always)]
+pub fn tiles(entries: &[Pair]) -> std::slice::Chunks<'_, Pair> {
+    entries.chunks(entries.len().div_ceil(entries.len().div_ceil(TILE_ROWS).max(1)).max(1))
+}
 
 /// Where the planes of one part lie: by [`Plane`], its start and its stride, in floats.
 #[derive(Clone, Copy, Default)]
@@ -47,16 +57,16 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// For tiles of up to `rows` rows.
-    pub fn new(layout: &Layout, rows: usize) -> Self {
+    pub fn new(layout: &Layout) -> Self {
         let widest = Plane::ALL.map(|plane| layout.stride(plane)).into_iter().max().unwrap_or(0);
+        let classifier = layout.blocks_of(Tensor::Weight(LayerId::Classify));
         Self {
             state: zeros(0),
             planes: Planes::default(),
-            scratch: [2, 1].map(|rows_wide| zeros(rows * rows_wide * widest)),
+            scratch: [2, 1].map(|rows_wide| zeros(TILE_ROWS * rows_wide * widest)),
             starts: Default::default(),
             classifier: zeros(
-                super::classify::blocks(layout).map(|block| block.range().len()).sum(),
+                classifier.iter().map(|&block| layout.blocks[block].range().len()).sum(),
             ),
             profile: Profile::default(),
         }

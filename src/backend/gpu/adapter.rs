@@ -47,7 +47,8 @@ impl Adapter {
             handles.into_iter().sorted_by_key(|handle| rank(handle.get_info().device_type));
         let lowered = std::env::var(BUFFER_LIMIT).ok().and_then(|bytes| bytes.parse().ok());
         let describe = |(index, handle): (usize, wgpu::Adapter)| {
-            let (info, limits) = (handle.get_info(), handle.limits());
+            let info = handle.get_info();
+            let limits = handle.limits();
             Self {
                 index,
                 device: info.name,

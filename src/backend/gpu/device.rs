@@ -85,7 +85,8 @@ impl Gpu {
                 Error::Gpu(Remedy::UseCpu.after(format!("cannot open {}: {error}", adapter.device)))
             })?;
         let fault = Arc::new(OnceLock::new());
-        let (on_error, on_loss) = (fault.clone(), fault.clone());
+        let on_error = fault.clone();
+        let on_loss = fault.clone();
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
         device.set_device_lost_callback(move |_, why| {
             _ = on_loss.set(format!("the device was lost ({why})"));
@@ -175,7 +176,8 @@ impl Gpu {
         first: usize,
         count: usize,
     ) -> Result<Vec<T>> {
-        let (offset, bytes) = (first * size_of::<T>(), count * size_of::<T>());
+        let offset = first * size_of::<T>();
+        let bytes = count * size_of::<T>();
         let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
         let staging = self.buffer("readback", bytes, usage);
         let mut encoder = self.device.create_command_encoder(&Default::default());

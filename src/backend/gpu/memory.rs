@@ -44,7 +44,8 @@ impl Memory {
             let members = first..job.members.len().min(first + sizes.chunk);
             let storage = |label, floats| gpu.storage(label, members.len() * floats);
             let parameters = storage("parameters", sizes.parameters);
-            let accumulators = storage("squares", if job.trains() { sizes.parameters } else { 0 });
+            let accumulators =
+                storage("accumulators", if job.trains() { sizes.parameters } else { 0 });
             for (place, member) in members.clone().enumerate() {
                 let first = place * sizes.parameters;
                 gpu.write(&parameters, first, &layout.pack(&job.members[member], job.trains()));

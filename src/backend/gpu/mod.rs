@@ -306,7 +306,8 @@ impl GpuEngine {
         buffer: fn(&memory::MemberChunk) -> &wgpu::Buffer,
     ) -> Result<Vec<Weights>> {
         let members = self.read(buffer, self.sizes.parameters, self.sizes.parameters)?;
-        let (rows, training) = (self.job.learned_rows(), self.job.trains());
+        let rows = self.job.learned_rows();
+        let training = self.job.trains();
         Ok(members.iter().map(|floats| self.layout.unpack(floats, rows, training)).collect())
     }
 

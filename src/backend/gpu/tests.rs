@@ -60,8 +60,9 @@ fn every_shader_translates_to_msl_hlsl_and_spirv() {
         let (metal, translation) =
             msl::write_string(&module, &info, &options, &Default::default()).unwrap();
         assert!(metal.contains("kernel void") && translation.entry_point_names[0].is_ok());
-        let (mut direct_x, options, pipeline) =
-            (String::new(), hlsl::Options::default(), Default::default());
+        let mut direct_x = String::new();
+        let options = hlsl::Options::default();
+        let pipeline = Default::default();
         hlsl::Writer::new(&mut direct_x, &options, &pipeline).write(&module, &info, None).unwrap();
         assert!(direct_x.contains("[numthreads("));
         assert!(spv::write_vec(&module, &info, &Default::default(), None).unwrap().len() > 100);
@@ -262,19 +263,24 @@ fn demo() -> (crate::Config, Vec<crate::Example>) {
 
 #[test]
 fn under_auto_a_run_whose_device_is_lost_goes_on_with_the_cpu() {
-    let ((config, examples), backend, mut seen) = (demo(), auto(), Vec::new());
+    let (config, examples) = demo();
+    let backend = auto();
+    let mut events = Vec::new();
     let observe = |event| match event {
         Event::Progress { epoch: 2, .. } => {
             backend.gpu.get().unwrap().as_ref().unwrap().device.destroy()
         }
         Event::Stage(stage) => {
-            seen.push(format!("{:?} {}", stage.device.backend, stage.epochs_done))
+            events.push(format!("{:?} {}", stage.device.backend, stage.epochs_done))
         }
-        Event::FellBack { cause } => seen.push(cause),
+        Event::FellBack { cause } => events.push(cause),
         _ => {}
     };
     let rescued = crate::train(&config, &examples, &[], &backend, observe).unwrap();
-    assert!(seen[0] == "Gpu 0" && seen[1].contains("failed") && seen[2] == "Cpu 1", "{seen:?}");
+    assert!(
+        events[0] == "Gpu 0" && events[1].contains("failed") && events[2] == "Cpu 1",
+        "{events:?}"
+    );
     let whole = crate::train(&config, &examples, &[], &Backend::default(), |_| {}).unwrap();
     let [rescued, whole] = [rescued, whole].map(|model| model.predict("[[Vim]] beats it").unwrap());
     assert!((rescued.spans[0].probabilities[0] - whole.spans[0].probabilities[0]).abs() < 1e-3);

@@ -1,5 +1,6 @@
 //! Cuts a part's runs into tiles, and deals those to workgroups and dispatches.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -18,7 +19,7 @@ pub const MOST_GROUPS: usize = 65_535;
 
 /// More splits of the inner dimension cost more to add up than they gain.
 const MOST_SPLITS: usize = 16;
-/// Row groups of 4 rows in a tile, so that a count of rows fits a byte.
+/// In a tile, so that a count of rows fits a byte.
 const MOST_ROW_GROUPS: usize = 60;
 /// A level is staged once it has the rows for so many tiles, over all members. Fewer would leave
 /// most of a card idle for the long time that such a tile takes.
@@ -77,8 +78,8 @@ pub struct Tiles {
 struct Fit {
     /// An empty tile for it.
     blank: Tile,
-    /// By the row groups of a tile, from 0 to the most that fit: its splits, and a bound on the loop
-    /// iterations of a thread.
+    /// By the row groups of a tile, from 0 to the most that fit: its splits, and a bound on the
+    /// loop iterations of a thread.
     by_row_groups: Vec<(u8, u32)>,
     /// The workgroups of `wide` across its columns, if that suits it.
     across: Option<usize>,
@@ -150,7 +151,10 @@ impl Tiler {
         out.launches.clear();
         match self.schedule {
             Schedule::Fused => self.tile_fused(part, out),
-            Schedule::Wide => phases(&part.runs).for_each(|phase| self.tile_wide(phase, out)),
+            Schedule::Wide => {
+                let phases = part.runs.chunk_by(|a, b| a.phase == b.phase);
+                phases.for_each(|phase| self.tile_wide(phase, out));
+            }
         }
     }
 
@@ -162,16 +166,16 @@ impl Tiler {
             let mut first = tiles.len() as u32;
             let mut dispatch = 0;
             let mut spent = 0;
-            for phase in phases(&part.runs[range(shard)]) {
-                self.pack(phase, usize::MAX, |tile, iterations| {
-                    if spent >= LOOP_BUDGET {
-                        numbered.push((dispatch, [first, tiles.len() as u32]));
-                        (first, dispatch, spent) = (tiles.len() as u32, dispatch + 1, 0);
-                    }
-                    tiles.push(tile);
-                    spent += iterations;
-                });
-            }
+            self.pack(&part.runs[range(shard)], usize::MAX, |tile, iterations| {
+                if spent >= LOOP_BUDGET {
+                    numbered.push((dispatch, [first, tiles.len() as u32]));
+                    first = tiles.len() as u32;
+                    dispatch += 1;
+                    spent = 0;
+                }
+                tiles.push(tile);
+                spent += iterations;
+            });
             numbered.push((dispatch, [first, tiles.len() as u32]));
         }
         numbered.sort_unstable();
@@ -208,43 +212,50 @@ impl Tiler {
         }
     }
 
-    /// Fills tiles of `fused` with a phase, whose ops are all equally wide. A tile gets about
-    /// `wanted` row groups of 4 rows, or as many as fit. `add` is also told its loop iterations.
+    /// Fills tiles of `fused` with the runs, two at a time if they are of one phase and so equally
+    /// wide. A tile gets about `wanted` times 4 rows, or as many as fit. `add` is also told its
+    /// loop iterations. Whether a level has one run or two is a coin toss, so no branch asks.
     #[inline(always)]
-    fn pack(&self, phase: &[Run], wanted: usize, mut add: impl FnMut(Tile, usize)) {
-        let fit = &self.fits[phase[0].op as usize];
-        let fitting = fit.by_row_groups.len() - 1;
-        // The most row groups that still have as many splits, so that few threads are idle.
-        let capacity = if wanted < fitting { fitting / (fitting / wanted) } else { fitting };
-        let short_row_groups: usize =
-            phase.iter().map(|run| range(run.entries).len().div_ceil(4)).sum();
-        let tall = self.tall && fit.blank.flags == 0 && short_row_groups.min(wanted) > fitting;
-        let capacity = if tall { capacity.min(MOST_ROW_GROUPS / 2) } else { capacity };
-        let shift = 2 + u32::from(tall);
-        let blank = Tile { flags: fit.blank.flags | if tall { TALL } else { 0 }, ..fit.blank };
+    fn pack(&self, runs: &[Run], wanted: usize, mut add: impl FnMut(Tile, usize)) {
+        let mut next = 0;
+        // The entries of the next run that earlier tiles took.
+        let mut taken = 0;
+        while let Some(&run) = runs.get(next) {
+            let after = runs[(next + 1).min(runs.len() - 1)];
+            let is_pair = (next + 1 < runs.len()) & (after.phase == run.phase);
+            let second = select_unpredictable(is_pair, after, Run { entries: [0; 2], ..run });
+            let left = [range(run.entries).len() - taken, range(second.entries).len()];
 
-        let mut close = |tile: Tile, row_groups: usize| {
-            let costs = tile.runs().map(|(op, _)| self.fits[op].by_row_groups[row_groups]);
-            let (splits, iterations) = costs.fold((0, 0), |a, b| (a.0.max(b.0), a.1.max(b.1)));
-            add(Tile { splits, ..tile }, iterations as usize);
-        };
-        let (mut tile, mut row_groups, mut place) = (blank, 0, 0);
-        for run in phase {
-            let [mut first, end] = run.entries;
-            while first < end {
-                if row_groups == capacity || place == 2 {
-                    close(tile, row_groups);
-                    (tile, row_groups, place) = (blank, 0, 0);
-                }
-                let rows = (end - first).min(((capacity - row_groups) as u32) << shift);
-                tile.firsts[place] = first;
-                tile.runs[place] = [rows as u8, run.op as u8];
-                row_groups += ((rows + (1 << shift) - 1) >> shift) as usize;
-                first += rows;
-                place += 1;
-            }
+            let fit = &self.fits[run.op as usize];
+            let fitting = fit.by_row_groups.len() - 1;
+            // The most row groups that still have as many splits, so that few threads are idle.
+            let capacity = if wanted < fitting { fitting / (fitting / wanted) } else { fitting };
+            let short_groups = left[0].div_ceil(4) + left[1].div_ceil(4);
+            let tall = self.tall && fit.blank.flags == 0 && short_groups.min(wanted) > fitting;
+            let capacity = if tall { capacity.min(MOST_ROW_GROUPS / 2) } else { capacity };
+            let shift = 2 + usize::from(tall);
+            let groups = |rows: usize| (rows + (1 << shift) - 1) >> shift;
+            let first_rows = left[0].min(capacity << shift);
+            let second_rows = left[1].min((capacity - groups(first_rows)) << shift);
+
+            let row_groups = groups(first_rows) + groups(second_rows);
+            let [a, b] =
+                [run, second].map(|it| self.fits[it.op as usize].by_row_groups[row_groups]);
+            let tile = Tile {
+                firsts: [run.entries[0] + taken as u32, second.entries[0]],
+                runs: [[first_rows as u8, run.op as u8], [second_rows as u8, second.op as u8]],
+                lanes: fit.blank.lanes,
+                splits: a.0.max(b.0),
+                flags: fit.blank.flags | if tall { TALL } else { 0 },
+            };
+            add(tile, a.1.max(b.1) as usize);
+
+            let first_done = first_rows == left[0];
+            let both_done = first_done & (second_rows == left[1]);
+            next += usize::from(first_done) + usize::from(both_done & is_pair);
+            taken =
+                if first_done { second_rows * usize::from(!both_done) } else { taken + first_rows };
         }
-        close(tile, row_groups);
     }
 
     /// Adds the work in `tiles`, idle threads included, and the tiles that run in turn.
@@ -267,15 +278,11 @@ impl Tiler {
                     (_, TALL) => self.threads * 128 * depth.div_ceil(splits),
                     _ => self.threads * 64 * depth.div_ceil(splits),
                 };
-                profile.add_work(ops[0].0.name, 0, 2 * products);
+                profile.add_work(ops[ops.len() - 1].0.name, 0, 2 * products);
                 ops.iter().for_each(|(op, rows)| profile.add_work(op.name, rows * op.flops, 0));
             }
         }
     }
-}
-
-fn phases(runs: &[Run]) -> impl Iterator<Item = &[Run]> {
-    runs.chunk_by(|a, b| a.phase == b.phase)
 }
 
 fn launch(shader: Shader, groups: Range<usize>, across: usize, launches: &mut Vec<Launch>) {

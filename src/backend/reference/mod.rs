@@ -63,8 +63,10 @@ impl<F: NdFloat> Reference<F> {
 
     /// Updates the layers and the word rows of `batch`, and leaves `gradient` zero.
     fn update(&mut self, member: usize, batch: Batch, gradient: &mut Weights<F>) {
-        let (job, hyperparameters) = (&self.job, &self.job.hyperparameters[member]);
-        let (w, s) = (&mut self.members[member], &mut self.accumulators[member]);
+        let job = &self.job;
+        let hyperparameters = &self.job.hyperparameters[member];
+        let w = &mut self.members[member];
+        let s = &mut self.accumulators[member];
         for tensor in Tensor::layers(job.shape.arch) {
             let g = gradient.tensor_mut(tensor);
             adagrad(
@@ -139,7 +141,8 @@ impl<F: NdFloat> Engine for Reference<F> {
     }
 
     fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
-        let (sentences, width) = (batches.concat(), output.width(&self.job.shape));
+        let sentences = batches.concat();
+        let width = output.width(&self.job.shape);
         let infer = |member| {
             let mut table = Array2::zeros((self.job.targets(&sentences), width));
             let mut rows = table.rows_mut().into_iter();

@@ -37,7 +37,9 @@ pub struct Pass<F> {
 impl<F: NdFloat> Network<'_, F> {
     /// Composes up the tree, then decomposes down it.
     pub fn forward(&self) -> Pass<F> {
-        let (w, tree, shape) = (self.weights, &self.sentence().tree, &self.job.shape);
+        let w = self.weights;
+        let tree = &self.sentence().tree;
+        let shape = &self.job.shape;
         let mut up: Vec<Vector<F>> = Vec::new();
         for node in tree.nodes() {
             up.push(match tree.children(node) {
@@ -78,8 +80,12 @@ impl<F: NdFloat> Network<'_, F> {
     /// Backpropagation through structure: adds to `g` the gradient of `scale` times the targets'
     /// summed cross-entropy, and returns that sum. `d_x` is the gradient by `x`.
     pub fn backward(&self, pass: &Pass<F>, scale: F, g: &mut Weights<F>) -> F {
-        let (w, tree, shape) = (self.weights, &self.sentence().tree, &self.job.shape);
-        let (Pass { up, down }, n, d) = (pass, shape.up(), shape.down);
+        let w = self.weights;
+        let tree = &self.sentence().tree;
+        let shape = &self.job.shape;
+        let Pass { up, down } = pass;
+        let n = shape.up();
+        let d = shape.down;
         let mut d_up = vec![Array1::<F>::zeros(n); up.len()];
         let mut d_down = vec![Array1::<F>::zeros(d); up.len()];
 
@@ -90,13 +96,13 @@ impl<F: NdFloat> Network<'_, F> {
             let mut d_scores = log_probabilities.mapv(F::exp);
             d_scores[class] -= F::one();
             let classifier_input = self.classifier_input(pass, node);
-            let d_seen = unaffine(
+            let d_input = unaffine(
                 &w.classify,
                 &mut g.classify,
                 &classifier_input.value,
                 &(d_scores * scale),
             );
-            let d_node = d_seen * classifier_input.derivative;
+            let d_node = d_input * classifier_input.derivative;
             d_up[node] += &d_node.slice(s![..n]);
             d_down[node] += &d_node.slice(s![n..]);
         }
@@ -145,7 +151,8 @@ impl<F: NdFloat> Network<'_, F> {
 
     /// `[fixed vector; learned vector]`, without an activation.
     fn leaf(&self, node: NodeId) -> Vector<F> {
-        let (job, word) = (self.job, self.word(node));
+        let job = self.job;
+        let word = self.word(node);
         let fixed = bag_sum(self.fixed.view(), job.fixed_bags.of(word));
         let learned = bag_sum(self.weights.learned.view(), job.learned_bags.of(word));
         let mut mask = self.mask(Site::Leaf, node, job.shape.up());
@@ -156,7 +163,8 @@ impl<F: NdFloat> Network<'_, F> {
 
     /// `f(input)`, then inner dropout.
     fn activate(&self, input: ArrayView1<F>, site: Site, node: NodeId) -> Vector<F> {
-        let (zero, one) = (F::zero(), F::one());
+        let zero = F::zero();
+        let one = F::one();
         let (value, derivative) = match self.job.shape.activation {
             Activation::Sigmoid => {
                 let y = input.mapv(|x| one / (one + (-x).exp()));
@@ -177,7 +185,8 @@ impl<F: NdFloat> Network<'_, F> {
 
     /// `[up; down]` after the classifier's dropout.
     fn classifier_input(&self, pass: &Pass<F>, node: NodeId) -> Vector<F> {
-        let (up, down) = (&pass.up[node].value, &pass.down[node].value);
+        let up = &pass.up[node].value;
+        let down = &pass.down[node].value;
         let mask = join(
             &self.mask(Site::ClassifierUp, node, up.len()),
             &self.mask(Site::ClassifierDown, node, down.len()),

@@ -14,8 +14,10 @@ fn gradients_match_finite_differences() {
     use {Activation::*, Arch::*};
     for (arch, activation) in iproduct!([Rnn, Birnn, Gbrnn], [Sigmoid, Tanh, Relu]) {
         let job = Case { arch, activation, dimensions: [2, 3, 4], words: 6, bag: 2, ..BASE }.job();
-        let (batch, mut reference) = ([0, 1, 2], Reference::<f64>::new(&job.clone().into()));
-        let (mut gradient, mut unused) = (reference.zeros(), reference.zeros());
+        let batch = [0, 1, 2];
+        let mut reference = Reference::<f64>::new(&job.clone().into());
+        let mut gradient = reference.zeros();
+        let mut unused = reference.zeros();
         reference.differentiate(0, &batch, &mut gradient);
         for tensor in Tensor::all(arch) {
             assert!(gradient.tensor(tensor).iter().any(|&derivative| derivative != 0.0));
@@ -121,7 +123,8 @@ fn the_reference_matches_the_pytorch_oracle() {
                 );
             }
         };
-        let (job, batch) = (golden.job(), &[0, 1, 2][..]);
+        let job = golden.job();
+        let batch = &[0, 1, 2][..];
         let mut reference = Reference::<f64>::new(&job.clone().into());
         let probabilities = reference.infer(&[batch], Output::Probabilities).unwrap();
         close(
@@ -135,9 +138,8 @@ fn the_reference_matches_the_pytorch_oracle() {
         close("loss", vec![loss], &[golden.loss], 1e-12);
         reference.train(&vec![batch; golden.sizes[4]]).unwrap();
         for tensor in Tensor::all(golden.arch) {
-            let (name, values) = (tensor.name(), |weights: &Weights<f64>| {
-                weights.tensor(tensor).iter().copied().collect()
-            });
+            let name = tensor.name();
+            let values = |weights: &Weights<f64>| weights.tensor(tensor).iter().copied().collect();
             close(&name, values(&gradient), &golden.gradients[&name], 1e-12);
             close(&name, values(&reference.members[0]), &golden.trained[&name], 1e-9);
         }
