@@ -33,12 +33,18 @@ fn score(member: u32, share: Share) -> mat4x4f {
         let rows = rows_of(member, value, share, 0u);
         let kept = rows + model.classifier_inputs[direction].start - value.start;
         for (var k = share.split; k < value.stride; k += share.splits) {
-            var x = inputs_at(rows + k);
-            for (var row = 0u; row < 4u; row++) {
-                x[row] *= classifier_mask(member, direction, keys[row], units_of(k));
-                if TRAINING && share.lane == 0u {
-                    state[kept[row] + k] = x[row];
-                }
+            let values = inputs_at(rows + k);
+            let x = mat4x4f(
+                values[0] * classifier_mask(member, direction, keys.x, units_of(k)),
+                values[1] * classifier_mask(member, direction, keys.y, units_of(k)),
+                values[2] * classifier_mask(member, direction, keys.z, units_of(k)),
+                values[3] * classifier_mask(member, direction, keys.w, units_of(k)),
+            );
+            if TRAINING && share.lane == 0u {
+                state[kept.x + k] = x[0];
+                state[kept.y + k] = x[1];
+                state[kept.z + k] = x[2];
+                state[kept.w + k] = x[3];
             }
             sums = add_product(sums, weights_at(weights + 4u * k * share.lanes, share.lanes), x);
         }

@@ -77,6 +77,11 @@ impl<'a> Listing<'a> {
         counts.filter(|it| it.loads > 0.0).max_by_key(|it| (it.fmas, it.instructions))
     }
 
+    /// In `fused`, these unpack a group's first tile, as each tile does for the next.
+    pub fn instructions_before_loop(&self) -> Option<usize> {
+        Some(*self.loops.first()?.start())
+    }
+
     /// In `fused`: from the top of the loop over tiles to the first load through the descriptor
     /// of the parameters, which is binding 3 and so 0x30 bytes into the set.
     pub fn instructions_before_weights(&self) -> Option<usize> {

@@ -10,8 +10,8 @@ mod listing;
 use std::error::Error;
 use std::process::Command;
 
-use gbrnn::bench::{Setting, Workload, generate};
-use itertools::Itertools;
+use gbrnn::bench::{BenchMode, Setting, Workload, generate};
+use itertools::{Itertools, iproduct};
 use serde_json::json;
 
 use compiler::Compiler;
@@ -42,18 +42,22 @@ fn report(family: &str) -> Result<(), Box<dyn Error>> {
     let compiler = Compiler::new()?;
     let examples = generate(4096, 1000);
     let mut shaders = Vec::new();
-    for batch_size in [30, 4096] {
-        let setting = Setting { batch_size, ..Setting::default() };
-        shaders.extend(Workload::new(&examples, 1, setting)?.shaders());
+    for (mode, batch_size) in iproduct!([BenchMode::Train, BenchMode::Infer], [30, 4096]) {
+        let setting = Setting { mode, batch_size, ..Setting::default() };
+        let own = Workload::new(&examples, 1, setting)?.shaders();
+        shaders.extend(own.into_iter().map(|shader| (shader, mode, batch_size)));
     }
-    for shader in shaders.iter().unique_by(|shader| shader.name()) {
+    for (shader, mode, batch_size) in shaders.iter().unique_by(|(shader, ..)| shader) {
         let compiled = compiler.compile(&shader.source(), &shader.constants())?;
         if let Some(folder) = &folder {
-            std::fs::write(format!("{folder}/{family} {}.s", shader.name()), &compiled.assembly)?;
+            let name = format!("{family} {} {mode:?} {batch_size}.s", shader.name());
+            std::fs::write(format!("{folder}/{name}"), &compiled.assembly)?;
         }
         let mut line = json!({
             "family": family,
             "shader": shader.name(),
+            "mode": mode,
+            "batch_size": batch_size,
             "registers": compiled.statistic("VGPRs")?,
             "spills": compiled.statistic("Spilled VGPRs")? + compiled.statistic("Spilled SGPRs")?,
             "scratch_bytes": compiled.statistic("Scratch size")?,
@@ -68,6 +72,7 @@ fn report(family: &str) -> Result<(), Box<dyn Error>> {
         }
         if shader.name() == "fused" {
             line["instructions_before_weights"] = json!(listing.instructions_before_weights());
+            line["instructions_to_unpack"] = json!(listing.instructions_before_loop());
         }
         println!("{line}");
     }

@@ -30,6 +30,8 @@ pub(crate) use profile::{Profile, ProfilingMode};
 pub use race::Race;
 pub(crate) use reference::Reference;
 pub(crate) use session::Session;
+use store::BreakEven;
+pub(crate) use store::PREDICTION_BATCH;
 pub use store::TuningStore;
 pub use tuning::{Schedule, Tuning};
 
@@ -134,6 +136,8 @@ pub struct Backend {
     kind: BackendKind,
     /// Under `auto`, looked for when a job first deserves it.
     gpu: Arc<OnceLock<Option<Arc<Gpu>>>>,
+    /// Under `auto`, that GPU's name and driver, which can be had without opening it.
+    hardware: Arc<OnceLock<Option<DeviceInfo>>>,
     /// Why `auto` no longer uses the GPU.
     fault: Arc<OnceLock<String>>,
     /// The pipelines that have passed the self-test.
@@ -235,20 +239,34 @@ impl Backend {
         let backend = self.only(match self.kind {
             #[cfg(test)]
             BackendKind::Auto if self.prefers_gpu && self.gpu().is_some() => BackendKind::Gpu,
-            BackendKind::Auto if flops >= LARGE_JOB && self.gpu().is_some() => self.faster(job)?,
+            BackendKind::Auto if flops >= LARGE_JOB && self.fault().is_none() => {
+                self.faster(job, flops)?
+            }
             BackendKind::Auto => BackendKind::Cpu,
             kind => kind,
         });
         Ok(Choice { device: backend.info(), tuning: backend.tuning(job) })
     }
 
-    fn faster(&self, job: &Job) -> Result<BackendKind> {
-        if let Some(remembered) = self.store.faster(&self.info(), job) {
-            return Ok(remembered);
+    fn faster(&self, job: &Job, flops: f64) -> Result<BackendKind> {
+        let Some(device) = self.hardware.get_or_init(Gpu::hardware_info) else {
+            return Ok(BackendKind::Cpu);
+        };
+        let remembered = self.store.break_even(device, job).map(|it| it.winner(flops));
+        if remembered == Some(BackendKind::Cpu) || self.gpu().is_none() {
+            return Ok(BackendKind::Cpu);
+        } else if let Some(winner) = remembered {
+            return Ok(winner);
         }
-        let Some(race) = self.race(job)? else { return Ok(BackendKind::Cpu) };
-        self.on_race.iter().for_each(|observe| observe(&race));
-        Ok(race.winner)
+        // A tuning that earlier runs have used stays, or those would no longer give the same bytes.
+        let tunings =
+            self.store.tuning(device, job).map_or_else(|| Tuning::candidates(job), |it| vec![it]);
+        // A GPU that fails even here would cost every run its time.
+        let race = self.race(job, flops, &tunings).inspect_err(|_| {
+            _ = self.store.remember(device, job, None, Some(BreakEven::NEVER));
+        })?;
+        self.on_race.iter().zip(&race).for_each(|(observe, race)| observe(race));
+        Ok(race.map_or(BackendKind::Cpu, |race| race.winner))
     }
 
     /// An earlier choice, if this backend can still follow it.

@@ -17,6 +17,10 @@ impl Gpu {
         None
     }
 
+    pub fn hardware_info() -> Option<DeviceInfo> {
+        None
+    }
+
     pub fn info(&self) -> DeviceInfo {
         match *self {}
     }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{Backend, BackendKind, DeviceInfo, Engine, Tuning};
+use super::store::BreakEven;
+use super::{Backend, BackendKind, Choice, DeviceInfo, Engine, Tuning};
 use crate::model::{Batch, Job};
 use crate::{Error, Result};
 
@@ -33,7 +34,8 @@ pub struct Race {
     pub gpu_rate: f64,
     /// The CPU's.
     pub cpu_rate: f64,
-    /// [`BackendKind::Gpu`] or [`BackendKind::Cpu`].
+    /// Where this job runs. A GPU that is the faster still loses a job that is too short to repay
+    /// starting it.
     pub winner: BackendKind,
     /// Why later runs will have to time it again, if they will.
     pub not_saved: Option<String>,
@@ -42,7 +44,11 @@ pub struct Race {
 impl fmt::Display for Race {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { device, tuning, gpu_rate, cpu_rate, .. } = self;
-        let winner = if self.winner == BackendKind::Gpu { "GPU" } else { "CPU" };
+        let winner = match self.winner {
+            BackendKind::Gpu => "GPU",
+            _ if *gpu_rate > MARGIN * cpu_rate => "CPU, being too short to repay starting the GPU",
+            _ => "CPU",
+        };
         write!(
             f,
             "timed this job: {cpu_rate:.0} sentences/s on the CPU, {gpu_rate:.0} on {} ({tuning}), \
@@ -56,42 +62,80 @@ impl fmt::Display for Race {
     }
 }
 
+struct Candidate {
+    tuning: Tuning,
+    rate: f64,
+    hopeless: bool,
+    /// The time to compile its shaders and take a first step.
+    start_up: Duration,
+}
+
 impl Backend {
-    /// Times `job` on this backend's GPU and on the CPU, and remembers the outcome. `None` if the
-    /// job does not fit the GPU.
-    pub(crate) fn race(&self, job: &Job) -> Result<Option<Race>> {
+    /// Times `job`, which is part of `flops` of work, on the CPU and on this backend's GPU with
+    /// each of `tunings`, and remembers the outcome. `None` if the job does not fit the GPU.
+    pub(crate) fn race(&self, job: &Job, flops: f64, tunings: &[Tuning]) -> Result<Option<Race>> {
         let started = Instant::now();
         let sample = Arc::new(sample(job));
         let device = self.info();
-        let candidates = self.store.tuning(&device, job).into_iter().chain(Tuning::candidates(job));
-        let candidates = candidates.unique().collect_vec();
-        let share = RUNNING_TIME / (candidates.len() as u32 + 1);
-
-        let cpu = self.only(BackendKind::Cpu);
-        let (cpu_rate, _) =
-            rate(&mut *cpu.start_tuned(&sample, cpu.tuning(job))?, &sample, share, Duration::MAX)?;
-        let limit = Duration::from_secs_f64(HOPELESS_FACTOR * job.batch_size as f64 / cpu_rate);
-        let mut results = Vec::new();
-        for tuning in candidates {
+        let share = RUNNING_TIME / (tunings.len() as u32 + 1);
+        let mut cpu_rate = None;
+        let mut candidates = Vec::new();
+        for &tuning in tunings {
+            let starting = Instant::now();
             let mut engine = match self.start_tuned(&sample, tuning) {
                 Err(Error::TooLarge(_)) => return Ok(None),
                 engine => engine?,
             };
+            engine.complete(&sample, &[&[0]])?;
+            let start_up = starting.elapsed();
+            let cpu_rate =
+                *cpu_rate.insert(cpu_rate.map_or_else(|| self.cpu_rate(&sample, share), Ok)?);
+            let limit = Duration::from_secs_f64(HOPELESS_FACTOR * job.batch_size as f64 / cpu_rate);
             let (rate, hopeless) = rate(&mut *engine, &sample, share, limit.max(WAKING_TIME))?;
-            results.push((tuning, rate, hopeless));
+            candidates.push(Candidate { tuning, rate, hopeless, start_up });
             // The second candidate needs half the registers of the first. If that does not help,
             // no other will.
-            let all_hopeless = results.len() >= 2 && results.iter().all(|result| result.2);
+            let all_hopeless = candidates.len() >= 2 && candidates.iter().all(|it| it.hopeless);
             if all_hopeless || started.elapsed() > DEADLINE {
                 break;
             }
         }
-        let best = results.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
-        let (tuning, gpu_rate, hopeless) = best.expect("there are candidates");
-        let winner = if gpu_rate > MARGIN * cpu_rate { BackendKind::Gpu } else { BackendKind::Cpu };
-        let saved = self.store.remember(&device, job, (!hopeless).then_some(tuning), Some(winner));
+        // Later candidates find some shaders compiled, so only the first has the whole start-up.
+        let start_up = candidates.iter().map(|it| it.start_up).max().unwrap_or_default();
+        let best = candidates.into_iter().max_by(|a, b| a.rate.total_cmp(&b.rate));
+        let Some((Candidate { tuning, rate: gpu_rate, hopeless, .. }, cpu_rate)) =
+            best.zip(cpu_rate)
+        else {
+            return Ok(None);
+        };
+
+        let mut break_even = BreakEven::NEVER;
+        if gpu_rate > MARGIN * cpu_rate {
+            let testing = Instant::now();
+            self.start(&sample, Choice { device: device.clone(), tuning })?;
+            let sentences =
+                (start_up + testing.elapsed()).as_secs_f64() / (1.0 / cpu_rate - 1.0 / gpu_rate);
+            break_even.gpu_from_flops =
+                Some(sentences * sample.flops() / sample.sentences.len() as f64);
+        }
+        let saved =
+            self.store.remember(&device, job, (!hopeless).then_some(tuning), Some(break_even));
         let not_saved = saved.err().map(|error| error.to_string());
-        Ok(Some(Race { device, tuning, gpu_rate, cpu_rate, winner, not_saved }))
+        Ok(Some(Race {
+            device,
+            tuning,
+            gpu_rate,
+            cpu_rate,
+            winner: break_even.winner(flops),
+            not_saved,
+        }))
+    }
+
+    fn cpu_rate(&self, job: &Arc<Job>, time: Duration) -> Result<f64> {
+        let cpu = self.only(BackendKind::Cpu);
+        let mut engine = cpu.start_tuned(job, cpu.tuning(job))?;
+        engine.complete(job, &[&[0]])?;
+        Ok(rate(&mut *engine, job, time, Duration::MAX)?.0)
     }
 }
 
@@ -116,8 +160,6 @@ fn rate(
         let sentences: usize = batches.iter().map(|batch| batch.len()).sum();
         Ok((started.elapsed(), sentences as f64 / started.elapsed().as_secs_f64()))
     };
-    // Some drivers finish compiling at the first use.
-    run(&[&order[..1]])?;
     // A whole batch could take a slow device minutes, so the first step grows up to one.
     let batch_size = job.batch_size.min(order.len());
     let mut took = Duration::ZERO;

@@ -27,10 +27,12 @@ impl Session {
         batches: &[Batch],
         output: Output,
     ) -> Result<(Vec<Array2<f32>>, DeviceInfo)> {
-        let was_large = self.flops >= LARGE_JOB;
+        let before = self.flops;
         self.flops += job.flops();
+        // A large stream chooses again whenever its work has doubled.
+        let doublings = |flops: f64| (flops / LARGE_JOB).log2().floor().max(-1.0);
         let outgrown =
-            was_large != (self.flops >= LARGE_JOB) || job.batch_size > 2 * self.batch_size;
+            doublings(before) < doublings(self.flops) || job.batch_size > 2 * self.batch_size;
         let job = Arc::new(job);
         match self.attempt(backend, &job, outgrown, batches, output) {
             Err(error) if backend.gives_up_gpu(&error) => {

@@ -10,7 +10,10 @@ use super::{BackendKind, DeviceInfo, Tuning};
 use crate::model::Job;
 use crate::{Error, Result, atomic};
 
-/// The best tuning of each device, and the faster of a GPU and the CPU, for each kind of job.
+/// Sentences in a batch for prediction.
+pub const PREDICTION_BATCH: usize = 2048;
+
+/// For each kind of job, the best tuning of each device, and when a GPU beats the CPU.
 /// The default is `tunings.json` in the [cache folder](crate::cache_folder).
 #[derive(Clone, Debug, Default)]
 pub struct TuningStore {
@@ -23,7 +26,22 @@ pub struct TuningStore {
 #[serde(default)]
 struct Findings {
     tunings: BTreeMap<String, Tuning>,
-    faster: BTreeMap<String, BackendKind>,
+    races: BTreeMap<String, BreakEven>,
+}
+
+/// The floating-point operations from which a job ends sooner on the GPU, if there are any.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BreakEven {
+    pub gpu_from_flops: Option<f64>,
+}
+
+impl BreakEven {
+    pub const NEVER: Self = Self { gpu_from_flops: None };
+
+    pub fn winner(self, flops: f64) -> BackendKind {
+        let repaid = self.gpu_from_flops.is_some_and(|least| flops >= least);
+        if repaid { BackendKind::Gpu } else { BackendKind::Cpu }
+    }
 }
 
 impl TuningStore {
@@ -46,7 +64,7 @@ impl TuningStore {
         let mut findings: Findings = serde_json::from_slice(&bytes).unwrap_or_default();
         let own = self.own().clone();
         findings.tunings.extend(own.tunings);
-        findings.faster.extend(own.faster);
+        findings.races.extend(own.races);
         findings
     }
 
@@ -54,20 +72,20 @@ impl TuningStore {
         self.read().tunings.remove(&key(device, job))?.validate().ok()
     }
 
-    pub(super) fn faster(&self, gpu: &DeviceInfo, job: &Job) -> Option<BackendKind> {
-        self.read().faster.remove(&race_key(gpu, job))
+    pub(super) fn break_even(&self, gpu: &DeviceInfo, job: &Job) -> Option<BreakEven> {
+        self.read().races.remove(&race_key(gpu, job))
     }
 
-    /// Keeps the device's best tuning, and for a GPU whether it or the CPU is the faster.
+    /// Keeps the device's best tuning, and for a GPU when it beats the CPU.
     pub(crate) fn remember(
         &self,
         device: &DeviceInfo,
         job: &Job,
         tuning: Option<Tuning>,
-        faster: Option<BackendKind>,
+        break_even: Option<BreakEven>,
     ) -> Result<()> {
         self.own().tunings.extend(tuning.map(|tuning| (key(device, job), tuning)));
-        self.own().faster.extend(faster.map(|faster| (race_key(device, job), faster)));
+        self.own().races.extend(break_even.map(|it| (race_key(device, job), it)));
         let path = self.path();
         let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
         folder.map_err(|error| Error::file(&path, error))?;
@@ -78,7 +96,9 @@ impl TuningStore {
 /// Jobs whose sizes round up to the same powers of two are of one kind.
 fn key(device: &DeviceInfo, job: &Job) -> String {
     let mode = if job.trains() { "train" } else { "infer" };
-    let sizes = [job.shape.up(), job.batch_size, job.members.len()];
+    // Prediction never takes larger batches.
+    let batch = if job.trains() { job.batch_size } else { job.batch_size.min(PREDICTION_BATCH) };
+    let sizes = [job.shape.up(), batch, job.members.len()];
     let [n, batch, members] = sizes.map(usize::next_power_of_two);
     let version = env!("CARGO_PKG_VERSION");
     format!("gbrnn {version}, {device}: {mode}, n <= {n}, batch <= {batch}, members <= {members}")

@@ -92,11 +92,6 @@ pub struct KernelFigures {
 }
 
 impl Workload {
-    /// The backend that a large job like this one would get. `auto` may have to time it.
-    pub fn settle(&self, backend: &Backend) -> Result<Backend> {
-        Ok(backend.only(backend.choose(&self.job, f64::INFINITY)?.device.backend))
-    }
-
     /// The tuning that `backend` would take for this job.
     pub fn tuning(&self, backend: &Backend) -> Tuning {
         backend.tuning(&self.job)

@@ -8,7 +8,7 @@ use itertools::{Itertools, iproduct};
 
 use super::{BenchMode, Setting, Workload, generate};
 use crate::Result;
-use crate::backend::{Backend, BackendKind, DeviceInfo, Tuning};
+use crate::backend::{Backend, BackendKind, Choice, DeviceInfo, Tuning};
 use crate::check::{Comparison, check};
 
 const SENTENCES: usize = 8192;
@@ -29,7 +29,9 @@ pub struct Report {
     /// The tensors that were compared with the reference.
     checked: usize,
     /// Those that differ from it. If there are any, nothing is timed.
-    pub mismatches: Vec<Comparison>,
+    mismatches: Vec<Comparison>,
+    /// What ended the work early.
+    failure: Option<String>,
     rows: Vec<Row>,
 }
 
@@ -54,7 +56,28 @@ enum Outcome {
 impl Report {
     /// Checks, tunes and times the GPU of `backend`, which remembers the tunings. Before each
     /// piece of work, `observe` is told the share that is done and what comes next.
-    pub fn new(backend: &Backend, mut observe: impl FnMut(f64, &str)) -> Result<Self> {
+    /// A GPU that fails gets a report too.
+    pub fn new(backend: &Backend, observe: impl FnMut(f64, &str)) -> Self {
+        let mut report = Self {
+            gpu: backend.info(),
+            cpu: backend.only(BackendKind::Cpu).info(),
+            threads: rayon::current_num_threads(),
+            date: jiff::Timestamp::now().strftime("%F").to_string(),
+            checked: 0,
+            mismatches: Vec::new(),
+            failure: None,
+            rows: Vec::new(),
+        };
+        report.failure = report.fill(backend, observe).err().map(|error| error.to_string());
+        report
+    }
+
+    /// Whether the GPU was right, and did not fail.
+    pub fn passed(&self) -> bool {
+        self.mismatches.is_empty() && self.failure.is_none()
+    }
+
+    fn fill(&mut self, backend: &Backend, mut observe: impl FnMut(f64, &str)) -> Result<()> {
         let cases = check(backend);
         let settings = iproduct!([BenchMode::Train, BenchMode::Infer], [30, 4096], [1, 8]);
         let settings = settings.map(|(mode, batch_size, members)| Setting {
@@ -64,39 +87,31 @@ impl Report {
             ..Setting::default()
         });
         let settings = settings.collect_vec();
-        let mut report = Self {
-            gpu: backend.info(),
-            cpu: backend.only(BackendKind::Cpu).info(),
-            threads: rayon::current_num_threads(),
-            date: jiff::Timestamp::now().strftime("%F").to_string(),
-            checked: 0,
-            mismatches: Vec::new(),
-            rows: Vec::new(),
-        };
 
         // The check takes about a quarter of the time.
         let total = cases.len() as f64;
         observe(0.0, "checking");
         for (index, comparisons) in cases.enumerate() {
             let comparisons = comparisons?;
-            report.checked += comparisons.len();
-            report.mismatches.extend(comparisons.into_iter().filter(|comparison| !comparison.ok));
+            self.checked += comparisons.len();
+            self.mismatches.extend(comparisons.into_iter().filter(|comparison| !comparison.ok));
             observe(0.25 * (index + 1) as f64 / total, "checking");
         }
         let examples = generate(SENTENCES, WORDS);
-        for (index, &setting) in
-            settings.iter().enumerate().filter(|_| report.mismatches.is_empty())
+        for (index, &setting) in settings.iter().enumerate().filter(|_| self.mismatches.is_empty())
         {
             observe(0.25 + 0.75 * index as f64 / settings.len() as f64, &describe(setting));
             let outcome = compare(backend, &Workload::new(&examples, 1, setting)?)?;
-            report.rows.push(Row { setting, outcome });
+            self.rows.push(Row { setting, outcome });
         }
-        Ok(report)
+        Ok(())
     }
 
     /// The outcome in a sentence or two.
     pub fn verdict(&self) -> String {
-        if !self.mismatches.is_empty() {
+        if let Some(failure) = &self.failure {
+            return format!("This GPU did not finish: {failure}.");
+        } else if !self.mismatches.is_empty() {
             return "This GPU gives wrong results, so it was not timed.".into();
         }
         let ratios = self.rows.iter().filter_map(|row| Some((row.ratio()?, describe(row.setting))));
@@ -116,13 +131,19 @@ impl Report {
 
 fn compare(backend: &Backend, workload: &Workload) -> Result<Outcome> {
     let job = &workload.job;
-    let Some(race) = backend.race(job)? else { return Ok(Outcome::TooLarge) };
+    let Some(race) = backend.race(job, f64::INFINITY, &Tuning::candidates(job))? else {
+        return Ok(Outcome::TooLarge);
+    };
     if job.batch_size as f64 / race.gpu_rate > LONGEST_STEP_SECONDS {
         return Ok(Outcome::TooSlow);
     }
     let cpu = backend.only(BackendKind::Cpu);
     let mut contestants = [
-        (backend.start_tuned(job, race.tuning)?, race.gpu_rate, [0.0; ROUNDS]),
+        (
+            backend.start(job, Choice { device: race.device, tuning: race.tuning })?.0,
+            race.gpu_rate,
+            [0.0; ROUNDS],
+        ),
         (cpu.start_tuned(job, cpu.tuning(job))?, race.cpu_rate, [0.0; ROUNDS]),
     ];
     let order = (0..workload.sentences()).collect_vec();
@@ -170,7 +191,7 @@ fn rate(rounds: &[f64; ROUNDS]) -> String {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { gpu, cpu, threads, date, checked, mismatches, rows } = self;
+        let Self { gpu, cpu, threads, date, checked, mismatches, rows, .. } = self;
         writeln!(f, "## gbrnn on {}\n\n**{}**\n", gpu.device, self.verdict())?;
         let warning =
             if gpu.software { ", a software adapter, so these are not GPU figures" } else { "" };
@@ -246,6 +267,7 @@ mod tests {
             date: "2027-01-04".into(),
             checked: 9,
             mismatches: Vec::new(),
+            failure: None,
             rows: rows.into(),
         };
         let text = report.to_string();

@@ -39,7 +39,7 @@ pub struct Bench {
     /// Timed epochs, after one of warm-up
     #[arg(long, default_value_t = 3, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     epochs: u32,
-    /// What does the arithmetic
+    /// What does the arithmetic; here `auto` is a hardware GPU if there is one
     #[arg(long, value_delimiter = ',', default_value = "auto")]
     backend: Vec<BackendKind>,
     /// The GPU to use, as `gbrnn devices` lists it
@@ -119,9 +119,6 @@ impl Bench {
                         setting.batch_size
                     ));
                 }
-                // Under `auto` it is the GPU that is tuned, whether or not it is the faster.
-                let backend =
-                    if self.tune { backend.clone() } else { workload.settle(&backend)? };
                 let device = backend.info();
                 if table.results.last().is_none_or(|last| last.device != device) {
                     note(format!("backend: {device}"));
@@ -158,13 +155,13 @@ impl Bench {
                 note(doing);
             }
             bar.set_message(doing.to_owned());
-        })?;
+        });
         drop(bar);
         write!(file, "{report}")?;
         file.commit()?;
         note(format!("wrote {}", path.display()));
         report.to_string().lines().try_for_each(output::line)?;
-        if report.mismatches.is_empty() { Ok(()) } else { Err(Failure::Other(report.verdict())) }
+        if report.passed() { Ok(()) } else { Err(Failure::Other(report.verdict())) }
     }
 
     fn settings(&self) -> impl Iterator<Item = Setting> {

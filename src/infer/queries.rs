@@ -10,7 +10,7 @@ use crate::model::{Batch, Calibration, Class, Encoder};
 use crate::text::Parsed;
 
 /// Sentences in a batch for prediction.
-pub const BATCH_SIZE: usize = 2048;
+pub const BATCH_SIZE: usize = crate::backend::PREDICTION_BATCH;
 
 /// The place of one of the example's labels among the classes.
 fn class_of(example: &Example, label: &Label, classes: &[Label]) -> Result<Class> {

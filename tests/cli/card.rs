@@ -55,13 +55,25 @@ fn a_lost_or_hung_card_ends_a_gpu_run_with_a_message_and_it_can_resume() {
 
 #[test]
 fn under_auto_the_cpu_takes_over_from_a_lost_or_hung_card() {
-    let folder = with_many_trees();
-    folder.ok(&format!("{LARGE} --backend cpu --out cpu"));
     for (variable, cause) in FAULTS {
-        let (status, stderr) = run(&folder, &format!("{LARGE} --out auto"), &[(variable, "1")]);
-        assert!(status == 0 && stderr.contains(cause), "{stderr}");
-        assert!(folder.read("auto") == folder.read("cpu"));
+        let folder = with_many_trees();
+        let [first, second] = ["first", "second"]
+            .map(|out| run(&folder, &format!("{LARGE} --out {out}"), &[(variable, "1")]));
+        assert!(first.0 == 0 && first.1.contains(cause), "{first:?}");
+        assert!(second.0 == 0 && !second.1.contains(cause), "{second:?}");
+        assert!(folder.read("first") == folder.read("second"));
     }
+}
+
+#[test]
+fn a_card_that_is_lost_still_gets_its_report() {
+    let folder = Folder::new();
+    let (status, stderr) = run(&folder, "bench --report gpu.md", &[("CARD_LOSE_AT", "25")]);
+    let report = String::from_utf8(folder.read("gpu.md")).unwrap();
+    assert!(
+        status == 1 && report.contains("did not finish") && report.contains("- Driver: Vulkan"),
+        "{stderr}"
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::backend::{BackendKind, DeviceInfo};
 use crate::{Error, Remedy, Result};
 
 const NO_ADAPTER: &str = "no GPU adapter was found: it takes your card's Vulkan driver, or a \
@@ -51,9 +52,9 @@ impl Adapter {
             let limits = handle.limits();
             Self {
                 index,
-                device: info.name,
+                device: info.name.clone(),
                 api: format!("{:?}", info.backend),
-                driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
+                driver: driver(&info),
                 software: info.device_type == Cpu,
                 discrete: info.device_type == DiscreteGpu,
                 binding_bytes: limits
@@ -66,6 +67,19 @@ impl Adapter {
         handles.enumerate().map(describe).collect()
     }
 
+    pub(super) fn hardware() -> Option<Self> {
+        Self::all().into_iter().find(|adapter| !adapter.software)
+    }
+
+    pub(super) fn info(&self) -> DeviceInfo {
+        DeviceInfo {
+            backend: BackendKind::Gpu,
+            device: self.device.clone(),
+            driver: format!("{}, {}", self.api, self.driver),
+            software: self.software,
+        }
+    }
+
     /// The adapter with this index, or the one card with this in its name; without a `query`, the best.
     pub fn find(query: Option<&str>) -> Result<Self> {
         let mut all = Self::all();
@@ -75,14 +89,26 @@ impl Adapter {
                 .next()
                 .ok_or_else(|| Error::Gpu(Remedy::UseCpu.after(NO_ADAPTER)));
         };
-        let names = all.iter().map(|adapter| (&*adapter.device, &*adapter.api)).collect_vec();
+        let listings = all.iter().map(|adapter| {
+            let info = adapter.handle.get_info();
+            (&*adapter.device, [info.vendor, info.device], &*adapter.api)
+        });
+        let names = listings.collect_vec();
         Ok(all.swap_remove(select(&names, query)?))
     }
 }
 
-/// The index of the adapter that `query` means, among those with these names and APIs. A card that
-/// is listed under several APIs is still one card, and its first listing is taken.
-fn select(adapters: &[(&str, &str)], query: &str) -> Result<usize> {
+/// Metal's driver is part of the system, and has no version of its own.
+fn driver(info: &wgpu::AdapterInfo) -> String {
+    match info.backend {
+        wgpu::Backend::Metal => sysinfo::System::long_os_version().unwrap_or_default(),
+        _ => format!("{} {}", info.driver, info.driver_info).trim().into(),
+    }
+}
+
+/// The index of the adapter that `query` means, among those with these names, PCI ids and APIs.
+/// A card that is listed under several APIs is still one card, and its first listing is taken.
+fn select(adapters: &[(&str, [u32; 2], &str)], query: &str) -> Result<usize> {
     // A larger number is part of a name, like 3060.
     let index = query.parse::<usize>().ok().filter(|&index| index < adapters.len().max(10));
     let matches = |&at: &usize| match index {
@@ -90,9 +116,11 @@ fn select(adapters: &[(&str, &str)], query: &str) -> Result<usize> {
         None => adapters[at].0.to_lowercase().contains(&query.to_lowercase()),
     };
     let found = (0..adapters.len()).filter(matches).collect_vec();
+    let is_one_card = found.iter().map(|&at| adapters[at].1).all_equal()
+        && found.iter().map(|&at| adapters[at].2).all_unique();
     let matched = match found[..] {
         [] => "no adapter",
-        [first, ..] if found.iter().map(|&at| adapters[at].1).all_unique() => return Ok(first),
+        [first, ..] if is_one_card => return Ok(first),
         _ => "several adapters",
     };
     Err(Error::Gpu(Remedy::ChooseDevice.after(format!("the device `{query}` matches {matched}"))))
@@ -105,13 +133,14 @@ mod tests {
     #[test]
     fn a_card_under_two_apis_is_one_card() {
         let adapters = [
-            ("NVIDIA GeForce RTX 3060", "Vulkan"),
-            ("NVIDIA GeForce RTX 3090", "Vulkan"),
-            ("NVIDIA GeForce RTX 3060", "Dx12"),
-            ("NVIDIA GeForce RTX 3090", "Dx12"),
-            ("Intel(R) UHD Graphics", "Dx12"),
+            ("NVIDIA GeForce RTX 3060", [1, 60], "Vulkan"),
+            ("NVIDIA GeForce RTX 3090", [1, 90], "Vulkan"),
+            ("NVIDIA GeForce RTX 3060", [1, 60], "Dx12"),
+            ("NVIDIA GeForce RTX 3090", [1, 90], "Dx12"),
+            ("Intel(R) UHD Graphics", [2, 1], "Dx12"),
+            ("Intel(R) Arc(TM) A380", [2, 2], "Vulkan"),
         ];
-        let found = ["3060", "rtx 3090", "2", "intel", "nvidia", "7", "radeon"];
+        let found = ["3060", "rtx 3090", "2", "uhd", "intel", "7", "radeon"];
         let found = found.map(|query| select(&adapters, query).ok());
         assert_eq!(found, [Some(0), Some(1), Some(2), Some(4), None, None, None]);
     }

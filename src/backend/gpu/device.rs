@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::Adapter;
 use super::shaders::{Shader, Variant};
-use crate::backend::{BackendKind, DeviceInfo};
+use crate::backend::DeviceInfo;
 use crate::{Error, Remedy, Result};
 
 /// A device that has not finished a submission by then hangs; a software one is given longer.
@@ -52,19 +52,18 @@ impl Gpu {
         Self::open(Adapter::find(query)?)
     }
 
-    /// The best adapter that is no imitation, if it opens.
+    /// The best hardware adapter, if it opens.
     pub fn hardware() -> Option<Self> {
-        Self::open(Adapter::all().into_iter().find(|adapter| !adapter.software)?).ok()
+        Self::open(Adapter::hardware()?).ok()
+    }
+
+    /// Describes that adapter without opening it.
+    pub fn hardware_info() -> Option<DeviceInfo> {
+        Some(Adapter::hardware()?.info())
     }
 
     pub fn info(&self) -> DeviceInfo {
-        let Adapter { device, api, driver, software, .. } = self.adapter.clone();
-        DeviceInfo {
-            backend: BackendKind::Gpu,
-            device,
-            driver: format!("{api}, {driver}"),
-            software,
-        }
+        self.adapter.info()
     }
 
     /// Asks for WebGPU's default limits, and for the adapter's own on the size of a buffer.
@@ -169,19 +168,21 @@ impl Gpu {
         self.healthy()
     }
 
-    /// Waits for all work so far, and reads `count` values from value `first` of `buffer`.
+    /// Waits for all work so far, and reads `count` values from each of `firsts` in `buffer`.
     pub fn read<T: bytemuck::Pod>(
         &self,
         buffer: &wgpu::Buffer,
-        first: usize,
+        firsts: &[usize],
         count: usize,
-    ) -> Result<Vec<T>> {
-        let offset = first * size_of::<T>();
+    ) -> Result<Vec<Vec<T>>> {
         let bytes = count * size_of::<T>();
         let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let staging = self.buffer("readback", bytes, usage);
+        let staging = self.buffer("readback", firsts.len() * bytes, usage);
         let mut encoder = self.device.create_command_encoder(&Default::default());
-        encoder.copy_buffer_to_buffer(buffer, offset as u64, &staging, 0, bytes as u64);
+        for (index, first) in firsts.iter().enumerate() {
+            let [from, to] = [first * size_of::<T>(), index * bytes].map(|offset| offset as u64);
+            encoder.copy_buffer_to_buffer(buffer, from, &staging, to, bytes as u64);
+        }
         let submission = self.queue.submit([encoder.finish()]);
         let (sender, mapped) = mpsc::channel();
         staging.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result));
@@ -190,7 +191,8 @@ impl Gpu {
         let mapped = mapped.recv_timeout(TIMEOUT).map_err(|error| self.failure(error))?;
         mapped.map_err(|error| self.failure(error))?;
         let view = staging.get_mapped_range(..).map_err(|error| self.failure(error))?;
-        Ok(bytemuck::pod_collect_to_vec(&view[..bytes]))
+        let piece = |index| bytemuck::pod_collect_to_vec(&view[index * bytes..(index + 1) * bytes]);
+        Ok((0..firsts.len()).map(piece).collect())
     }
 
     pub fn healthy(&self) -> Result<()> {

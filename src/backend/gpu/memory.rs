@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::device::Gpu;
 use super::shaders::{Binding, Shader};
 use super::sizes::Sizes;
@@ -63,7 +65,7 @@ impl Memory {
                 accumulators,
                 gradients: storage("gradients", sizes.gradients),
                 losses: storage("losses", sizes.losses),
-                output: storage("output", sizes.output),
+                output: storage("output", 0),
                 bind_groups: Vec::new(),
                 members,
             }
@@ -115,6 +117,9 @@ impl Memory {
             };
             self.ops = upload("ops", bytemuck::cast_slice(&uniforms::ops(program, sizes)));
             self.blocks = upload("blocks", bytemuck::cast_slice(&uniforms::blocks(program, sizes)));
+            for chunk in &mut self.chunks {
+                chunk.output = gpu.storage("output", chunk.members.len() * sizes.output(program));
+            }
             self.rebind(gpu);
         }
     }
@@ -177,11 +182,11 @@ impl Memory {
         share: usize,
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
-        let places = self
-            .chunks
-            .iter()
-            .flat_map(|chunk| (0..chunk.members.len()).map(move |place| (chunk, place)));
-        places.map(|(chunk, place)| gpu.read(buffer(chunk), place * share, count)).collect()
+        let read = |chunk: &MemberChunk| {
+            let firsts: Vec<_> = (0..chunk.members.len()).map(|place| place * share).collect();
+            gpu.read(buffer(chunk), &firsts, count)
+        };
+        self.chunks.iter().map(read).flatten_ok().collect()
     }
 
     pub fn bytes(&self) -> u64 {

@@ -39,6 +39,8 @@ use uniforms::Dispatch;
 const INTEGRATED_BUDGET: usize = 10_000_000_000;
 const DISCRETE_BUDGET: usize = 60_000_000_000;
 const DROPPED: &str = "it dropped some of the work that it was given";
+/// The budget is for a busy GPU, so fewer workgroups than these are charged as so many.
+const BUSY_WORKGROUPS: usize = 16;
 /// Sentences that a thread plans at a time, at least.
 const PLANNING_SHARE: usize = 256;
 
@@ -214,7 +216,8 @@ impl GpuEngine {
             recorder.dispatch(Shader::Leaves, chunk, grid, over(part.leaf_entries), 0)?;
             for launch in &tiles.launches {
                 let grid = [launch.groups.len(), launch.across];
-                let cost = (flops - gradient_flops) / tiles.groups.len() * launch.groups.len();
+                let charged = launch.groups.len().max(BUSY_WORKGROUPS / sizes.chunk);
+                let cost = (flops - gradient_flops) / tiles.groups.len() * charged;
                 let header = |skipped| at(groups + launch.groups.start as u32 + skipped, 0);
                 recorder.dispatch_within_budget(launch.shader, chunk, grid, header, cost)?;
             }
@@ -371,9 +374,10 @@ impl Engine for GpuEngine {
 
     fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
         let width = output.width(&self.job.shape);
+        let room = self.sizes.output(&Program::new(self.layout.clone(), Mode::Infer(output)));
         let mut tables = vec![Vec::new(); self.job.members.len()];
         let mut collect = |engine: &mut Self, rows: usize| -> Result<()> {
-            let members = engine.read(|chunk| &chunk.output, engine.sizes.output, rows * width)?;
+            let members = engine.read(|chunk| &chunk.output, room, rows * width)?;
             // Probabilities add up to 1, so a row of zeros is one that no shader wrote.
             let is_blank = |row: &[f32]| row[..engine.job.shape.classes].iter().all(|&p| p == 0.0);
             let ran = engine.recorder.profile.mode != ProfilingMode::HostOnly;
@@ -387,7 +391,7 @@ impl Engine for GpuEngine {
         let mut unread = 0;
         self.run(Mode::Infer(output), batches, |engine, step| {
             for (part, tiles) in step.parts() {
-                if (unread + part.targets.len()) * width > engine.sizes.output {
+                if (unread + part.targets.len()) * width > room {
                     collect(engine, std::mem::take(&mut unread))?;
                 }
                 let first_output = (unread as u32).wrapping_sub(part.targets.start as u32);

@@ -202,7 +202,7 @@ impl Recorder {
         let mut encoder = gpu.device.create_command_encoder(&Default::default());
         encoder.resolve_query_set(&queries, 0..count, &resolved, 0);
         gpu.queue.submit([encoder.finish()]);
-        let ticks: Vec<[u64; 2]> = gpu.read(&resolved, 0, self.commands.len())?;
+        let ticks: Vec<[u64; 2]> = gpu.read(&resolved, &[0], self.commands.len())?.concat();
         let tick = f64::from(gpu.queue.get_timestamp_period()) * 1e-9;
         for (command, [start, end]) in self.commands.iter().zip(ticks) {
             self.profile

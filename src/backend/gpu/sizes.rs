@@ -2,11 +2,13 @@
 
 use super::tiles::LOOP_BUDGET;
 use crate::model::{Job, Output};
-use crate::plan::Layout;
+use crate::plan::{Layout, Mode, Program};
 use crate::{Error, Remedy, Result};
 
 /// More partial weight gradients than this cost more to add up than they gain.
 const MOST_SPLITS: usize = 32;
+/// The partial gradients of all members take at most so many floats, or else one each.
+const PARTIAL_FLOATS: usize = 64 << 20;
 /// Floats that each member may write before the host reads them.
 const OUTPUT_FLOATS: usize = 4 << 20;
 
@@ -26,7 +28,8 @@ pub struct Sizes {
     pub gradients: usize,
     pub state: usize,
     pub losses: usize,
-    pub output: usize,
+    /// Room for the probabilities of all targets, up to a limit.
+    all_outputs: usize,
     /// Floating-point operations for a node, at most.
     pub node_flops: usize,
     /// The tables that the members share: the fixed vectors, and the words' bags.
@@ -42,7 +45,9 @@ impl Sizes {
         let learned_stride = layout.learned_columns().len();
         let batch_words = job.learned_rows().min(largest_batch * job.learned_bags.largest());
         let word_gradients = batch_words * learned_stride;
-        let fitting = binding.saturating_sub(word_gradients) / layout.size;
+        let fitting =
+            binding.saturating_sub(word_gradients).min(PARTIAL_FLOATS / job.members.len())
+                / layout.size;
         let splits = (job.batch_size / 4).min(MOST_SPLITS).min(fitting).max(1);
 
         let slot_size = layout.slot_size(training);
@@ -57,7 +62,7 @@ impl Sizes {
 
         let learned = layout.learned_start(training);
         let widest = Output::Vectors.width(&job.shape);
-        // A job that trains predicts only its dev set, for which a part's room is enough.
+        // A job that trains predicts only when it is checked, for which a part's room is enough.
         let predicted = job.sentences.iter().filter(|_| !training);
         let all_targets: usize = predicted.map(|sentence| sentence.targets.len()).sum();
         // A job that predicts leaves room for the words of the jobs that follow it.
@@ -80,20 +85,24 @@ impl Sizes {
             gradients: if training { splits * layout.size + word_gradients } else { 0 },
             state: slots * slot_size,
             losses: slots + 1,
-            output: (all_targets * job.shape.classes)
-                .min(OUTPUT_FLOATS.min(binding))
-                .max(slots * widest),
+            all_outputs: (all_targets * job.shape.classes).min(OUTPUT_FLOATS.min(binding)),
             node_flops,
         };
         let tree = format!("a tree of {} tokens", largest_tree.div_ceil(2));
         for (what, floats) in [
-            (&*tree, sizes.state.max(sizes.output)),
+            (&*tree, sizes.state.max(sizes.all_outputs).max(slots * widest)),
             ("a member", sizes.parameters.max(sizes.gradients)),
         ] {
             fits(what, floats, binding)?;
             sizes.chunk = sizes.chunk.min(binding / floats);
         }
         Ok(sizes)
+    }
+
+    /// The output's room: at least for a part in which every node is a target.
+    pub fn output(&self, program: &Program) -> usize {
+        let Mode::Infer(output) = program.mode else { return 0 };
+        self.all_outputs.max(self.slots * output.width(&program.layout.shape))
     }
 
     /// Whether another job that predicts fits these buffers, without being cut into many more parts.

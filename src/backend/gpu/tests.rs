@@ -5,7 +5,7 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::*;
 use crate::backend::cases::{BASE, Case};
 use crate::backend::profile::Work;
-use crate::backend::{Backend, BackendKind, Choice, Session, TuningStore};
+use crate::backend::{Backend, BackendKind, BreakEven, Choice, Session, TuningStore};
 use crate::bench::{Setting, Workload, generate};
 use crate::check::check_case;
 use crate::{Error, Event, Predictor};
@@ -329,10 +329,16 @@ fn auto_and_gpu_take_what_was_remembered_and_time_nothing() {
     let backend = gpu().with_tunings(store()).on_race(|_| panic!("it was timed"));
     let job = BASE.job();
     let tuning = Tuning { schedule: Schedule::Wide, tile_threads: 64, tile_rows: 4, trees: 3 };
-    for faster in [BackendKind::Cpu, BackendKind::Gpu] {
-        store().remember(&backend.info(), &job, Some(tuning), Some(faster)).unwrap();
+    let from_2e12 = BreakEven { gpu_from_flops: Some(2e12) };
+    for (break_even, flops, faster) in [
+        (BreakEven::NEVER, 3e12, BackendKind::Cpu),
+        (from_2e12, 1e12, BackendKind::Cpu),
+        (from_2e12, 3e12, BackendKind::Gpu),
+    ] {
+        store().remember(&backend.info(), &job, Some(tuning), Some(break_even)).unwrap();
         let auto = backend.only(BackendKind::Auto);
-        let choice = auto.choose(&job, f64::INFINITY).unwrap();
+        auto.hardware.get_or_init(|| Some(backend.info()));
+        let choice = auto.choose(&job, flops).unwrap();
         assert_eq!(
             (choice.device.backend, choice.tuning == tuning),
             (faster, faster == BackendKind::Gpu)

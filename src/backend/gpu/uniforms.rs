@@ -169,7 +169,7 @@ impl Model {
             member_gradients: quads(sizes.gradients),
             member_state: quads(sizes.state),
             member_losses: sizes.losses as u32,
-            member_output: sizes.output as u32,
+            member_output: sizes.output(program) as u32,
             learned_bags: job.fixed_bags.starts.len() as u32,
             epsilon: ADAGRAD_EPSILON,
             values: [Plane::Up, Plane::Down].map(plane),
