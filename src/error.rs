@@ -101,6 +101,25 @@ pub enum Remedy {
     LowerRate,
     /// Do not resume.
     StartAfresh,
+    /// Give a file to train on.
+    NameTrainingData,
+    /// Give a dev set, or hold out a share of the training data.
+    NameDevData,
+    /// Say which column holds the labels.
+    NameLabelColumn,
+    /// Rename or drop this class with a label map.
+    MapLabel(String),
+    /// Take the word vectors from another source.
+    UseOtherVectors,
+    /// Set the number of a sweep's trials.
+    SetTrials,
+    /// Put these into the data folder.
+    GetData {
+        /// Names in the [catalog](crate::catalog).
+        downloads: Vec<&'static str>,
+        /// Files that cannot be downloaded.
+        own: Vec<PathBuf>,
+    },
 
     /// Name the file's encoding, which may be this one.
     SetEncoding(&'static str),

@@ -21,14 +21,13 @@
 // The planner keeps its GPU schedules in every build.
 #![cfg_attr(not(feature = "gpu"), allow(dead_code, unused_imports))]
 
-mod atomic;
 mod backend;
 mod baseline;
 pub mod bench;
-pub mod catalog;
 mod check;
 mod chunks;
 mod data;
+mod datasets;
 mod download;
 mod error;
 mod escape;
@@ -40,27 +39,31 @@ mod plan;
 #[cfg(feature = "report")]
 pub mod report;
 pub mod results;
-mod tensor_file;
+mod storage;
 mod text;
 mod train;
+mod vectors;
 
-pub use atomic::AtomicFile;
 #[cfg(feature = "gpu")]
 pub use backend::Adapter;
 pub use backend::{Backend, BackendKind, DeviceInfo, Race, Schedule, Tuning, TuningStore};
 pub use baseline::{Baseline, BaselineContext, BaselineModel};
 pub use check::{Comparison, check, check_model};
 pub use data::{Example, Format, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read};
+pub use datasets::{Datasets, MissingData, Reading};
+pub use download::{Download, catalog};
 pub use error::{Cause, Error, Remedy, Result};
 pub use infer::{
     ClassScores, Evaluation, Features, Metric, Prediction, Predictor, Scores, Verdict,
 };
-pub use model::{Activation, Arch, Download, Model, Shape, Start};
+pub use model::{Activation, Arch, Model, Shape, Start};
+pub use storage::AtomicFile;
 pub use text::{BracketScore, Parsed, Parser, TOKENIZER, Targets};
 pub use train::{
-    Axis, Config, EpochReport, Event, Extra, ExtraKind, Overlap, Stage, StageSummary, Summary,
-    Sweep, Trainer, Trial, demo_corpus, train,
+    Axis, Config, EpochReport, Event, Extra, ExtraKind, Overlap, ParserSource, Stage, StageSummary,
+    Summary, Sweep, Trainer, Trial, demo_corpus, train,
 };
+pub use vectors::VectorSource;
 
 /// Where reduced hub vectors, tunings and downloaded data are kept: `gbrnn` in the user's cache.
 pub fn cache_folder() -> std::path::PathBuf {

@@ -38,7 +38,7 @@ impl Setup {
         std::fs::read(self.folder.path().join("model")).unwrap()
     }
 
-    /// Stops after every stride of steps, and goes on with each backend in turn.
+    /// Stops after every report of progress, and goes on with each backend in turn.
     fn haltingly(&self, backends: &[Backend]) -> Model {
         let checkpoint = self.folder.path().join("checkpoint");
         for (stops, backend) in backends.iter().cycle().enumerate() {

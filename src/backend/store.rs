@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{BackendKind, DeviceInfo, Tuning};
 use crate::model::Job;
-use crate::{Error, Result, atomic};
+use crate::storage::atomic;
+use crate::{Error, Result};
 
 /// The best tuning of each device, and the faster of a GPU and the CPU, for each kind of job.
 /// The default is `tunings.json` in the [cache folder](crate::cache_folder).

@@ -9,7 +9,7 @@ use crate::train::RandomStream;
 
 const PASSES: usize = 30;
 /// Training ends once no dual variable, which lies between 0 and 1, moves further in a pass.
-const SETTLED: f32 = 0.01;
+const TOLERANCE: f32 = 0.01;
 
 /// A classifier that sees a bag of unigrams and bigrams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -75,14 +75,17 @@ fn dual_ascent(
     seed: u64,
 ) -> Vec<f32> {
     let mut order = Vec::from_iter(0..samples.classes.len());
-    let (mut weights, mut duals) = (vec![0.0; samples.size[0]], vec![0.0f32; order.len()]);
+    let mut weights = vec![0.0; samples.size[0]];
+    let mut duals = vec![0.0f32; order.len()];
     for pass in 0..PASSES {
         order.shuffle(&mut RandomStream::Order.rng(seed, pass));
         let mut largest = 0.0f32;
         for &at in &order {
-            let (features, dual) = (&samples.features[at], duals[at]);
+            let features = &samples.features[at];
+            let dual = duals[at];
             let sign = if samples.classes[at] == class { 1.0 } else { -1.0 };
-            let (margin, curvature) = (sign * dot(&weights, features), c * features.len() as f32);
+            let margin = sign * dot(&weights, features);
+            let curvature = c * features.len() as f32;
             let step = match model {
                 BaselineModel::Svm => ((1.0 - margin) / curvature).clamp(-dual, 1.0 - dual),
                 _ => ((1.0 + margin.exp()).recip() - dual) / (1.0 + curvature / 4.0),
@@ -92,7 +95,7 @@ fn dual_ascent(
                 (duals[at], largest) = (dual + step, largest.max(step.abs()));
             }
         }
-        if largest < SETTLED {
+        if largest < TOLERANCE {
             break;
         }
     }

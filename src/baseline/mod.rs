@@ -18,8 +18,8 @@ use crate::train::{Config, Overlap};
 pub use linear::BaselineModel;
 use linear::{Linear, Samples};
 
-/// The weights of the data against the prior, among which a dev set chooses.
-const TRUSTS: [f32; 5] = [0.1, 0.3, 1.0, 3.0, 10.0];
+/// The inverse strengths of the regularization, among which a dev set chooses.
+const C_VALUES: [f32; 5] = [0.1, 0.3, 1.0, 3.0, 10.0];
 /// Tokens on each side of a phrase in its window.
 const WINDOW: usize = 3;
 
@@ -38,7 +38,7 @@ pub enum BaselineContext {
 
 /// A trained bag-of-bigrams classifier.
 pub struct Baseline {
-    features: Features,
+    features: Ngrams,
     linear: Linear,
     classes: Vec<Label>,
     parser: Parser,
@@ -59,13 +59,14 @@ impl Baseline {
     ) -> Result<Self> {
         config.validate()?;
         // Only the tokens matter, so the cheapest trees will do, and a text is one bag of them.
-        let parser = Parser::open("balanced".as_ref())?.without_splitting();
+        let parser = Parser::balanced().without_splitting();
         let config = Config { stage: Vec::new(), ..config.clone() };
         let corpus =
             Corpus::new(&config, parser.clone(), &[], [examples, dev, unseen], DataVersion::V2)?;
         let overlap = corpus.overlap;
-        let (encoded, classes) = (&corpus.main().encoded, corpus.main().classes.clone());
-        let features = Features::new(context, encoded);
+        let encoded = &corpus.main().encoded;
+        let classes = corpus.main().classes.clone();
+        let features = Ngrams::new(context, encoded);
         let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
         let samples = Samples {
             features: features.of(encoded),
@@ -76,13 +77,13 @@ impl Baseline {
         let Some(evaluation_set) = &corpus.dev else {
             return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None, overlap });
         };
-        let (metric, targets) =
-            (evaluation_set.settle(config.select)?, features.of(&evaluation_set.encoded));
-        let scored = TRUSTS.into_par_iter().map(fit).map(|it| {
+        let metric = evaluation_set.resolve_metric(config.select)?;
+        let targets = features.of(&evaluation_set.encoded);
+        let scored = C_VALUES.into_par_iter().map(fit).map(|it| {
             (evaluation_set.score(evaluation_set.queries.answers(&it.scores(&targets)), metric), it)
         });
         let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
-        let (_, linear) = best.expect("there are trusts to try");
+        let (_, linear) = best.expect("there are values of C to try");
         let dev = Some(evaluation(evaluation_set, &linear, &features));
         Ok(Self { features, linear, classes, parser, dev, overlap })
     }
@@ -94,20 +95,20 @@ impl Baseline {
     }
 }
 
-fn evaluation(evaluation_set: &EvaluationSet, linear: &Linear, features: &Features) -> Evaluation {
+fn evaluation(evaluation_set: &EvaluationSet, linear: &Linear, features: &Ngrams) -> Evaluation {
     let scores = linear.scores(&features.of(&evaluation_set.encoded));
     let ensemble = evaluation_set.scores(&evaluation_set.queries.answers(&scores));
     Evaluation { ensemble, members: Vec::new(), empty: evaluation_set.empty }
 }
 
 /// Numbers the unigrams and bigrams of the training data, from 1. A unigram has no second word.
-struct Features {
+struct Ngrams {
     context: BaselineContext,
     words: FxHashMap<String, u32>,
     numbers: FxHashMap<(u32, Option<u32>), u32>,
 }
 
-impl Features {
+impl Ngrams {
     fn new(context: BaselineContext, training: &Encoded) -> Self {
         let words =
             training.tokens.iter().map(|token| canonical(token)).unique().zip(0..).collect();

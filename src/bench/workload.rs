@@ -88,12 +88,13 @@ impl Workload {
         let encoded = &mut training_set.encoded;
         encoded.sentences =
             std::iter::repeat_n(&*encoded.sentences, repeat).flatten().cloned().collect();
-        let mut words = config.sources().build(&[encoded.word_counts(1)], &mut |_| {})?;
+        let mut words =
+            config.vocabulary_settings().build(&[encoded.word_counts(1)], &mut |_| {})?;
         let (rng, size) =
             (&mut RandomStream::Generated.rng(0, 2), (words.trained, setting.fixed_dim));
         Shape::new(arch, config.activation, [size.1, config.learned_dim], down_dim, 1)?;
         words.fixed = Array2::from_shape_simple_fn(size, || rng.random_range(-0.7..0.7));
-        let group = start::fresh(&config, words.into(), training_set.classes.len())?;
+        let group = start::random_members(&config, words.into(), training_set.classes.len())?;
         let hyperparameters =
             if setting.mode == BenchMode::Train { config.hyperparameters()? } else { Vec::new() };
         let (job, _) = training_set.encoded.job(&group, hyperparameters, batch_size)?;

@@ -21,6 +21,19 @@ fn advice(remedy: &Remedy) -> String {
 
         Remedy::LowerRate => "lower --learning-rate, or raise `damping`".into(),
         Remedy::StartAfresh => "leave out --resume to start afresh".into(),
+        Remedy::NameTrainingData => "pass the data as --train FILE".into(),
+        Remedy::NameDevData => "it needs --dev, or a `holdout` above 0".into(),
+        Remedy::NameLabelColumn => "a table needs a `label` column, or --column label=NAME".into(),
+        Remedy::MapLabel(label) => {
+            format!("rename it with --label-map {label}=NAME, or drop it with --label-map {label}=")
+        }
+        Remedy::UseOtherVectors => "without it, give --vectors a model folder, a GloVe, word2vec \
+                                    or fastText file, or `none`"
+            .into(),
+        Remedy::SetTrials => "set --trials".into(),
+        Remedy::GetData { downloads, own } => {
+            format!("{}, or name another --data-dir", super::data::advice(downloads, own))
+        }
 
         Remedy::SetEncoding(name) => format!("try --encoding {name}"),
     }

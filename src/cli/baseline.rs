@@ -1,9 +1,8 @@
 use clap::Args;
-use gbrnn::{BaselineContext, BaselineModel};
+use gbrnn::{BaselineContext, BaselineModel, VectorSource};
 
-use super::datasets::Datasets;
 use super::settings::{DataFlags, NetworkFlags};
-use super::{Result, eval, progress};
+use super::{Result, datasets, eval, progress};
 
 /// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
 #[derive(Args)]
@@ -26,8 +25,11 @@ pub struct Baseline {
 impl Baseline {
     pub fn run(self) -> Result {
         let mut config = self.data.config(&NetworkFlags::default())?;
-        (config.stage, config.lexicons, config.vectors) = (Vec::new(), Vec::new(), "none".into());
-        let sets = Datasets::read(&config, &self.data)?;
+        // It reads none of these files, so they may be missing.
+        config.stage.clear();
+        config.lexicons.clear();
+        config.vectors = VectorSource::None;
+        let sets = datasets::read(&config, &self.data)?;
         let data = [&*sets.training, &sets.dev, &sets.tests];
         let baseline = gbrnn::Baseline::train(self.model, self.context, &config, data)?;
         progress::note_overlap(baseline.overlap);
@@ -41,7 +43,9 @@ impl Baseline {
                 Err(gbrnn::Error::Setting("there is nothing to score; pass --test FILE".into())
                     .into())
             }
-            _ => sets.score(self.json, |examples| baseline.evaluate(examples)).map(drop),
+            _ => {
+                datasets::score(&sets, self.json, |examples| baseline.evaluate(examples)).map(drop)
+            }
         }
     }
 }

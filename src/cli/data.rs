@@ -1,14 +1,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use gbrnn::Config;
 use gbrnn::catalog::{ITEMS, Item, ORIGIN};
+use gbrnn::{Config, MissingData};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::Result;
 use super::options::DataFolder;
 use super::output::{self, note};
-use super::{Failure, Result};
 
 const EXAMPLE: &str = "Example:\n  gbrnn data list\n  gbrnn data get mams";
 
@@ -54,61 +54,28 @@ impl Data {
     }
 }
 
-/// The files of a config that the data folder lacks.
-#[derive(Default)]
-struct Needs {
-    items: Vec<&'static Item>,
-    own: Vec<PathBuf>,
-}
-
-impl Needs {
-    fn of(config: &Config, folder: &Path) -> Self {
-        let (mut needs, mut config) = (Self::default(), config.clone());
-        let missing = config.files_mut().filter(|path| !path.exists());
-        for file in missing.filter_map(|path| path.strip_prefix(folder).ok()).unique() {
-            match ITEMS.iter().find(|item| item.files.iter().any(|it| file == it.path)) {
-                Some(item) => needs.items.push(item),
-                None => needs.own.push(file.into()),
-            }
-        }
-        needs.items = needs.items.into_iter().unique_by(|item| item.name).collect();
-        needs
-    }
-
-    /// Empty if nothing is missing.
-    fn advice(&self) -> String {
-        let names = self.items.iter().map(|item| item.name).join(" ");
-        let own = self.own.iter().map(|path| path.display()).join(", ");
-        let download = (!names.is_empty()).then(|| format!("run `gbrnn data get {names}`"));
-        let bring = (!own.is_empty()).then(|| format!("bring your own {own}"));
-        download.into_iter().chain(bring).join(", and ")
-    }
-}
-
-/// Fails with advice if the config names a file of the data folder that is not there.
-pub fn require(config: &Config, folder: &Path) -> Result {
-    match Needs::of(config, folder).advice() {
-        advice if advice.is_empty() => Ok(()),
-        advice => Err(Failure::Other(format!(
-            "data is missing from {} (--data-dir): {advice}",
-            folder.display()
-        ))),
-    }
+/// How to get these catalog items and own files. Empty if there are none.
+pub fn advice(downloads: &[&str], own: &[PathBuf]) -> String {
+    let names = downloads.join(" ");
+    let own = own.iter().map(|path| path.display()).join(", ");
+    let download = (!names.is_empty()).then(|| format!("run `gbrnn data get {names}`"));
+    let bring = (!own.is_empty()).then(|| format!("bring your own {own}"));
+    download.into_iter().chain(bring).join(", and ")
 }
 
 fn list(folder: &Path, json: bool) -> Result {
-    let is_here = |item: &Item| item.files.iter().all(|file| file.is_in(folder));
-    let bytes = |item: &Item| item.files.iter().map(|file| file.bytes).sum::<u64>();
     let mut presets = Vec::new();
     for name in Config::presets() {
         let config = Config::preset(name, folder)?;
-        presets.extend(
-            (!config.train.is_empty()).then(|| (name, Needs::of(&config, folder).advice())),
-        );
+        if !config.train.is_empty() {
+            let missing = MissingData::of(&config, folder);
+            presets.push((name, advice(&missing.item_names(), &missing.own)));
+        }
     }
     if json {
         for item @ Item { name, about, terms, .. } in &ITEMS {
-            let (bytes, here) = (bytes(item), is_here(item));
+            let bytes = item.bytes();
+            let here = item.is_in(folder);
             output::json(&json!({
                 "name": name, "about": about, "terms": terms, "bytes": bytes, "here": here,
             }))?;
@@ -118,10 +85,8 @@ fn list(folder: &Path, json: bool) -> Result {
     }
     note(format!("the data folder is {}", folder.display()));
     let row = |item: &Item| {
-        let (size, here) = (
-            format!("{} kB", bytes(item).div_ceil(1000)),
-            if is_here(item) { "yes" } else { "no" },
-        );
+        let size = format!("{} kB", item.bytes().div_ceil(1000));
+        let here = if item.is_in(folder) { "yes" } else { "no" };
         [item.name, item.about, item.terms, here, &size].map(String::from).into()
     };
     output::table(&["data set", "what", "terms", "here", "size"], 4, ITEMS.iter().map(row))?;
@@ -133,29 +98,17 @@ fn list(folder: &Path, json: bool) -> Result {
 }
 
 fn get(names: &[String], mirror: &str, folder: &Path) -> Result {
-    let (mut items, mut own) = (Vec::<&Item>::new(), Vec::new());
-    for name in names.iter().map(|name| name.to_lowercase()) {
-        let item = ITEMS.iter().find(|item| item.name == name);
-        let preset = Config::preset(&name, folder).ok().map(|config| Needs::of(&config, folder));
-        if item.is_none() && preset.is_none() {
-            let known =
-                ITEMS.iter().map(|item| item.name).chain(Config::presets()).unique().join(", ");
-            return Err(gbrnn::Error::Setting(format!("`{name}` is none of {known}").into()).into());
-        }
-        let needs = preset.unwrap_or_default();
-        items.extend(item.into_iter().chain(needs.items));
-        own.extend(needs.own);
-    }
-    if items.is_empty() && own.is_empty() {
+    let missing = MissingData::named(names, folder)?;
+    if missing.is_empty() {
         note("there is nothing to download");
     }
-    for item in items.into_iter().unique_by(|item| item.name) {
+    for item in missing.items {
         note(format!("{}: {}. Terms: {}.", item.name, item.about, item.terms));
         download(item, folder, mirror)?;
         output::line(format!("{} is in {}", item.name, folder.display()))?;
     }
-    if !own.is_empty() {
-        let advice = Needs { items: Vec::new(), own: own.into_iter().unique().collect() }.advice();
+    if !missing.own.is_empty() {
+        let advice = advice(&[], &missing.own);
         note(format!("the rest cannot be downloaded: {advice}, into {}", folder.display()));
     }
     Ok(())
@@ -169,5 +122,5 @@ fn download(item: &Item, folder: &Path, mirror: &str) -> Result {
 
 #[cfg(not(feature = "hub"))]
 fn download(_: &Item, _: &Path, _: &str) -> Result {
-    Err(Failure::Other("this build lacks the `hub` feature".into()))
+    Err(super::Failure::Other("this build lacks the `hub` feature".into()))
 }

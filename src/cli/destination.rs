@@ -13,9 +13,7 @@ use super::signal::UNDER_WAY;
 
 /// The files that a run reads.
 pub fn inputs(configs: &[Config], config_file: Option<&PathBuf>) -> Vec<PathBuf> {
-    let mut configs = configs.to_vec();
-    let files = configs.iter_mut().flat_map(Config::files_mut).map(|path| &*path);
-    files.chain(config_file).unique().cloned().collect()
+    configs.iter().flat_map(Config::files).chain(config_file.cloned()).unique().collect()
 }
 
 /// `out` or else a numbered name in the current folder, which is an earlier run's if told to

@@ -32,16 +32,19 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self) -> Result {
-        let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
+        let model = Model::load(&self.model)?;
+        let backend = self.backend.open()?;
         for path in &self.files {
-            let (predictor, mut reader) =
-                (Predictor::new(&model, &backend), files::open(path, &self.read.options())?);
+            let predictor = Predictor::new(&model, &backend);
+            let mut reader = files::open(path, &self.read.options())?;
             let evaluation = predictor.evaluate(&mut reader)?;
             files::note_skipped(&reader);
             predictor.device().into_iter().for_each(|device| note(format!("backend: {device}")));
             options::note_fault(&backend);
             if evaluation.ensemble.root_accuracy.is_some() && !model.labels_texts() {
-                note("this model was trained on phrases only, and labels whole texts by analogy");
+                note(
+                    "this model was trained on phrases only, so do not trust its labels of whole texts",
+                );
             }
             report(&path.display().to_string(), &evaluation, self.per_member, self.json)?;
         }
@@ -50,7 +53,7 @@ impl Eval {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct FileScores<'a> {
     file: &'a str,
     #[serde(flatten)]
     scores: &'a Scores,
@@ -68,7 +71,7 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
     }
     let members = if per_member { &**members } else { &[] };
     if json {
-        return Ok(output::json(&Report { file, scores, members })?);
+        return Ok(output::json(&FileScores { file, scores, members })?);
     }
     output::line("")?;
     output::line(format!("{file}: {} labels, {}", scores.examples, headline(scores)))?;

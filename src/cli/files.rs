@@ -12,8 +12,12 @@ use super::{Failure, Result};
 /// Opens a file and names its format.
 pub fn open(path: &Path, options: &ReadOptions) -> Result<Reader> {
     let reader = Reader::open(path, options)?;
-    note(format!("{}: format {}", reader.path().display(), reader.file_format()));
+    note_format(&reader);
     Ok(reader)
+}
+
+pub fn note_format(reader: &Reader) {
+    note(format!("{}: format {}", reader.path().display(), reader.file_format()));
 }
 
 pub fn note_skipped(reader: &Reader) {

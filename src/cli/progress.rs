@@ -57,8 +57,11 @@ impl Downloads {
 
 impl Progress {
     pub fn new(members: usize, json: Option<bool>) -> Self {
-        let (bar, downloads) = (ProgressBar::hidden(), Downloads::default());
-        let (stage, device, dev) = (None, None, None);
+        let bar = ProgressBar::hidden();
+        let downloads = Downloads::default();
+        let stage = None;
+        let device = None;
+        let dev = None;
         Self {
             members,
             json,
@@ -167,7 +170,8 @@ impl Progress {
             note(format!("backend: {}", stage.device));
         }
         if stages > 1 && self.json.is_some() {
-            let (arch, classes) = (output::name(arch), counts(&stage.classes));
+            let arch = output::name(arch);
+            let classes = counts(&stage.classes);
             note(format!(
                 "stage {number} of {stages}: {arch} on {sentences} sentences; classes: {classes}"
             ));

@@ -121,11 +121,7 @@ macro_rules! take_flags {
 
 impl DataFlags {
     pub fn config(&self, network: &NetworkFlags) -> Result<Config> {
-        let config = self.over(Config::default(), network)?;
-        match &config.init {
-            Some(model) => self.over(Config::fine_tuning(model)?, network),
-            None => Ok(config),
-        }
+        Ok(Config::layered(|base| self.over(base, network))?)
     }
 
     /// Whether `--set` settles this key.
@@ -142,7 +138,7 @@ impl DataFlags {
         no_data && self.dev.is_none() && self.config.as_deref().is_none_or(|name| name == "demo")
     }
 
-    fn over(&self, base: Config, network: &NetworkFlags) -> Result<Config> {
+    fn over(&self, base: Config, network: &NetworkFlags) -> gbrnn::Result<Config> {
         let is_toml =
             |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
         let mut config = match &self.config {

@@ -6,12 +6,11 @@ use gbrnn::{Axis, Predictor, Trainer, Trial};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::datasets::Datasets;
 use super::options::BackendFlags;
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::signal::{self, STOP};
-use super::{Result, destination, output};
+use super::{Result, datasets, destination, output};
 
 /// Searches settings on the dev set, and saves the best trials as one ensemble
 #[derive(Args)]
@@ -61,7 +60,8 @@ impl Sweep {
         let inputs = destination::inputs(&configs, self.data.config.as_ref());
         let out = self.out.as_deref();
         let out = destination::open(out, "sweep", RunKind::Sweep, self.resume, &configs, &inputs)?;
-        let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
+        let backend = self.backend.open()?;
+        let sets = datasets::read(&config, &self.data)?;
         let checkpoint = out.checkpoint();
         sweep.record = Some(out.sweep_record());
         signal::listen()?;
@@ -80,8 +80,10 @@ impl Sweep {
 
         print(&trials, self.json)?;
         let predictor = Predictor::new(&model, &backend);
-        sets.score(self.json, |examples| predictor.evaluate(examples.iter().cloned().map(Ok)))
-            .map(drop)
+        datasets::score(&sets, self.json, |examples| {
+            predictor.evaluate(examples.iter().cloned().map(Ok))
+        })
+        .map(drop)
     }
 }
 

@@ -4,13 +4,12 @@ use clap::Args;
 use gbrnn::output::{OutputFile, RunKind};
 use gbrnn::{Backend, Config, Example, Model, Predictor, Trainer, report};
 
-use super::datasets::Datasets;
 use super::options::BackendFlags;
 use super::output::{self, note};
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::signal::{self, STOP};
-use super::{Failure, Result, destination, files, highlight};
+use super::{Failure, Result, datasets, destination, files, highlight};
 
 const DEMO_TEXTS: [&str; 3] = [
     "[[Android]] beats [[iOS]]",
@@ -59,7 +58,8 @@ impl Train {
         let out = destination::open(out, stem, RunKind::Train, self.resume, configs, &inputs)?;
         let page =
             self.report.as_deref().map(|path| page(path, out.model(), &inputs)).transpose()?;
-        let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
+        let backend = self.backend.open()?;
+        let sets = datasets::read(&config, &self.data)?;
         let checkpoint = out.checkpoint();
         signal::listen()?;
 
@@ -75,8 +75,9 @@ impl Train {
         destination::save(&out, &model)?;
 
         let predictor = Predictor::new(&model, &backend);
-        let tests =
-            sets.score(self.json, |examples| predictor.evaluate(examples.iter().cloned().map(Ok)))?;
+        let tests = datasets::score(&sets, self.json, |examples| {
+            predictor.evaluate(examples.iter().cloned().map(Ok))
+        })?;
         if let Some(page) = page {
             let scores = progress.dev.iter().map(|scores| ("the dev set".into(), scores.clone()));
             let scores: Vec<_> = scores.chain(tests).collect();

@@ -12,7 +12,7 @@ const SEPARATORS: [char; 4] = ['\t', ';', ',', ' '];
 const EMOLEX: &str = "positive negative anger anticipation disgust fear joy sadness surprise trust";
 const SHAPE: &str = "a lexicon has a term and then its score on each line";
 
-enum Row {
+enum LexiconLine {
     Entry(String, f32),
     /// Blank, a comment, or an association that does not hold.
     Nothing,
@@ -25,16 +25,16 @@ enum Row {
 pub fn read_lexicon(path: &Path, encoding: Option<&str>) -> Result<Vec<(String, f32)>> {
     let mut source = Source::open(path, encoding)?;
     let entries_with = |&separator: &char| {
-        let rows = source.first_lines().into_iter().map(|line| Row::parse(line, separator));
-        rows.filter(|row| matches!(row, Row::Entry(..))).count()
+        let rows = source.first_lines().into_iter().map(|line| LexiconLine::parse(line, separator));
+        rows.filter(|row| matches!(row, LexiconLine::Entry(..))).count()
     };
     let separator = SEPARATORS.into_iter().rev().max_by_key(entries_with).unwrap_or('\t');
     let mut entries = Vec::new();
     while let Some(line) = source.next_filled()? {
-        match Row::parse(line.text(), separator) {
-            Row::Entry(term, score) if score.is_finite() => entries.push((term, score)),
-            Row::Nothing => {}
-            Row::Words if entries.is_empty() => {}
+        match LexiconLine::parse(line.text(), separator) {
+            LexiconLine::Entry(term, score) if score.is_finite() => entries.push((term, score)),
+            LexiconLine::Nothing => {}
+            LexiconLine::Words if entries.is_empty() => {}
             _ => {
                 return Err(
                     source.error(line.number, format!("there is no finite score here; {SHAPE}"))
@@ -48,7 +48,7 @@ pub fn read_lexicon(path: &Path, encoding: Option<&str>) -> Result<Vec<(String, 
     Ok(entries)
 }
 
-impl Row {
+impl LexiconLine {
     fn parse(line: &str, separator: char) -> Self {
         let fields = fields(line, separator);
         let is_integer = |field: &str| field.parse::<u64>().is_ok();

@@ -13,7 +13,7 @@ use ureq::Body;
 use ureq::http::Response;
 
 use super::{Client, Download, RemoteFile};
-use crate::{AtomicFile, atomic};
+use crate::storage::{AtomicFile, atomic};
 
 const MOST_REDIRECTS: usize = 5;
 
@@ -136,9 +136,9 @@ fn cached(folder: &Path, file: &str) -> Option<Option<PathBuf>> {
 
 fn download(remote: &RemoteFile, path: &Path, report: &mut dyn FnMut(Download)) -> io::Result<()> {
     create_parent(path)?;
-    let mut out = AtomicFile::create(path).map_err(io::Error::other)?;
+    let mut out = AtomicFile::create(path).map_err(into_io)?;
     Client::new(seconds("HF_HUB_DOWNLOAD_TIMEOUT")).get(remote, &mut out, report)?;
-    out.commit().map_err(io::Error::other)
+    out.commit().map_err(into_io)
 }
 
 /// Where there are no symbolic links, the snapshot holds the contents itself.
@@ -158,13 +158,17 @@ fn link(blob: &Path, snapshot: &Path) -> io::Result<()> {
 
 fn write(path: &Path, text: &str) -> io::Result<()> {
     create_parent(path)?;
-    atomic::write(path, |file| file.write_all(text.as_bytes())).map_err(io::Error::other)
+    atomic::write(path, |file| file.write_all(text.as_bytes())).map_err(into_io)
 }
 
 fn create_parent(path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let named = |error: io::Error| format!("{}: {error}", folder.display());
-    fs::create_dir_all(folder).map_err(|error| io::Error::other(named(error)))
+    fs::create_dir_all(folder).map_err(|error| io::Error::new(error.kind(), named(error)))
+}
+
+fn into_io(error: crate::Error) -> io::Error {
+    io::Error::new(error.io_kind().unwrap_or(io::ErrorKind::Other), error)
 }
 
 fn cache_folder() -> io::Result<PathBuf> {

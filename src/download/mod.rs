@@ -1,5 +1,8 @@
 //! All use of the network.
 
+pub mod catalog;
+#[cfg(feature = "hub")]
+mod catalog_entry;
 #[cfg(feature = "hub")]
 mod http;
 #[cfg(feature = "hub")]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array2, Axis};
 
-use super::{Gold, Metric, Queries, Scores, Tally};
+use super::{Gold, Meter, Metric, Queries, Scores};
 use crate::data::Label;
 use crate::model::{Calibration, Encoded, Encoder};
 use crate::text::Parsed;
@@ -23,7 +23,8 @@ pub struct EvaluationSet {
 
 impl EvaluationSet {
     pub fn new(examples: &[Parsed], classes: &[Label]) -> Result<Self> {
-        let (mut encoder, mut queries) = (Encoder::default(), Queries::default());
+        let mut encoder = Encoder::default();
+        let mut queries = Queries::default();
         let golds = queries.ask_labelled(&mut encoder, examples, classes)?;
         let empty =
             examples.iter().filter(|it| it.trees.is_empty() && it.example.label.is_some()).count();
@@ -36,9 +37,9 @@ impl EvaluationSet {
 
     /// `probabilities` has a row for each query.
     pub fn scores(&self, probabilities: &Array2<f32>) -> Scores {
-        let mut tally = Tally::new(self.classes.len());
-        tally.add(&self.golds, probabilities);
-        tally.scores(&self.classes)
+        let mut meter = Meter::new(self.classes.len());
+        meter.add(&self.golds, probabilities);
+        meter.scores(&self.classes)
     }
 
     /// The figure that compares epochs and settings. Long texts are calibrated as the finished
@@ -63,8 +64,8 @@ impl EvaluationSet {
             .then(|| Calibration::fit(&probabilities.select(Axis(0), long), &classes))
     }
 
-    /// Settles `Auto`, and fails if the metric does not apply to these labels.
-    pub fn settle(&self, metric: Metric) -> Result<Metric> {
+    /// Resolves `Auto`, and fails if the metric does not apply to these labels.
+    pub fn resolve_metric(&self, metric: Metric) -> Result<Metric> {
         let inapplicable = "`select` does not apply: root_accuracy needs labelled whole texts, \
                             and semeval_f1 the classes positive and negative";
         let blank = self.scores(&Array2::zeros((self.golds.len(), self.classes.len())));

@@ -66,7 +66,7 @@ fn by_name<S: Serializer>(
 }
 
 impl Scores {
-    /// The metric, with `Auto` settled, and its value, if it applies.
+    /// The metric, with `Auto` resolved, and its value, if it applies.
     pub fn get(&self, metric: Metric) -> Option<(Metric, f64)> {
         use Metric::*;
         let value = match metric {
@@ -92,7 +92,7 @@ pub struct Gold {
 }
 
 #[derive(Clone)]
-pub struct Tally {
+pub struct Meter {
     confusion: Vec<Vec<usize>>,
     roots: usize,
     right_roots: usize,
@@ -102,7 +102,7 @@ fn percent(part: usize, whole: usize) -> f64 {
     100.0 * part as f64 / whole.max(1) as f64
 }
 
-impl Tally {
+impl Meter {
     pub fn new(classes: usize) -> Self {
         Self { confusion: vec![vec![0; classes]; classes], roots: 0, right_roots: 0 }
     }
@@ -118,9 +118,13 @@ impl Tally {
     }
 
     pub fn scores(&self, classes: &[Label]) -> Scores {
-        let (mut per_class, mut occurring, mut right, mut examples) = (Vec::new(), 0, 0, 0);
+        let mut per_class = Vec::new();
+        let mut occurring = 0;
+        let mut right = 0;
+        let mut examples = 0;
         for (class, row) in self.confusion.iter().enumerate() {
-            let (hits, support) = (row[class], row.iter().sum());
+            let hits = row[class];
+            let support = row.iter().sum();
             let predicted = self.confusion.iter().map(|row| row[class]).sum();
             let f1 = percent(2 * hits, support + predicted);
             let scores = ClassScores {
@@ -159,10 +163,11 @@ mod tests {
     fn semeval_f1_counts_neutral_rows_but_not_their_class() {
         let classes = ["negative", "neutral", "positive"].map(|name| Label::new(name).unwrap());
         let golds = [0, 0, 1, 2, 2, 2].map(|class| Gold { class, is_root: class == 2 });
-        let mut tally = Tally::new(3);
-        tally.add(&golds, &Array2::eye(3).select(ndarray::Axis(0), &[0, 2, 2, 2, 2, 1]));
-        let scores = tally.scores(&classes);
-        let (negative, positive) = (200.0 / 3.0, 400.0 / 7.0);
+        let mut meter = Meter::new(3);
+        meter.add(&golds, &Array2::eye(3).select(ndarray::Axis(0), &[0, 2, 2, 2, 2, 1]));
+        let scores = meter.scores(&classes);
+        let negative = 200.0 / 3.0;
+        let positive = 400.0 / 7.0;
         assert_eq!(scores.confusion, [[1, 0, 1], [0, 0, 1], [0, 1, 2]]);
         assert_eq!((scores.accuracy, scores.root_accuracy), (50.0, Some(200.0 / 3.0)));
         assert_eq!(scores.semeval_f1, Some((negative + positive) / 2.0));

@@ -5,6 +5,7 @@ mod evaluation_set;
 mod metrics;
 mod queries;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -19,7 +20,7 @@ use crate::text::Parsed;
 use crate::{Error, Result};
 pub(crate) use evaluation_set::EvaluationSet;
 pub use metrics::{ClassScores, Metric, Scores};
-pub(crate) use metrics::{Gold, Tally};
+pub(crate) use metrics::{Gold, Meter};
 pub(crate) use queries::{BATCH_SIZE, Queries, check_known};
 
 /// Examples that are scored at a time, which bounds the memory.
@@ -68,10 +69,10 @@ pub struct Evaluation {
     pub empty: usize,
 }
 
-/// A model on a backend.
+/// A model on a backend. It keeps its engines and their packed weights between calls.
 pub struct Predictor<'a> {
-    model: &'a Model,
-    backend: &'a Backend,
+    model: Cow<'a, Model>,
+    backend: Backend,
     all_nodes: bool,
     output: Output,
     /// A session for each group, for each call that has run beside another.
@@ -80,7 +81,8 @@ pub struct Predictor<'a> {
 }
 
 impl Model {
-    /// Labels a text, and its phrases between `[[` and `]]`, on the CPU.
+    /// Labels a text, and its phrases between `[[` and `]]`, on the CPU. Each call packs the weights
+    /// anew, so keep a [`Predictor`] for many texts.
     pub fn predict(&self, text: &str) -> Result<Prediction> {
         Predictor::new(self, &Backend::default()).predict(&[Example::marked(text)])?.swap_remove(0)
     }
@@ -88,7 +90,16 @@ impl Model {
 
 impl<'a> Predictor<'a> {
     /// Labels whole texts and their spans.
-    pub fn new(model: &'a Model, backend: &'a Backend) -> Self {
+    pub fn new(model: &'a Model, backend: &Backend) -> Self {
+        Self::of(Cow::Borrowed(model), backend.clone())
+    }
+
+    /// As [`new`](Self::new), but it borrows nothing, so a service can keep it in its state.
+    pub fn owned(model: Model, backend: Backend) -> Self {
+        Self::of(Cow::Owned(model), backend)
+    }
+
+    fn of(model: Cow<'a, Model>, backend: Backend) -> Self {
         Self {
             model,
             backend,
@@ -109,6 +120,11 @@ impl<'a> Predictor<'a> {
         Self { output: if features { Output::Vectors } else { Output::Probabilities }, ..self }
     }
 
+    /// The model that it runs.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
     /// Where the last examples were run.
     pub fn device(&self) -> Option<DeviceInfo> {
         self.device.lock().unwrap_or_else(PoisonError::into_inner).clone()
@@ -116,7 +132,7 @@ impl<'a> Predictor<'a> {
 
     /// One result for each example. The outer error is the backend's.
     pub fn predict(&self, examples: &[Example]) -> Result<Vec<Result<Prediction>>> {
-        let model = self.model;
+        let model = self.model();
         let parsed: Vec<_> =
             examples.par_iter().map(|example| model.parser.parse(example)).collect();
         let asked = |parsed: &Parsed| {
@@ -130,13 +146,15 @@ impl<'a> Predictor<'a> {
                 all.unwrap_or_else(|| parsed.nodes.clone()),
             )
         };
-        let (mut encoder, mut queries) = (Encoder::default(), Queries::default());
+        let mut encoder = Encoder::default();
+        let mut queries = Queries::default();
         for parsed in parsed.iter().flatten() {
             let (root, spans) = asked(parsed);
             queries.ask(&mut encoder, parsed, root.into_iter().chain(spans));
         }
         let members = self.run(&encoder.finish(), &queries, self.output)?;
-        let (classes, mut rows) = (model.classes.len(), 0..);
+        let classes = model.classes.len();
+        let mut rows = 0..;
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
         let probabilities =
             queries.calibrated(mean(&probabilities.collect_vec()), model.calibration.as_ref());
@@ -175,8 +193,8 @@ impl<'a> Predictor<'a> {
         &self,
         examples: impl IntoIterator<Item = Result<Example>>,
     ) -> Result<Evaluation> {
-        let model = self.model;
-        let mut tallies = vec![Tally::new(model.classes.len()); 1 + model.members()];
+        let model = self.model();
+        let mut meters = vec![Meter::new(model.classes.len()); 1 + model.members()];
         let mut empty = 0;
         for chunk in &examples.into_iter().chunks(CHUNK) {
             let chunk: Vec<Example> = chunk.try_collect()?;
@@ -189,13 +207,13 @@ impl<'a> Predictor<'a> {
             if !ensemble.iter().all(|p| p.is_finite()) {
                 return Err(Error::Diverged(OVERFLOW.into()));
             }
-            for (tally, probabilities) in
-                tallies.iter_mut().zip([ensemble].into_iter().chain(members))
+            for (meter, probabilities) in
+                meters.iter_mut().zip([ensemble].into_iter().chain(members))
             {
-                tally.add(golds, &queries.calibrated(probabilities, model.calibration.as_ref()));
+                meter.add(golds, &queries.calibrated(probabilities, model.calibration.as_ref()));
             }
         }
-        let mut members = tallies.iter().map(|tally| tally.scores(&model.classes)).collect_vec();
+        let mut members = meters.iter().map(|meter| meter.scores(&model.classes)).collect_vec();
         Ok(Evaluation { ensemble: members.remove(0), members, empty })
     }
 
@@ -219,7 +237,8 @@ impl<'a> Predictor<'a> {
         let mut tables = Vec::new();
         for (group, session) in self.model.groups.iter().zip(&mut sessions) {
             let (job, _) = encoded.job(group, Vec::new(), BATCH_SIZE)?;
-            let (members, device) = session.infer(self.backend, job, &queries.batches(), output)?;
+            let (members, device) =
+                session.infer(&self.backend, job, &queries.batches(), output)?;
             tables.extend(members.iter().map(|table| queries.answers(table)));
             *self.device.lock().unwrap_or_else(PoisonError::into_inner) = Some(device);
         }

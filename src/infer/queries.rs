@@ -4,10 +4,10 @@ use itertools::Itertools;
 use ndarray::Array2;
 
 use super::Gold;
-use crate::Result;
 use crate::data::{Example, Label, NodeId};
 use crate::model::{Batch, Calibration, Class, Encoder};
 use crate::text::Parsed;
+use crate::{Remedy, Result};
 
 /// Sentences in a batch for prediction.
 pub const BATCH_SIZE: usize = 2048;
@@ -15,11 +15,9 @@ pub const BATCH_SIZE: usize = 2048;
 /// The place of one of the example's labels among the classes.
 fn class_of(example: &Example, label: &Label, classes: &[Label]) -> Result<Class> {
     classes.iter().position(|class| class == label).ok_or_else(|| {
-        example.error(format!(
-            "the model never saw the class `{label}` (it has {}); rename it with \
-             --label-map {label}=NAME, or drop it with --label-map {label}=",
-            classes.iter().join(", ")
-        ))
+        let known = classes.iter().join(", ");
+        let cause = format!("the model never saw the class `{label}` (it has {known})");
+        example.error(Remedy::MapLabel(label.to_string()).after(cause))
     })
 }
 

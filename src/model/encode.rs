@@ -6,11 +6,11 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::words::WordCounts;
 use super::{Bags, Class, Hyperparameters, Job, MemberGroup, Sentence, Term};
 use crate::Result;
 use crate::data::NodeId;
 use crate::text::Parsed;
+use crate::vectors::WordCounts;
 
 /// Tokens that are looked up at a time, which bounds the memory for their terms.
 const LOOKUPS: usize = 1 << 14;
@@ -97,7 +97,8 @@ impl Encoded {
         batch_size: usize,
     ) -> Result<(Job, Vec<usize>)> {
         let MemberGroup { shape, vocabulary, members } = group;
-        let (mut fixed, mut learned) = (Selection::default(), Selection::default());
+        let mut fixed = Selection::default();
+        let mut learned = Selection::default();
         for tokens in self.tokens.chunks(LOOKUPS) {
             for [fixed_terms, learned_terms] in vocabulary.terms(tokens)? {
                 fixed.add(fixed_terms);

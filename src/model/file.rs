@@ -7,14 +7,14 @@ use itertools::Itertools;
 use ndarray::Axis;
 use rayon::prelude::*;
 
-use super::archive::{self, Archive};
-use super::words::{Lexicon, Pieces, Words};
-use super::{Calibration, MemberGroup, Model, Shape, Vocabulary};
+use super::{Calibration, MemberGroup, Model, Shape, Weights};
 use crate::data::Label;
+use crate::storage::archive::{self, Archive};
 use crate::text::{Parser, TOKENIZER};
+use crate::vectors::Vocabulary;
 use crate::{Error, Result, limits};
 
-/// The first of a kind has no prefix.
+/// The first of a kind has no prefix. The file calls a group of members a `team`.
 fn prefix(kind: &str, index: usize) -> String {
     if index == 0 { String::new() } else { format!("{kind}.{index}.") }
 }
@@ -58,7 +58,7 @@ impl Model {
             match self.groups[..index].iter().position(|other| other.vocabulary == group.vocabulary)
             {
                 Some(owner) => archive.set(format!("{prefix}vocab_of"), owner),
-                None => store_vocabulary(&group.vocabulary, &mut archive, &prefix),
+                None => group.vocabulary.store(&mut archive, &prefix),
             }
             store_members(group, &mut archive, &prefix);
         }
@@ -73,13 +73,16 @@ impl Model {
             let owner = format!("{prefix}vocab_of");
             let vocabulary = if archive.has(&owner) {
                 let owner = groups.get(archive.json::<usize>(&owner)?);
-                owner.ok_or("a team shares the words of a missing one")?.vocabulary.clone()
+                owner
+                    .ok_or("a group of members shares the words of a missing one")?
+                    .vocabulary
+                    .clone()
             } else {
-                Arc::new(stored_vocabulary(archive, &prefix)?)
+                Arc::new(Vocabulary::stored(archive, &prefix)?)
             };
-            let room =
+            let most_members =
                 limits::MEMBERS - groups.iter().map(|group| group.members.len()).sum::<usize>();
-            groups.push(stored_team(archive, &prefix, vocabulary, classes.len(), room)?);
+            groups.push(stored_group(archive, &prefix, vocabulary, classes.len(), most_members)?);
         }
         let parser = match (archive.text("tokenizer")?, archive.text("parser")?) {
             (TOKENIZER, "custom") => Parser::from_bytes(archive.tensor("parser")?.bytes.to_vec())?,
@@ -92,7 +95,8 @@ impl Model {
                 ));
             }
         };
-        let (labels_texts, config) = (archive.json("labels_texts")?, archive.json("config")?);
+        let labels_texts = archive.json("labels_texts")?;
+        let config = archive.json("config")?;
         let calibration: Option<Calibration> =
             archive.has("calibration").then(|| archive.json("calibration")).transpose()?;
         if calibration.as_ref().is_some_and(|it| it.bias.len() != classes.len()) {
@@ -102,55 +106,13 @@ impl Model {
     }
 }
 
-fn store_vocabulary<'a>(vocabulary: &'a Vocabulary, archive: &mut Archive<'a>, prefix: &str) {
-    let Vocabulary { words, trained, fixed, pieces, lexicon, subwords } = vocabulary;
-    archive.set(format!("{prefix}trained_words"), trained);
-    archive.add_bytes(format!("{prefix}vocab"), words.list.join("\n").into_bytes());
-    archive.add_floats(format!("{prefix}embed.fixed"), fixed.view());
-    pieces.iter().for_each(|pieces| pieces.store(archive, prefix));
-    if lexicon.scores.ncols() > 0 {
-        let terms = lexicon.terms.list.join("\n");
-        archive.add_bytes(format!("{prefix}lexicon.terms"), terms.into_bytes());
-        archive.add_floats(format!("{prefix}lexicon.scores"), lexicon.scores.view());
-    }
-    if *subwords > 0 {
-        archive.set(format!("{prefix}subwords"), subwords);
-    }
-}
-
-fn stored_vocabulary(archive: &Archive, prefix: &str) -> Result<Vocabulary, String> {
-    let name = |name: &str| format!("{prefix}{name}");
-    let listed = |words: &str, table: &str| {
-        let (text, rows) = (archive.string(&name(words))?, archive.any_table(&name(table))?);
-        if text.split('\n').count() != rows.nrows().max(1) || rows.nrows() > text.len() + 1 {
-            return Err(format!("`{table}` does not have a row for each word of `{words}`"));
-        }
-        let list = text.split('\n').take(rows.nrows()).map(String::from).collect();
-        Ok((Words::new(list), rows))
-    };
-    let (words, pieces) =
-        rayon::join(|| listed("vocab", "embed.fixed"), || Pieces::stored(archive, prefix));
-    let (words, fixed) = words?;
-    let lexicon =
-        archive.has(&name("lexicon.terms")).then(|| listed("lexicon.terms", "lexicon.scores"));
-    let (terms, scores) = lexicon.transpose()?.unwrap_or_default();
-    let subwords = archive.has(&name("subwords")).then(|| archive.json(&name("subwords")));
-    let (trained, subwords) =
-        (archive.json(&name("trained_words"))?, subwords.transpose()?.unwrap_or(0));
-    if trained > words.list.len() || subwords > limits::SUBWORDS {
-        return Err(format!("the model claims {trained} trained words and {subwords} subwords"));
-    }
-    let (pieces, lexicon) = (pieces?, Lexicon { terms, scores });
-    Ok(Vocabulary { words, trained, fixed, pieces, lexicon, subwords })
-}
-
-fn store_members<'a>(group: &'a MemberGroup, archive: &mut Archive<'a>, team_prefix: &str) {
+fn store_members<'a>(group: &'a MemberGroup, archive: &mut Archive<'a>, group_prefix: &str) {
     let MemberGroup { shape, vocabulary, members } = group;
-    archive.set_json(format!("{team_prefix}shape"), shape);
-    archive.set(format!("{team_prefix}members"), members.len());
+    archive.set_json(format!("{group_prefix}shape"), shape);
+    archive.set(format!("{group_prefix}members"), members.len());
     for (index, weights) in members.iter().enumerate() {
-        let prefix = format!("{team_prefix}{}", prefix("member", index));
-        archive.add_layers(&prefix, shape, weights);
+        let prefix = format!("{group_prefix}{}", prefix("member", index));
+        weights.store_layers(archive, &prefix, shape);
         let (subwords, words) = weights.learned.view().split_at(Axis(0), vocabulary.subwords);
         if vocabulary.subwords > 0 {
             archive.add_floats(format!("{prefix}embed.subwords"), subwords);
@@ -164,25 +126,25 @@ fn store_members<'a>(group: &'a MemberGroup, archive: &mut Archive<'a>, team_pre
     }
 }
 
-/// The group may have up to `room` members.
-fn stored_team(
+/// The group may have up to `most_members` members.
+fn stored_group(
     archive: &Archive,
-    team_prefix: &str,
+    group_prefix: &str,
     vocabulary: Arc<Vocabulary>,
     classes: usize,
-    room: usize,
+    most_members: usize,
 ) -> Result<MemberGroup, String> {
-    let stored: Shape = archive.json(&format!("{team_prefix}shape"))?;
+    let stored: Shape = archive.json(&format!("{group_prefix}shape"))?;
     let sizes = [vocabulary.fixed_dim(), stored.learned];
     let shape =
         Shape::new(stored.arch, stored.activation, sizes, Some(stored.down.max(1)), classes)
             .map_err(|error| error.to_string())?;
-    let count: usize = archive.json(&format!("{team_prefix}members"))?;
-    if !(1..=room).contains(&count) {
+    let count: usize = archive.json(&format!("{group_prefix}members"))?;
+    if !(1..=most_members).contains(&count) {
         return Err(format!("the model claims {count} members; the limit is {}", limits::MEMBERS));
     }
     let member = |index: usize| {
-        let prefix = format!("{team_prefix}{}", prefix("member", index));
+        let prefix = format!("{group_prefix}{}", prefix("member", index));
         let words =
             if prefix.is_empty() { vocabulary.words.list.len() } else { vocabulary.trained };
         let subwords = (vocabulary.subwords > 0)
@@ -190,7 +152,7 @@ fn stored_team(
         let tables =
             subwords.into_iter().chain([(format!("{prefix}embed.learned"), words)]).collect_vec();
         let learned = archive.stacked(&tables, [vocabulary.learned_rows(), shape.learned])?;
-        archive.weights(&prefix, &shape, learned)
+        Weights::stored(archive, &prefix, &shape, learned)
     };
     Ok(MemberGroup {
         shape,

@@ -7,6 +7,7 @@ use ndarray::Array2;
 use super::dropout::{Dropout, Site};
 use super::{Shape, Tensor, Weights};
 use crate::data::{NodeId, Tree};
+use crate::vectors::Term;
 
 /// Added to the root of AdaGrad's sum of squares.
 pub const ADAGRAD_EPSILON: f32 = 1e-6;
@@ -22,14 +23,6 @@ pub struct Sentence {
     pub words: Vec<u32>,
     /// The nodes to train on or to predict, each at most once. Prediction ignores the class.
     pub targets: Vec<(NodeId, Class)>,
-}
-
-/// A row of a table, and its weight in a word's vector.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct Term {
-    pub row: u32,
-    pub weight: f32,
 }
 
 /// For each word, the rows of one table whose weighted sum is its vector. No row is in a bag twice.

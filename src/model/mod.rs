@@ -1,6 +1,5 @@
-//! What a model is made of, and its file.
+//! The network: its shape, its weights, what a backend is given of it, and its file.
 
-pub(crate) mod archive;
 mod calibration;
 pub(crate) mod dropout;
 mod encode;
@@ -8,7 +7,6 @@ mod file;
 mod job;
 mod shape;
 mod weights;
-pub(crate) mod words;
 
 use std::sync::Arc;
 
@@ -16,17 +14,15 @@ use ndarray::Array1;
 
 use crate::data::Label;
 use crate::text::Parser;
+pub(crate) use crate::vectors::Term;
+use crate::vectors::Vocabulary;
 pub(crate) use calibration::Calibration;
 pub(crate) use encode::{Encoded, Encoder};
-pub(crate) use job::{
-    ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence, Term,
-};
+pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence};
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
-pub use words::Download;
-pub(crate) use words::Vocabulary;
 
 /// One or more trained networks, with all that they need to label text.
 #[derive(Clone, Debug)]
@@ -80,7 +76,8 @@ impl Model {
     pub fn word_vector(&self, word: &str) -> crate::Result<Vec<f32>> {
         let MemberGroup { shape, vocabulary, members } = &self.groups[0];
         let [fixed_terms, learned_terms] = vocabulary.terms(&[word.into()])?.swap_remove(0);
-        let (mut fixed, mut learned) = (Array1::zeros(shape.fixed), Array1::zeros(shape.learned));
+        let mut fixed = Array1::zeros(shape.fixed);
+        let mut learned = Array1::zeros(shape.learned);
         for Term { row, weight } in fixed_terms {
             let mut vector = Array1::zeros(shape.fixed);
             vocabulary.write_fixed(row as usize, vector.view_mut());

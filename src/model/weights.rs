@@ -6,6 +6,7 @@ use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
 use super::{Arch, Shape};
+use crate::storage::Archive;
 
 /// How the matrices start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -200,6 +201,29 @@ impl Weights {
             }
         }
         weights
+    }
+
+    /// Stores all tensors but the learned rows.
+    pub fn store_layers<'a>(&'a self, archive: &mut Archive<'a>, prefix: &str, shape: &Shape) {
+        for tensor in Tensor::layers(shape.arch) {
+            archive.add_floats(format!("{prefix}{}", tensor.name()), self.tensor(tensor));
+        }
+    }
+
+    /// What [`store_layers`](Self::store_layers) stored, with these `learned` rows.
+    pub fn stored(
+        archive: &Archive,
+        prefix: &str,
+        shape: &Shape,
+        learned: Array2<f32>,
+    ) -> Result<Self, String> {
+        let mut weights = Self { learned, ..Self::zeros(shape, 0) };
+        for tensor in Tensor::layers(shape.arch) {
+            let mut cells = weights.tensor_mut(tensor);
+            let values = archive.floats(&format!("{prefix}{}", tensor.name()), cells.shape())?;
+            cells.iter_mut().zip(values).for_each(|(cell, value)| *cell = value);
+        }
+        Ok(weights)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::lock::Lock;
 use super::{FileKind, check, check_not_input};
-use crate::tensor_file::TensorFile;
+use crate::storage::TensorFile;
 use crate::{AtomicFile, Config, Error, Model, Result};
 
 /// What is added to a model's name for the files beside it.

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use crate::atomic;
+use crate::storage::atomic;
 use crate::{Error, Result};
 
 /// An operating system's lock on `.NAME.lock` beside the file, so it ends with its process.

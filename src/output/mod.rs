@@ -1,16 +1,16 @@
 //! Choosing and opening output files so that nothing of value is overwritten.
 
 mod destination;
-mod kind;
+
 mod lock;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+pub use crate::storage::FileKind;
 use crate::{AtomicFile, Error, Result};
 pub use destination::{Destination, RunKind};
-pub use kind::FileKind;
 
 /// Fails if a file of this kind may not or cannot be written to `path`. It may not be one of the
 /// `inputs` or in one, and it may replace only a file of its own kind.
@@ -46,9 +46,9 @@ pub fn is_stream(path: &Path) -> bool {
 
 /// Where results or a page are written. A file is replaced as by an [`AtomicFile`], and a
 /// [stream](is_stream) is appended to.
-pub struct OutputFile(Target);
+pub struct OutputFile(Sink);
 
-enum Target {
+enum Sink {
     File(AtomicFile),
     Stream(PathBuf, BufWriter<Box<dyn Write + Send>>),
 }
@@ -65,24 +65,24 @@ impl OutputFile {
                 let file = File::options().append(true).open(path);
                 Box::new(file.map_err(|error| Error::file(path, error))?)
             };
-            return Ok(Self(Target::Stream(path.into(), BufWriter::new(stream))));
+            return Ok(Self(Sink::Stream(path.into(), BufWriter::new(stream))));
         }
         FileKind::Other.check_may_replace(path)?;
-        Ok(Self(Target::File(AtomicFile::create(path)?)))
+        Ok(Self(Sink::File(AtomicFile::create(path)?)))
     }
 
     /// Puts what was written in place.
     pub fn commit(self) -> Result<()> {
         match self.0 {
-            Target::File(file) => file.commit(),
-            Target::Stream(path, mut stream) => stream.flush().map_err(|it| Error::file(&path, it)),
+            Sink::File(file) => file.commit(),
+            Sink::Stream(path, mut stream) => stream.flush().map_err(|it| Error::file(&path, it)),
         }
     }
 
     fn writer(&mut self) -> &mut dyn Write {
         match &mut self.0 {
-            Target::File(file) => file,
-            Target::Stream(_, stream) => stream,
+            Sink::File(file) => file,
+            Sink::Stream(_, stream) => stream,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! From an example's text to tokens and trees in which each of its spans is a node.
 
-mod mood;
+mod emoticons;
 mod parsed;
 mod parser;
 mod sentences;
@@ -8,7 +8,7 @@ pub(crate) mod spelling;
 mod targets;
 mod tokenizer;
 
-pub(crate) use mood::without_emoticons;
+pub(crate) use emoticons::without_emoticons;
 pub use parsed::Parsed;
 pub use parser::{BracketScore, Parser};
 pub(crate) use sentences::LONG_TEXT;

@@ -51,7 +51,8 @@ impl Parser {
 
     /// Tokenizes and parses an example, unless it came with tokens or with a tree.
     pub fn parse<'a>(&self, example: &'a Example) -> Result<Parsed<'a>> {
-        let (text, syntax) = (&*example.text, example.syntax.as_deref());
+        let text = &*example.text;
+        let syntax = example.syntax.as_deref();
         let mut tokens = syntax.map_or_else(|| tokenize(text), |syntax| syntax.tokens.clone());
         let mut ranges = example.spans.iter().map(|span| &span.range).chain(&tokens);
         if let Some(range) = ranges.find(|&range| text.get(range.clone()).is_none()) {
@@ -164,7 +165,8 @@ impl<'a> Parsed<'a> {
 
     /// What stands for a node: itself, or if it covers several sentences, the root of each.
     pub(crate) fn targets(&self, (index, node): (usize, NodeId)) -> impl Iterator<Item = Target> {
-        let (tree, roots) = (&self.trees[index], &self.sentences[index]);
+        let tree = &self.trees[index];
+        let roots = &self.sentences[index];
         let first = roots.partition_point(|&root| root < tree.descendants(node).start);
         let end = roots.partition_point(|&root| root <= node).max(first + 1);
         roots[first..end].iter().map(move |&root| Target {
@@ -191,7 +193,8 @@ impl<'a> Parsed<'a> {
         }
         let write = |(index, tree): (usize, &Tree)| {
             // A node to write, or else a bracket to close.
-            let (mut text, mut pending) = (String::new(), vec![Some(tree.root())]);
+            let mut text = String::new();
+            let mut pending = vec![Some(tree.root())];
             while let Some(next) = pending.pop() {
                 let Some(node) = next else {
                     text.push(')');

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::identity::Identity;
-use super::state::{Progress, State, TrainingState};
-use crate::model::archive::{self, Archive};
+use super::state::{RunProgress, State, TrainingState};
 use crate::model::{Model, Shape, Weights};
+use crate::storage::archive::{self, Archive};
 use crate::{Error, Result};
 
 const CHECKPOINT_VERSION: u32 = 1;
@@ -56,7 +56,7 @@ impl Checkpoints {
                 parts.into_iter().filter_map(|(part, values)| Some((part, values?)))
             {
                 let prefix = format!("learner.{member}.{part}.");
-                archive.add_layers(&prefix, shape, values);
+                values.store_layers(&mut archive, &prefix, shape);
                 archive.add_floats(format!("{prefix}embed.learned"), values.learned.view());
             }
         }
@@ -82,7 +82,7 @@ impl Checkpoints {
             return Err("this checkpoint is of a newer version; upgrade gbrnn".into());
         }
         self.identity.check(&archive.json("run")?)?;
-        let (model, progress): (_, Progress) =
+        let (model, progress): (_, RunProgress) =
             (Model::stored(&archive)?, archive.json("progress")?);
         if !model.groups[0].vocabulary.is_like(&start.groups[0].vocabulary) {
             return Err("it was made with other word vectors or lexicons".into());
@@ -103,7 +103,7 @@ impl Checkpoints {
         let part = |member: usize, part: &str| {
             let prefix = format!("learner.{member}.{part}.");
             let learned = format!("{prefix}embed.learned");
-            let read = || archive.weights(&prefix, &shape, archive.any_table(&learned)?);
+            let read = || Weights::stored(&archive, &prefix, &shape, archive.any_table(&learned)?);
             archive.has(&learned).then(read).transpose()
         };
         let training_state = |member| -> Result<Option<TrainingState>, String> {

@@ -12,10 +12,10 @@ use super::holdout::{self, Overlap};
 use super::{Config, Extra};
 use crate::data::{Example, Label};
 use crate::infer::{EvaluationSet, check_known};
-use crate::model::words::WordCounts;
 use crate::model::{Encoded, Encoder, Model};
 use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
-use crate::{Error, Result, limits};
+use crate::vectors::WordCounts;
+use crate::{Error, Remedy, Result, limits};
 
 /// A word that only earlier stages have gets a learned row if it occurs so often. Their data is
 /// large and noisy, and rarer words would double the model for nothing.
@@ -72,7 +72,8 @@ impl Corpus {
         let (filled, empty): (Vec<_>, Vec<_>) =
             examples.iter().partition(|example| example.has_words() || !example.spans.is_empty());
         let overlap = Overlap::new(&filled, dev, unseen);
-        let (model_parser, counts) = (parser.clone(), count_classes(&filled)?);
+        let model_parser = parser.clone();
+        let counts = count_classes(&filled)?;
         let (parser, classes) = match version {
             DataVersion::V1 => (parser.without_splitting(), classes_of(&counts, &[])),
             DataVersion::V2 => (parser, classes_of(&counts, inherited)),
@@ -83,8 +84,8 @@ impl Corpus {
             DataVersion::V1 => holdout::random(filled, config),
             DataVersion::V2 => holdout::stratified(filled, config),
         };
-        let judged = || dev.iter().chain(held_out.iter().copied());
-        let evaluation_set = EvaluationSet::new(&parser.parse_all(judged())?, &classes)?;
+        let validation = || dev.iter().chain(held_out.iter().copied());
+        let evaluation_set = EvaluationSet::new(&parser.parse_all(validation())?, &classes)?;
         if let Some(first) = dev.first().filter(|_| evaluation_set.is_empty()) {
             return Err(first.error("the dev set has no labels"));
         }
@@ -93,17 +94,19 @@ impl Corpus {
             .then(|| EvaluationSet::new(&parser.parse_all(long_sample(&training))?, &classes))
             .transpose()?;
 
-        let has_further = !(config.extra.is_empty() && config.stage.is_empty());
-        let texts = judged().chain(unseen).filter(|_| has_further).map(|example| &*example.text);
-        let gists = texts.flat_map(|text| [gist(text), gist(&without_emoticons(text).0)]);
-        let secret: FxHashSet<String> = gists.flatten().collect();
+        let has_extra = !(config.extra.is_empty() && config.stage.is_empty());
+        let texts = validation().chain(unseen).filter(|_| has_extra).map(|example| &*example.text);
+        let keys =
+            texts.flat_map(|text| [overlap_key(text), overlap_key(&without_emoticons(text).0)]);
+        let reserved: FxHashSet<String> = keys.flatten().collect();
         let mut withheld = 0;
         let mut read = |files: &[Extra]| {
             let files = files.iter().map(|extra| extra.read(config.seed));
             let mut examples: Vec<Example> = files.flatten_ok().try_collect()?;
-            let is_secret =
-                |example: &mut Example| gist(&example.text).is_some_and(|it| secret.contains(&it));
-            withheld += examples.extract_if(.., is_secret).count();
+            let is_reserved = |example: &mut Example| {
+                overlap_key(&example.text).is_some_and(|it| reserved.contains(&it))
+            };
+            withheld += examples.extract_if(.., is_reserved).count();
             Ok::<_, Error>(examples)
         };
         let extra = read(&config.extra)?;
@@ -144,7 +147,7 @@ impl Corpus {
             .find(|evaluation_set| evaluation_set.can_calibrate())
     }
 
-    pub fn censuses(&self) -> Vec<WordCounts<'_>> {
+    pub fn word_counts(&self) -> Vec<WordCounts<'_>> {
         let least = [1].into_iter().chain(std::iter::repeat(LEAST_IN_STAGES));
         self.training_sets
             .iter()
@@ -170,7 +173,8 @@ impl TrainingSet {
         let counts = count_classes(examples)?;
         let classes = classes_of(&counts, usual);
         let numbers: FxHashMap<_, _> = classes.iter().zip(0..).collect();
-        let (merged, mut encoder) = (merge(examples), Encoder::default());
+        let merged = merge(examples);
+        let mut encoder = Encoder::default();
         for chunk in merged.chunks(4096) {
             let parsed = parser.parse_all(chunk.iter().map(|(example, _)| &**example))?;
             for (parsed, &(_, rows)) in parsed.iter().zip(chunk) {
@@ -188,7 +192,7 @@ impl TrainingSet {
 
 /// What stays of a text when two data sets space and punctuate it differently. Texts of a word or
 /// two recur by chance, so they have none.
-fn gist(text: &str) -> Option<String> {
+fn overlap_key(text: &str) -> Option<String> {
     let letters = text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
     let words = || {
         tokenize(text)
@@ -210,7 +214,8 @@ fn long_sample<'a>(examples: &[&'a Example]) -> Vec<&'a Example> {
 
 /// Joins the span rows that share a text into one example, and counts the rows of each.
 fn merge<'a>(examples: &[&'a Example]) -> Vec<(Cow<'a, Example>, usize)> {
-    let (mut merged, mut places) = (Vec::<(Cow<Example>, usize)>::new(), FxHashMap::default());
+    let mut merged = Vec::<(Cow<Example>, usize)>::new();
+    let mut places = FxHashMap::default();
     for &example in examples {
         let mergeable = example.syntax.is_none() && example.label.is_none();
         match mergeable.then(|| *places.entry(&*example.text).or_insert(merged.len())) {
@@ -252,11 +257,7 @@ fn count_classes(examples: &[&Example]) -> Result<BTreeMap<Label, usize>> {
         }
     }
     if counts.is_empty() {
-        return Err(Error::Data(
-            "the training data has no labels; a table needs a `label` column, or \
-             --column label=NAME"
-                .into(),
-        ));
+        return Err(Error::Data(Remedy::NameLabelColumn.after("the training data has no labels")));
     }
     Ok(counts.into_iter().map(|(label, count)| (label.clone(), count)).collect())
 }

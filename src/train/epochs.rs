@@ -11,7 +11,7 @@ use crate::Result;
 use crate::backend::Engine;
 use crate::model::Job;
 
-/// How long a stride lasts. Each waits for a GPU to finish what it was given.
+/// The time between reports of progress. Each waits for a GPU to finish what it was given.
 const REPORT_TIME: Duration = Duration::from_millis(250);
 
 /// How far a stage has come.
@@ -32,7 +32,7 @@ pub struct Epoch<'a> {
     /// The losses of the steps that this engine did not take.
     earlier: Vec<f64>,
     targets: usize,
-    /// Steps in a stride. It follows the clock, and has no effect on any result.
+    /// Steps between reports. It follows the clock, and has no effect on any result.
     pub report_interval: usize,
 }
 
@@ -62,10 +62,11 @@ impl<'a> Epoch<'a> {
         self.position.losses.iter().map(|sum| sum / self.targets.max(1) as f64).collect()
     }
 
-    /// Takes a stride of steps.
+    /// Takes the steps up to the next report.
     pub fn advance(&mut self, engine: &mut dyn Engine) -> Result<()> {
         let rest = self.order[self.sentences()..].chunks(self.job.batch_size);
-        let (batches, started) = (rest.take(self.report_interval).collect_vec(), Instant::now());
+        let batches = rest.take(self.report_interval).collect_vec();
+        let started = Instant::now();
         engine.train(&batches)?;
         self.targets += batches.iter().map(|batch| self.job.targets(batch)).sum::<usize>();
         self.position.losses =

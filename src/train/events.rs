@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Overlap;
+use super::holdout::Overlap;
 use crate::backend::DeviceInfo;
 use crate::data::Label;
+use crate::download::Download;
 use crate::infer::{Metric, Scores};
-use crate::model::{Arch, Download, Shape};
+use crate::model::{Arch, Shape};
 
 /// What [`train`](crate::train) tells its caller.
 #[derive(Clone, Debug)]

@@ -82,8 +82,8 @@ fn polarity(positive: bool) -> &'static str {
 
 /// A tweet without emoticons, or with both kinds, gets no label.
 fn by_emoticons(tweet: Example, labeller: &mut Labeller) -> Example {
-    let (text, moods) = without_emoticons(&tweet.text);
-    let happy = moods.into_iter().all_equal_value().ok();
+    let (text, faces) = without_emoticons(&tweet.text);
+    let happy = faces.into_iter().all_equal_value().ok();
     let label = happy.and_then(|happy| labeller.label(polarity(happy)));
     Example { text, label, origin: tweet.origin, ..Example::default() }
 }

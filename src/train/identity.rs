@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::Config;
 use super::corpus::{Corpus, DataVersion};
 use crate::data::Label;
-use crate::model::archive::{self, Archive};
 use crate::model::{Encoded, Model};
+use crate::storage::archive::{self, Archive};
 
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
@@ -47,8 +47,8 @@ impl Identity {
     }
 
     /// Also covers the contents of the model that the run starts from.
-    pub fn starting_from(self, origin: Option<&Model>) -> Self {
-        self.with("weights to start from", origin.map_or(0, |model| model.archive().checksum()))
+    pub fn starting_from(self, initial: Option<&Model>) -> Self {
+        self.with("weights to start from", initial.map_or(0, |model| model.archive().checksum()))
     }
 
     pub fn with(mut self, input: &str, digest: u32) -> Self {

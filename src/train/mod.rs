@@ -28,13 +28,13 @@ use crate::infer::Predictor;
 use crate::model::Model;
 use crate::{Error, Result};
 use checkpoint::Checkpoints;
-pub use config::{Config, Extra, ExtraKind, Stage};
+pub use config::{Config, Extra, ExtraKind, ParserSource, Stage};
 use corpus::{Corpus, DataVersion};
 pub use demo::demo_corpus;
 pub use events::{EpochReport, Event, StageSummary, Summary};
 pub use holdout::Overlap;
 use identity::Identity;
-use run::{Announcement, Run};
+use run::{PendingStart, TrainingRun};
 use start::InitialModel;
 use state::State;
 pub use sweep::{Axis, Sweep, Trial};
@@ -118,8 +118,8 @@ impl<'a> Trainer<'a> {
         dev: &[Example],
         mut observe: impl FnMut(Event),
     ) -> Result<Model> {
-        let (config, (initial, corpus)) =
-            (self.config, self.prepare(examples, dev, None, &mut observe)?);
+        let config = self.config;
+        let (initial, corpus) = self.prepare(examples, dev, None, &mut observe)?;
         let words = initial.vocabulary(config, &corpus, &mut |it| observe(Event::Download(it)))?;
         let start = initial.model(config, &corpus, words)?;
         let checkpoints = self.checkpoint.as_ref().map(|path| {
@@ -130,8 +130,12 @@ impl<'a> Trainer<'a> {
         let stored = checkpoints.as_ref().map(|it| it.load(&start)).transpose()?.flatten();
         let resumed = stored.is_some();
         let state = stored.unwrap_or_else(|| State::new(start));
-        let announce = Some(Announcement { resumed });
-        let run = Run { checkpoints, announce, ..self.run(config, &corpus, state, &mut observe)? };
+        let pending_start = Some(PendingStart { resumed });
+        let run = TrainingRun {
+            checkpoints,
+            pending_start,
+            ..self.run(config, &corpus, state, &mut observe)?
+        };
         let state = run.finish()?;
         for (member, kept) in state.progress.kept.iter().enumerate() {
             kept.iter().for_each(|kept| {
@@ -139,9 +143,8 @@ impl<'a> Trainer<'a> {
             });
         }
         let model = self.calibrated(state.into_model(), &corpus)?;
-        if let Some(evaluation_set) = &corpus.dev {
-            let scores = evaluation_set
-                .scores(&Predictor::new(&model, self.backend).answers(evaluation_set)?);
+        if let Some(dev_set) = &corpus.dev {
+            let scores = dev_set.scores(&Predictor::new(&model, self.backend).answers(dev_set)?);
             if let Some((select, dev)) = scores.get(config.select) {
                 observe(Event::Finished { dev, select, scores });
             }
@@ -168,11 +171,11 @@ impl<'a> Trainer<'a> {
         let inherited = initial.get().map_or(&[][..], Model::classes);
         let data = [examples, dev, self.unseen];
         let mut corpus = Corpus::new(config, initial.parser(config)?, inherited, data, version)?;
-        corpus.dev.iter().try_for_each(|dev| dev.settle(self.config.select).map(drop))?;
+        corpus.dev.iter().try_for_each(|dev| dev.resolve_metric(self.config.select).map(drop))?;
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
-        if let Some(event) = initial.losses(&corpus) {
+        if let Some(event) = initial.not_inherited(&corpus) {
             observe(event);
         }
         let old = initial
@@ -186,9 +189,9 @@ impl<'a> Trainer<'a> {
     }
 
     fn calibrated(&self, model: Model, corpus: &Corpus) -> Result<Model> {
-        let Some(evaluation_set) = corpus.calibration_set() else { return Ok(model) };
-        let calibration = evaluation_set
-            .calibration(&Predictor::new(&model, self.backend).answers(evaluation_set)?);
+        let Some(dev_set) = corpus.calibration_set() else { return Ok(model) };
+        let calibration =
+            dev_set.calibration(&Predictor::new(&model, self.backend).answers(dev_set)?);
         Ok(Model { calibration, ..model })
     }
 
@@ -209,8 +212,19 @@ impl<'a> Trainer<'a> {
         corpus: &'r Corpus,
         state: State,
         observe: &'r mut dyn FnMut(Event),
-    ) -> Result<Run<'r>> {
-        let (stages, backend, stop) = (config.stages()?, self.backend, self.stop);
-        Ok(Run { stages, corpus, backend, state, checkpoints: None, announce: None, stop, observe })
+    ) -> Result<TrainingRun<'r>> {
+        let stages = config.stages()?;
+        let backend = self.backend;
+        let stop = self.stop;
+        Ok(TrainingRun {
+            stages,
+            corpus,
+            backend,
+            state,
+            checkpoints: None,
+            pending_start: None,
+            stop,
+            observe,
+        })
     }
 }

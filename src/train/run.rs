@@ -22,23 +22,23 @@ const RUNAWAY_LOSS: f64 = 1000.0;
 const RUNAWAY_WEIGHT: f32 = 1e4;
 
 /// An [`Event::Started`] that waits until the first stage knows where it runs.
-pub struct Announcement {
+pub struct PendingStart {
     pub resumed: bool,
 }
 
-pub struct Run<'a> {
+pub struct TrainingRun<'a> {
     /// The settings of each stage.
     pub stages: Vec<Config>,
     pub corpus: &'a Corpus,
     pub backend: &'a Backend,
     pub state: State,
     pub checkpoints: Option<Checkpoints>,
-    pub announce: Option<Announcement>,
+    pub pending_start: Option<PendingStart>,
     pub stop: Option<&'a AtomicBool>,
     pub observe: &'a mut dyn FnMut(Event),
 }
 
-impl Run<'_> {
+impl TrainingRun<'_> {
     /// Roughly, the floating-point operations of all stages.
     fn flops(&self) -> f64 {
         let passes =
@@ -51,7 +51,8 @@ impl Run<'_> {
     }
 
     pub fn finish(mut self) -> Result<State> {
-        let (backend, flops) = (self.backend, self.flops());
+        let backend = self.backend;
+        let flops = self.flops();
         while self.state.progress.stages < self.stages.len() {
             match self.stage(flops) {
                 Err(error) if backend.gives_up_gpu(&error) => (self.observe)(Event::FellBack {
@@ -66,12 +67,16 @@ impl Run<'_> {
     /// Takes the state to the end of its stage. After an error, it is still a good one.
     fn stage(&mut self, flops: f64) -> Result<()> {
         let index = self.state.progress.stages;
-        let (settings, training_set) =
-            (self.stages[index].clone(), &self.corpus.training_sets[index]);
+        let settings = self.stages[index].clone();
+        let training_set = &self.corpus.training_sets[index];
         let (job, rows) = {
-            let (group, classes) = (&self.state.model.groups[0], &self.state.model.classes);
-            let mut initial_members =
-                start::fresh(&settings, group.vocabulary.clone(), training_set.classes.len())?;
+            let group = &self.state.model.groups[0];
+            let classes = &self.state.model.classes;
+            let mut initial_members = start::random_members(
+                &settings,
+                group.vocabulary.clone(),
+                training_set.classes.len(),
+            )?;
             start::inherit(&mut initial_members, &training_set.classes, group, classes);
             training_set.encoded.job(
                 &initial_members,
@@ -88,7 +93,7 @@ impl Run<'_> {
         let (mut engine, choice) = self.backend.start(&job, choice)?;
         self.state.progress.choice = Some(choice.clone());
         self.restore(&mut *engine, &job)?;
-        if let Some(Announcement { resumed }) = self.announce.take() {
+        if let Some(PendingStart { resumed }) = self.pending_start.take() {
             let summary = self.summary(choice.device.clone(), resumed);
             (self.observe)(Event::Started(summary));
         }
@@ -109,8 +114,8 @@ impl Run<'_> {
             let position = self.state.progress.position.clone();
             let mut epoch = Epoch::new(&job, settings.seed, position, &mut *engine);
             epoch.report_interval = report_interval;
-            let (before, seconds) =
-                (epoch.sentences(), self.epoch(&mut epoch, &mut *engine, &job)?);
+            let before = epoch.sentences();
+            let seconds = self.epoch(&mut epoch, &mut *engine, &job)?;
             report_interval = epoch.report_interval;
             let dev = validator.end_epoch(&mut self.state, self.backend, &choice)?;
             let number = self.state.progress.position.epochs;
@@ -125,8 +130,8 @@ impl Run<'_> {
                 dev,
                 select: validator.metric(),
             }));
-            if !(is_last && number == settings.epochs) && self.must_pause(true) {
-                self.pause(&job, Instant::now())?;
+            if !(is_last && number == settings.epochs) && self.is_save_due(true) {
+                self.save(&job, Instant::now())?;
             }
         }
         self.state.next_stage();
@@ -160,18 +165,14 @@ impl Run<'_> {
         if training_states.is_empty() && position.epochs + position.steps == 0 {
             return Ok(());
         }
-        let fits = |training_state: &TrainingState| {
-            let parts = [&training_state.weights, &training_state.accumulators]
-                .into_iter()
-                .chain(&training_state.mean);
+        let fits = |member: &TrainingState| {
+            let parts = [&member.weights, &member.accumulators].into_iter().chain(&member.mean);
             parts.into_iter().all(|part| part.has_shape_of(&job.members[0]))
         };
         if training_states.len() != job.members.len() || !training_states.iter().all(fits) {
             return Err(Error::Data("the checkpoint's tensors do not fit this run".into()));
         }
-        let members = training_states
-            .iter()
-            .map(|training_state| [&training_state.weights, &training_state.accumulators]);
+        let members = training_states.iter().map(|member| [&member.weights, &member.accumulators]);
         let steps = position.epochs * job.sentences.len().div_ceil(job.batch_size) + position.steps;
         engine.restore(&members.collect_vec(), steps);
         Ok(())
@@ -184,16 +185,18 @@ impl Run<'_> {
             let started = Instant::now();
             epoch.advance(engine)?;
             seconds += started.elapsed().as_secs_f64();
-            let (number, loss) = (epoch.position.epochs + 1, self.mean_loss(epoch));
+            let number = epoch.position.epochs + 1;
+            let loss = self.mean_loss(epoch);
             (self.observe)(Event::Progress { epoch: number, sentences: epoch.sentences(), loss });
-            let hopeless =
+            let all_diverged =
                 self.state.alive().iter().all(|&member| !epoch.losses()[member].is_finite());
-            let (pause, started) = (!epoch.is_over() && self.must_pause(false), Instant::now());
-            if epoch.is_over() || pause || hopeless {
+            let is_due = !epoch.is_over() && self.is_save_due(false);
+            let started = Instant::now();
+            if epoch.is_over() || is_due || all_diverged {
                 self.fetch(epoch, engine, job)?;
             }
-            if pause {
-                self.pause(job, started)?;
+            if is_due {
+                self.save(job, started)?;
             }
         }
         Ok(seconds)
@@ -201,21 +204,22 @@ impl Run<'_> {
 
     /// Brings the state up to the engine, unless every member has diverged.
     fn fetch(&mut self, epoch: &Epoch, engine: &mut dyn Engine, job: &Job) -> Result<()> {
-        let (weights, accumulators, losses) =
-            (engine.weights()?, engine.accumulators()?, epoch.losses());
+        let weights = engine.weights()?;
+        let accumulators = engine.accumulators()?;
+        let losses = epoch.losses();
         // A loss within an epoch is seen at moments that the clock picks, and may still fall.
         let (loss_limit, weight_limit) = if epoch.is_over() {
             (RUNAWAY_LOSS, RUNAWAY_WEIGHT)
         } else {
             (f64::INFINITY, f32::INFINITY)
         };
-        let sound = |member: usize| {
+        let is_healthy = |member: usize| {
             losses[member].abs() < loss_limit
                 && weights[member].is_below(weight_limit)
                 && accumulators[member].is_below(f32::INFINITY)
         };
         let (alive, diverged): (Vec<_>, Vec<_>) =
-            self.state.alive().into_iter().partition(|&m| sound(m));
+            self.state.alive().into_iter().partition(|&m| is_healthy(m));
         if alive.is_empty() {
             return Err(self.diverged(job, epoch.position.epochs + 1));
         }
@@ -224,7 +228,7 @@ impl Run<'_> {
             (self.observe)(Event::Diverged { member });
         }
         let mut position = epoch.position.clone();
-        let means = self.state.training_states.drain(..).map(|training_state| training_state.mean);
+        let means = self.state.training_states.drain(..).map(|member| member.mean);
         let means = means.pad_using(weights.len(), |_| None).collect_vec();
         for (member, (weights, accumulators, mean)) in
             izip!(weights, accumulators, means).enumerate()
@@ -250,8 +254,7 @@ impl Run<'_> {
             let path = checkpoints.path.display();
             match saved {
                 Ok(()) => {
-                    cause +=
-                        &format!(" (its last good state is {path}, which --init and predict open)")
+                    cause += &format!(" (its last good state is {path}, which opens as a model)")
                 }
                 Err(error) => (self.observe)(Event::SaveFailed { cause: error.to_string() }),
             }
@@ -263,13 +266,13 @@ impl Run<'_> {
         self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed))
     }
 
-    fn must_pause(&self, epoch_ended: bool) -> bool {
+    fn is_save_due(&self, epoch_ended: bool) -> bool {
         self.is_stopped() || self.checkpoints.as_ref().is_some_and(|it| it.is_due(epoch_ended))
     }
 
     /// A checkpoint that cannot be written ends only a run that was told to stop, for the model is
     /// several times smaller and may still fit.
-    fn pause(&mut self, job: &Job, started: Instant) -> Result<()> {
+    fn save(&mut self, job: &Job, started: Instant) -> Result<()> {
         let save =
             |checkpoints: &mut Checkpoints| checkpoints.save(&self.state, &job.shape, started);
         let saved = self.checkpoints.as_mut().map_or(Ok(()), save);
@@ -283,7 +286,8 @@ impl Run<'_> {
     }
 
     fn mean_loss(&self, epoch: &Epoch) -> f64 {
-        let (losses, alive) = (epoch.losses(), self.state.alive());
+        let losses = epoch.losses();
+        let alive = self.state.alive();
         alive.iter().filter_map(|&member| losses.get(member)).sum::<f64>() / alive.len() as f64
     }
 }

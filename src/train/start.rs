@@ -6,10 +6,12 @@ use ndarray::s;
 use rayon::prelude::*;
 
 use super::corpus::Corpus;
-use super::{Config, Event, RandomStream};
+use super::{Config, Event, ParserSource, RandomStream};
 use crate::data::Label;
-use crate::model::{Download, LayerId, MemberGroup, Model, Shape, Vocabulary, Weights};
+use crate::download::Download;
+use crate::model::{LayerId, MemberGroup, Model, Shape, Weights};
 use crate::text::Parser;
+use crate::vectors::Vocabulary;
 use crate::{Error, Result};
 
 /// What a run builds on: the model that `init` names, if any.
@@ -30,7 +32,7 @@ impl InitialModel {
     }
 
     /// What a model of this data cannot take over, if anything.
-    pub fn losses(&self, corpus: &Corpus) -> Option<Event> {
+    pub fn not_inherited(&self, corpus: &Corpus) -> Option<Event> {
         let old = self.0.as_ref()?;
         let classes = old.classes.iter().filter(|class| !corpus.main().classes.contains(class));
         let classes: Vec<_> = classes.cloned().collect();
@@ -41,11 +43,15 @@ impl InitialModel {
     }
 
     pub fn parser(&self, config: &Config) -> Result<Parser> {
-        let parser = || Parser::open(&config.parser);
-        self.0
-            .as_ref()
-            .filter(|_| config.parser == *"inherited")
-            .map_or_else(parser, |old| Ok(old.parser.clone()))
+        match &config.parser {
+            ParserSource::English => Ok(Parser::default()),
+            ParserSource::Balanced => Ok(Parser::balanced()),
+            ParserSource::File(path) => Parser::open(path),
+            ParserSource::Inherited => {
+                let cause = "there is no model to start from, so `parser` cannot be `inherited`";
+                self.0.as_ref().map(|old| old.parser.clone()).ok_or(Error::Setting(cause.into()))
+            }
+        }
     }
 
     pub fn vocabulary(
@@ -54,19 +60,22 @@ impl InitialModel {
         corpus: &Corpus,
         report: &mut dyn FnMut(Download),
     ) -> Result<Arc<Vocabulary>> {
-        let (sources, data) = (config.sources(), corpus.censuses());
+        let sources = config.vocabulary_settings();
+        let data = corpus.word_counts();
         Ok(Arc::new(match &self.0 {
             Some(old) => sources.extend(&old.groups[0].vocabulary, &data, report)?,
             None => sources.build(&data, report)?,
         }))
     }
 
-    /// The model before the first step. If it has more members than the origin, those repeat.
+    /// The model before the first step. If it has more members than the initial model, those repeat.
     pub fn model(&self, config: &Config, corpus: &Corpus, words: Arc<Vocabulary>) -> Result<Model> {
         let classes = corpus.main().classes.clone();
-        let (mut group, mut record) = (fresh(config, words, classes.len())?, config.record());
+        let mut group = random_members(config, words, classes.len())?;
+        let mut record = config.record();
         if let Some(Model { groups, classes: old_classes, config: old_record, .. }) = &self.0 {
-            let (old, new) = (groups[0].shape, group.shape);
+            let old = groups[0].shape;
+            let new = group.shape;
             if (old.activation, old.learned) != (new.activation, new.learned) {
                 return Err(Error::Setting(
                     format!(
@@ -96,11 +105,15 @@ impl InitialModel {
     }
 }
 
-pub fn fresh(config: &Config, vocabulary: Arc<Vocabulary>, classes: usize) -> Result<MemberGroup> {
+pub fn random_members(
+    config: &Config,
+    vocabulary: Arc<Vocabulary>,
+    classes: usize,
+) -> Result<MemberGroup> {
     let sizes = [vocabulary.fixed_dim(), config.learned_dim];
     let shape = Shape::new(config.arch, config.activation, sizes, config.down_dim, classes)?;
     let member = |member| {
-        let (seed, member) = config.draws(member);
+        let (seed, member) = config.member_seed(member);
         let rng = &mut RandomStream::Start.rng(seed, member);
         Weights::start(&shape, vocabulary.learned_rows(), config.start, rng)
     };

@@ -10,25 +10,25 @@ use crate::model::{Model, Tensor, Weights};
 pub struct State {
     /// Each member at its best epoch so far. A member that diverged is still in it.
     pub model: Model,
-    pub progress: Progress,
+    pub progress: RunProgress,
     /// The members as they train, over the stage's own word rows; none before a stage's first step.
     pub training_states: Vec<TrainingState>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Progress {
+pub struct RunProgress {
     /// The stages that are over.
     pub stages: usize,
     pub position: Position,
     /// Which epoch of each member the model has; `None` once it has diverged.
-    pub kept: Vec<Option<Kept>>,
+    pub kept: Vec<Option<BestEpoch>>,
     /// Where the stage runs, once it has started. A resumed run stays there if it can.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Kept {
+pub struct BestEpoch {
     pub epoch: usize,
     pub score: Option<f64>,
 }
@@ -43,8 +43,8 @@ pub struct TrainingState {
 
 impl State {
     pub fn new(model: Model) -> Self {
-        let kept = vec![Some(Kept::default()); model.members()];
-        let progress = Progress { stages: 0, position: Position::default(), kept, choice: None };
+        let kept = vec![Some(BestEpoch::default()); model.members()];
+        let progress = RunProgress { stages: 0, position: Position::default(), kept, choice: None };
         Self { model, progress, training_states: Vec::new() }
     }
 

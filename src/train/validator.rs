@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::corpus::TrainingSet;
 use super::epochs::Position;
-use super::state::{Kept, State};
+use super::state::{BestEpoch, State};
 use super::{Config, start};
 use crate::Result;
 use crate::backend::{Backend, Choice, Schedule, Tuning};
@@ -23,7 +23,7 @@ pub struct Validator<'a> {
 }
 
 struct Dev<'a> {
-    evaluation_set: &'a EvaluationSet,
+    dev_set: &'a EvaluationSet,
     metric: Metric,
     job: Arc<Job>,
     /// For each learned row of `job` that training changes, its place there and in the training states.
@@ -38,16 +38,15 @@ impl<'a> Validator<'a> {
         rows: Vec<usize>,
         dev: Option<&'a EvaluationSet>,
     ) -> Result<Self> {
-        let prepare = |evaluation_set: &'a EvaluationSet| {
-            let (job, dev_rows) =
-                evaluation_set.encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
+        let prepare = |dev_set: &'a EvaluationSet| {
+            let (job, dev_rows) = dev_set.encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
             let mut places = vec![None; model.groups[0].vocabulary.learned_rows()];
             rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
             let both =
                 dev_rows.iter().enumerate().filter_map(|(at, &row)| Some((at, places[row]?)));
             Ok(Dev {
-                evaluation_set,
-                metric: evaluation_set.settle(settings.select)?,
+                dev_set,
+                metric: dev_set.resolve_metric(settings.select)?,
                 job: job.into(),
                 trained_rows: both.collect(),
             })
@@ -68,17 +67,18 @@ impl<'a> Validator<'a> {
         backend: &Backend,
         training: &Choice,
     ) -> Result<Option<f64>> {
-        let (epoch, alive) = (state.progress.position.epochs + 1, state.alive());
+        let epoch = state.progress.position.epochs + 1;
+        let alive = state.alive();
         let training_states = state.training_states.par_iter();
-        let means: Vec<_> = training_states
-            .map(|training_state| training_state.next_mean(self.decay, epoch))
-            .collect();
+        let means: Vec<_> =
+            training_states.map(|member| member.next_mean(self.decay, epoch)).collect();
         let candidates = means.iter().zip(&state.training_states);
         let candidates =
             candidates.map(|(mean, now)| mean.as_ref().unwrap_or(&now.weights)).collect_vec();
 
-        let (mut scores, mut ensemble) = (vec![None; candidates.len()], None);
-        if let Some(Dev { evaluation_set, metric, job, trained_rows }) = &mut self.dev {
+        let mut scores = vec![None; candidates.len()];
+        let mut ensemble = None;
+        if let Some(Dev { dev_set, metric, job, trained_rows }) = &mut self.dev {
             for (member, candidate) in Arc::make_mut(job).members.iter_mut().zip(&candidates) {
                 let mut learned = std::mem::take(&mut member.learned);
                 for &(at, place) in &*trained_rows {
@@ -89,14 +89,14 @@ impl<'a> Validator<'a> {
             // The dev set is scored where the members train, in batches that are large.
             let tuning = Tuning { schedule: Schedule::Wide, ..training.tuning };
             let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
-            let outputs = engine.infer(&evaluation_set.queries.batches(), Output::Probabilities)?;
-            let answers = outputs.iter().map(|it| evaluation_set.queries.answers(it)).collect_vec();
+            let outputs = engine.infer(&dev_set.queries.batches(), Output::Probabilities)?;
+            let answers = outputs.iter().map(|it| dev_set.queries.answers(it)).collect_vec();
             scores = answers
                 .iter()
-                .map(|answers| Some(evaluation_set.score(answers.clone(), *metric)))
+                .map(|answers| Some(dev_set.score(answers.clone(), *metric)))
                 .collect();
             let answers = alive.iter().map(|&member| answers[member].clone()).collect_vec();
-            ensemble = Some(evaluation_set.score(mean(&answers), *metric));
+            ensemble = Some(dev_set.score(mean(&answers), *metric));
         }
 
         let Model { groups, classes, .. } = &mut state.model;
@@ -104,18 +104,14 @@ impl<'a> Validator<'a> {
             izip!(&mut groups[0].members, &mut state.progress.kept, candidates, scores)
         {
             if kept.is_some_and(|kept| score >= kept.score) {
-                *kept = Some(Kept { epoch, score });
+                *kept = Some(BestEpoch { epoch, score });
                 start::take_layers(weights, classes, candidate, &self.training_set.classes);
                 for (&row, values) in self.rows.iter().zip(candidate.learned.rows()) {
                     weights.learned.row_mut(row).assign(&values);
                 }
             }
         }
-        state
-            .training_states
-            .iter_mut()
-            .zip(means)
-            .for_each(|(training_state, mean)| training_state.mean = mean);
+        state.training_states.iter_mut().zip(means).for_each(|(member, mean)| member.mean = mean);
         state.progress.position = Position { epochs: epoch, ..Position::default() };
         Ok(ensemble)
     }

@@ -58,7 +58,8 @@ impl Chart {
         weights: &[W],
         bonus: impl Fn(usize, usize) -> Option<i32>,
     ) {
-        let (tokens, size) = (spans.tokens(), spans.tokens() + 1);
+        let tokens = spans.tokens();
+        let size = spans.tokens() + 1;
         self.size = size;
         for table in [&mut self.left, &mut self.right] {
             table.clear();

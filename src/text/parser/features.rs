@@ -160,8 +160,8 @@ impl Spans {
     /// Where the pair of weights of each feature that joins both edges starts.
     #[inline(always)]
     fn pairs(&self, start: usize, end: usize) -> [usize; 14] {
-        let ([_, before, first, second], [penult, last, after, _]) =
-            (&self.gaps[start], &self.gaps[end]);
+        let [_, before, first, second] = &self.gaps[start];
+        let [penult, last, after, _] = &self.gaps[end];
         let inside = |kind: Kind| {
             u32::from(self.counts[end][kind as usize] - self.counts[start][kind as usize])
         };
@@ -218,7 +218,8 @@ impl Spans {
         };
         let edges = (0..self.gaps.len()).map(|gap| [edge(gap, 0), edge(gap, 1)]).collect_vec();
         move |start, end| {
-            let (length, pairs) = (2 * length_class(end - start), self.pairs(start, end));
+            let length = 2 * length_class(end - start);
+            let pairs = self.pairs(start, end);
             [0, 1].map(|side| {
                 let paired: i32 = pairs.iter().map(|&at| weights[at + side].into()).sum();
                 paired + edges[start][0][length + side] + edges[end][1][length + side]

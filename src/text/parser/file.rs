@@ -4,8 +4,9 @@ use std::io::Write;
 use std::path::Path;
 
 use super::Parser;
-use crate::output::FileKind;
-use crate::{Error, Result, atomic};
+use crate::storage::FileKind;
+use crate::storage::atomic;
+use crate::{Error, Result};
 
 impl Parser {
     /// Writes the file that [`open`](Self::open) reads. It replaces only another parser, and a

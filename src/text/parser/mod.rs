@@ -8,9 +8,9 @@ mod tagger;
 mod train;
 
 use std::borrow::Cow;
-use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::{fmt, io};
 
 use super::sentences::{LONG_TEXT, ends_sentence};
 use crate::data::{Example, Tree};
@@ -51,17 +51,15 @@ impl fmt::Debug for Parser {
 }
 
 impl Parser {
-    /// `english`, `balanced`, or the path of a file that `gbrnn train-parser` wrote.
+    /// `english`, `balanced`, or the path of a file that [`save`](Self::save) wrote.
     pub fn open(name: &Path) -> Result<Self> {
         match name.to_str() {
             Some("english") => Ok(Self::default()),
-            Some("balanced") => Ok(Self { file: None, splits: true }),
+            Some("balanced") => Ok(Self::balanced()),
             _ => {
-                let missing = |error| {
-                    Error::file(
-                        name,
-                        format!("{error}; a parser is `english`, `balanced` or a file"),
-                    )
+                let missing = |error: io::Error| {
+                    let cause = format!("{error}; a parser is `english`, `balanced` or a file");
+                    Error::file(name, io::Error::new(error.kind(), cause))
                 };
                 Self::from_bytes(std::fs::read(name).map_err(missing)?)
                     .map_err(|cause| Error::file(name, cause))
@@ -69,9 +67,14 @@ impl Parser {
         }
     }
 
+    /// Halves every phrase.
+    pub(crate) fn balanced() -> Self {
+        Self { file: None, splits: true }
+    }
+
     pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self, String> {
         if bytes.len() != FILE_BYTES || !bytes.starts_with(MAGIC) {
-            return Err("this is not a whole parser from `gbrnn train-parser`".into());
+            return Err("this is not a whole parser file".into());
         }
         Ok(Self { file: Some(bytes.into()), splits: true })
     }
@@ -118,7 +121,8 @@ impl Parser {
         let mut words = Word::sentence(tokens);
         tagger::tag(&mut words, tagger, kinds);
         let parse = |set: &Constraints| {
-            let (mut chart, mut charted) = (Chart::default(), 0..0);
+            let mut chart = Chart::default();
+            let mut charted = 0..0;
             Tree::from_splits(tokens.len(), |span| {
                 if !(charted.start <= span.start && span.end <= charted.end) {
                     let cut = set.middle(span.clone(), ends_sentence);

@@ -26,13 +26,13 @@ const UNKNOWN_PERCENT: u32 = 10;
 /// that has not seen it.
 const FOLDS: usize = 8;
 
-struct Gold {
+struct GoldTree {
     words: Vec<Word>,
     tags: Vec<String>,
     tree: Tree,
 }
 
-impl Gold {
+impl GoldTree {
     /// Treebanks that split `well - made` have it joined again, as our tokenizer leaves it.
     fn new(text: &str) -> Result<Self, String> {
         let brackets = Brackets::parse(text)?;
@@ -129,7 +129,7 @@ fn with_unknown_words(words: &[Word], step: i64) -> Vec<Word> {
     (0..).zip(words).map(hide).collect()
 }
 
-fn train_tagger(sentences: &[(&Gold, &Vec<usize>)], run: usize) -> Perceptron {
+fn train_tagger(sentences: &[(&GoldTree, &Vec<usize>)], run: usize) -> Perceptron {
     let mut model = Perceptron::new(TAGGER_WEIGHTS);
     for (gold, tags) in shuffled(sentences.len(), run).map(|index| sentences[index]) {
         let mut words = with_unknown_words(&gold.words, model.steps);
@@ -149,8 +149,9 @@ fn train_tagger(sentences: &[(&Gold, &Vec<usize>)], run: usize) -> Perceptron {
     model
 }
 
-fn train_spans(sentences: &[Gold], run: usize) -> Perceptron {
-    let (mut model, mut chart) = (Perceptron::new(EDGE_WEIGHTS + PAIR_WEIGHTS), Chart::default());
+fn train_spans(sentences: &[GoldTree], run: usize) -> Perceptron {
+    let mut model = Perceptron::new(EDGE_WEIGHTS + PAIR_WEIGHTS);
+    let mut chart = Chart::default();
     for gold in shuffled(sentences.len(), run).map(|index| &sentences[index]) {
         let spans = Spans::new(&with_unknown_words(&gold.words, model.steps));
         chart.fill(&spans, &model.weights, |start, end| {
@@ -181,7 +182,7 @@ impl Parser {
         for path in treebanks {
             let mut source = Source::open(path, None)?;
             while let Some((line, text)) = next_tree(&mut source)? {
-                sentences.push(Gold::new(&text).map_err(|cause| source.error(line, cause))?);
+                sentences.push(GoldTree::new(&text).map_err(|cause| source.error(line, cause))?);
             }
         }
         sentences.retain(|gold| gold.words.len() <= CHART_TOKENS);

@@ -23,7 +23,8 @@ fn within(key: &str, index: usize, outcome: Result<(), ConfigError>) -> Result<(
 impl Config {
     /// Checks every value against its range.
     pub fn validate(&self) -> Result<()> {
-        let (tables, members) = (self.member.len(), self.members);
+        let tables = self.member.len();
+        let members = self.members;
         if tables > members {
             let cause = format!("there are {tables} [[member]] tables, but `members` is {members}");
             return Err(Error::Setting(cause.into()));

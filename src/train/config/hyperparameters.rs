@@ -30,7 +30,7 @@ impl Config {
 
     /// The seed and the number that decide a member's start weights and masks. With a seed of its
     /// own, they do not depend on its place.
-    pub(in crate::train) fn draws(&self, member: usize) -> (u64, usize) {
+    pub(in crate::train) fn member_seed(&self, member: usize) -> (u64, usize) {
         let own = self.member.get(member).and_then(|own| own.get("seed")?.as_integer());
         own.map_or((self.seed, member), |seed| (seed as u64, 0))
     }
@@ -76,7 +76,7 @@ impl Config {
         let hyperparameters = |member: usize| {
             let own = self.of_member(member).map_err(setting)?;
             let l2 = |specific: Option<f64>| specific.unwrap_or(own.l2) as f32;
-            let (seed, member) = self.draws(member);
+            let (seed, member) = self.member_seed(member);
             let sites = [
                 (Word, own.word_dropout),
                 (Leaf, own.leaf_dropout),

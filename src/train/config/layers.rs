@@ -5,11 +5,12 @@ use std::path::Path;
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use super::Config;
 use super::errors::ConfigError;
+use super::{Config, ParserSource};
 use crate::data::source::Source;
 use crate::model::Model;
-use crate::{Error, Result};
+use crate::vectors::VectorSource;
+use crate::{Error, Remedy, Result};
 
 const PRESETS: [(&str, &str); 7] = [
     ("paper", include_str!("../../../configs/paper.toml")),
@@ -22,7 +23,7 @@ const PRESETS: [(&str, &str); 7] = [
 ];
 
 /// Keys that fine-tuning does not take over.
-const OF_ONE_RUN: &str = "train dev test format encoding label_map no_marks column holdout \
+const NOT_INHERITED: &str = "train dev test format encoding label_map no_marks column holdout \
                           lexicons member extra stage";
 
 impl Config {
@@ -38,21 +39,28 @@ impl Config {
 
     /// A TOML file. Its paths are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
-        let config = Self::default().with_file(path)?;
-        config
-            .init
-            .as_deref()
-            .map_or(Ok(config.clone()), |init| Self::fine_tuning(init)?.with_file(path))
+        Self::layered(|base| base.with_file(path))
+    }
+
+    /// Applies `layers` to the defaults, or if they set `init`, to the settings that suit that
+    /// model. It may call `layers` more than once.
+    pub fn layered(layers: impl Fn(Self) -> Result<Self>) -> Result<Self> {
+        let config = layers(Self::default())?;
+        match &config.init {
+            Some(model) => layers(Self::fine_tuning(model)?),
+            None => Ok(config),
+        }
     }
 
     /// The settings to go on training a saved model with: its own, without its data.
     pub fn fine_tuning(path: &Path) -> Result<Self> {
         let model = Model::load(path)?;
-        let (shape, group) = (model.shape(), &model.groups[0]);
+        let shape = model.shape();
+        let group = &model.groups[0];
         Ok(Self {
             init: Some(path.into()),
-            parser: "inherited".into(),
-            vectors: "none".into(),
+            parser: ParserSource::Inherited,
+            vectors: VectorSource::None,
             subwords: group.vocabulary.subwords,
             members: group.members.len(),
             arch: shape.arch,
@@ -68,7 +76,9 @@ impl Config {
         let mut config = Self::default();
         let mut unknown = Vec::new();
         for (key, value) in record.as_object().into_iter().flatten() {
-            if OF_ONE_RUN.split_whitespace().contains(&&**key) || (key == "epochs" && *value == 0) {
+            if NOT_INHERITED.split_whitespace().contains(&&**key)
+                || (key == "epochs" && *value == 0)
+            {
                 continue;
             }
             let mut all = serde_json::json!(config);
@@ -85,9 +95,8 @@ impl Config {
     pub fn with_preset(&self, name: &str, data_folder: &Path) -> Result<Self> {
         let Some((_, text)) = PRESETS.iter().find(|(preset, _)| *preset == name) else {
             let names = Self::presets().join(", ");
-            return Err(Error::Setting(format!(
-                "`{name}` is neither a preset ({names}) nor a config file; data goes after --train"
-            ).into()));
+            let cause = format!("`{name}` is neither a preset ({names}) nor a config file");
+            return Err(Error::Setting(Remedy::NameTrainingData.after(cause)));
         };
         self.parse(text, Path::new(name), data_folder)
     }
@@ -117,7 +126,7 @@ impl Config {
                 .positions(|line| !line.trim_start().starts_with('#') && sets_key(line));
             Error::line(path, lines.min().unwrap_or(0) + 1, cause)
         })?;
-        let inherited = self.clone().files_mut().map(|file| file.clone()).collect_vec();
+        let inherited = self.files();
         let own = config.files_mut().filter(|file| !inherited.contains(file));
         own.for_each(|file| *file = folder.join(&file));
         Ok(config)
@@ -152,7 +161,7 @@ impl Config {
         config.errors().map(|()| config)
     }
 
-    /// Takes the keys one by one, so that a fault is known by its key.
+    /// Takes the keys one by one, so that an error is known by its key.
     pub(super) fn overlaid(&self, table: Table) -> Result<Self, ConfigError> {
         let keys = serde_json::json!(Self::default());
         table.into_iter().try_fold(self.clone(), |config, (key, value)| {
@@ -167,8 +176,8 @@ impl Config {
                 );
                 return Err((key, cause));
             }
-            let fault = |cause: &str| (key.clone(), format!("`{key}`: {cause}"));
-            let mut all = Table::try_from(&config).map_err(|error| fault(&error.to_string()))?;
+            let error_of = |cause: &str| (key.clone(), format!("`{key}`: {cause}"));
+            let mut all = Table::try_from(&config).map_err(|error| error_of(&error.to_string()))?;
             match (all.get_mut(&key), value) {
                 (Some(Value::Table(old)), Value::Table(new)) => old.extend(new),
                 (Some(old @ Value::Array(_)), one @ Value::String(_)) => {
@@ -176,7 +185,7 @@ impl Config {
                 }
                 (_, value) => _ = all.insert(key.clone(), value),
             }
-            all.try_into().map_err(|error: toml::de::Error| fault(error.message()))
+            all.try_into().map_err(|error: toml::de::Error| error_of(error.message()))
         })
     }
 }

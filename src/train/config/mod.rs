@@ -4,6 +4,7 @@ mod errors;
 mod extra;
 mod hyperparameters;
 mod layers;
+mod parser_source;
 
 use std::path::{Path, PathBuf};
 
@@ -11,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Format, LabelMap, ReadOptions};
 use crate::infer::Metric;
-use crate::model::words::{HUB_PREFIX, Sources};
 use crate::model::{Activation, Arch, Start};
+use crate::vectors::{VectorSource, VocabularySettings};
 pub use extra::{Extra, ExtraKind, Stage};
 pub(super) use hyperparameters::is_member_key;
+pub use parser_source::ParserSource;
 
 /// All settings of a run. The default is what we recommend.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,10 +38,10 @@ pub struct Config {
     pub no_marks: bool,
     /// A model to start from. [`Config::fine_tuning`] gives the settings that suit it.
     pub init: Option<PathBuf>,
-    /// `english`, `balanced`, a file from `gbrnn train-parser`, or with `init`, `inherited`.
-    pub parser: PathBuf,
-    /// Pretrained word vectors: a file, `hf:OWNER/NAME`, a model's folder, or `none`.
-    pub vectors: PathBuf,
+    /// What builds the trees of texts that have none.
+    pub parser: ParserSource,
+    /// Pretrained word vectors.
+    pub vectors: VectorSource,
     /// How many of that file's first words the model keeps beside the training words.
     pub max_vectors: usize,
     /// The principal components that are kept of a hub model's or a folder's vectors.
@@ -121,8 +123,8 @@ impl Default for Config {
             label_map: LabelMap::default(),
             no_marks: false,
             init: None,
-            parser: "english".into(),
-            vectors: "hf:FacebookAI/roberta-base".into(),
+            parser: ParserSource::English,
+            vectors: VectorSource::Hub("FacebookAI/roberta-base".into()),
             max_vectors: 100_000,
             hub_dim: 100,
             lexicons: Vec::new(),
@@ -172,26 +174,30 @@ impl Config {
         }
     }
 
-    /// The file or folder of vectors, if there is one.
-    pub fn vector_file(&self) -> Option<&Path> {
-        Some(&*self.vectors).filter(|path| !is_name(path))
+    /// The files that a run reads.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.clone().files_mut().map(std::mem::take).collect()
     }
 
     /// Every setting that names a file.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let named = [&mut self.vectors, &mut self.parser].into_iter().filter(|path| !is_name(path));
+        let vectors =
+            if let VectorSource::Path(path) = &mut self.vectors { Some(path) } else { None };
+        let parser =
+            if let ParserSource::File(path) = &mut self.parser { Some(path) } else { None };
         let stages = self.stage.iter_mut().flat_map(|stage| &mut stage.data);
         let further = self.extra.iter_mut().chain(stages).map(|extra| &mut extra.file);
         let data = self.train.iter_mut().chain(&mut self.dev).chain(&mut self.test).chain(further);
-        let files = data.chain(named).chain(&mut self.lexicons).chain(&mut self.init);
+        let files =
+            data.chain(vectors).chain(parser).chain(&mut self.lexicons).chain(&mut self.init);
         files.filter(|path| *path != Path::new("-"))
     }
 
-    pub(crate) fn sources(&self) -> Sources {
+    pub(crate) fn vocabulary_settings(&self) -> VocabularySettings {
         let Self {
             vectors, max_vectors, hub_dim: components, lexicons, encoding, subwords, ..
         } = self.clone();
-        Sources { vectors, max_vectors, components, lexicons, encoding, subwords }
+        VocabularySettings { vectors, max_vectors, components, lexicons, encoding, subwords }
     }
 
     /// What a model file keeps: no folders, which tell of the trainer's machine.
@@ -202,10 +208,4 @@ impl Config {
         });
         serde_json::json!(config)
     }
-}
-
-/// Whether a setting that may name a file names something else.
-fn is_name(path: &Path) -> bool {
-    let is_name = |name| ["none", "english", "balanced", "inherited"].contains(&name);
-    path.to_str().is_some_and(|name| is_name(name) || name.starts_with(HUB_PREFIX))
 }

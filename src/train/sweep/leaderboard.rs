@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::space::Settings;
-use crate::model::archive::{self, Archive};
 use crate::model::{MemberGroup, Model};
+use crate::storage::archive::{self, Archive};
 use crate::train::identity::Identity;
 use crate::{Error, Result};
 
@@ -62,7 +62,8 @@ impl Leaderboard {
 
     /// Members that can run as one job are put together.
     pub fn into_ensemble(self) -> Option<(Model, Vec<Trial>)> {
-        let (mut model, mut groups) = (self.best?, Vec::<MemberGroup>::new());
+        let mut model = self.best?;
+        let mut groups = Vec::<MemberGroup>::new();
         for group in model.groups {
             let alike = |other: &&mut MemberGroup| {
                 other.shape == group.shape && other.vocabulary == group.vocabulary

@@ -10,12 +10,12 @@ use itertools::Itertools;
 use super::checkpoint::Checkpoints;
 use super::config::is_member_key;
 use super::identity::Identity;
-use super::run::Run;
+use super::run::TrainingRun;
 use super::state::State;
 use super::{Config, Event, Trainer};
 use crate::data::Example;
 use crate::model::{MemberGroup, Model};
-use crate::{Error, Result, limits};
+use crate::{Error, Remedy, Result, limits};
 use leaderboard::Leaderboard;
 pub use leaderboard::Trial;
 pub use space::Axis;
@@ -76,12 +76,13 @@ impl Trainer<'_> {
         mut observe: impl FnMut(Event),
     ) -> Result<(Model, Vec<Trial>)> {
         if ![sweep.top, sweep.at_once].iter().all(|count| (1..=limits::MEMBERS).contains(count)) {
-            let cause = format!("--top and --members must be from 1 to {}", limits::MEMBERS);
+            let cause =
+                format!("a sweep keeps, and trains at once, from 1 to {} trials", limits::MEMBERS);
             return Err(Error::Setting(cause.into()));
         }
         let mut pending = sweep.planned(self.config)?;
         let mut sources = Vec::new();
-        for own in sweep.configs(self.config)?.iter().map(Config::sources) {
+        for own in sweep.configs(self.config)?.iter().map(Config::vocabulary_settings) {
             if !sources.contains(&own) {
                 own.digest()?;
                 sources.push(own);
@@ -90,11 +91,11 @@ impl Trainer<'_> {
         let (initial, corpus) =
             self.prepare(examples, dev, sweep.record.as_deref(), &mut observe)?;
         if corpus.dev.is_none() {
-            return Err(Error::Setting("a sweep needs --dev, or a `holdout` above 0".into()));
+            return Err(Error::Setting(Remedy::NameDevData.after("the sweep has no dev set")));
         }
         let identity =
             |config: &Config| Identity::new(config, &corpus).starting_from(initial.get());
-        let digest = self.config.sources().digest().unwrap_or_default();
+        let digest = self.config.vocabulary_settings().digest().unwrap_or_default();
         let of_record = || identity(self.config).with("word vectors or lexicons", digest);
         let record = sweep.record.as_deref().map(|path| (path, of_record()));
         Self::set_aside(sweep.record.as_deref().filter(|_| self.afresh), &mut observe)?;
@@ -108,12 +109,15 @@ impl Trainer<'_> {
         while !pending.is_empty() {
             let group = next_group(&mut pending, sweep.at_once);
             let config = members_of(self.config, &group)?;
-            words.take_if(|(sources, _)| *sources != config.sources());
+            words.take_if(|(sources, _)| *sources != config.vocabulary_settings());
             let (_, vocabulary) = match &mut words {
                 Some(words) => words,
                 none => {
                     let report = &mut |download| observe(Event::Download(download));
-                    none.insert((config.sources(), initial.vocabulary(&config, &corpus, report)?))
+                    none.insert((
+                        config.vocabulary_settings(),
+                        initial.vocabulary(&config, &corpus, report)?,
+                    ))
                 }
             };
             let start = initial.model(&config, &corpus, vocabulary.clone())?;
@@ -129,18 +133,21 @@ impl Trainer<'_> {
             }
             observe(Event::Trials { done: leaderboard.trials.len(), running: group.len(), total });
             let state = stored.unwrap_or_else(|| State::new(start));
-            let state =
-                match (Run { checkpoints, ..self.run(&config, &corpus, state, &mut observe)? })
-                    .finish()
-                {
-                    Err(Error::Diverged(_)) => None,
-                    state => Some(state?),
-                };
+            let state = match (TrainingRun {
+                checkpoints,
+                ..self.run(&config, &corpus, state, &mut observe)?
+            })
+            .finish()
+            {
+                Err(Error::Diverged(_)) => None,
+                state => Some(state?),
+            };
             for (member, settings) in group.into_iter().enumerate() {
                 let kept = state.as_ref().and_then(|state| state.progress.kept[member]);
                 let config = applied(self.config, &settings)?;
-                let model =
-                    kept.and(state.as_ref()).map(|state| alone(&state.model, member, &config));
+                let model = kept
+                    .and(state.as_ref())
+                    .map(|state| single_member(&state.model, member, &config));
                 let (dev, epoch) = kept.map_or((None, 0), |kept| (kept.score, kept.epoch));
                 leaderboard.add(Trial { settings, dev, epoch, kept: false }, model);
                 leaderboard.keep(sweep.top);
@@ -191,7 +198,7 @@ fn members_of(base: &Config, group: &[Settings]) -> Result<Config> {
     Ok(Config { members: group.len(), member, ..applied(base, shared(&group[0]))? })
 }
 
-fn alone(model: &Model, member: usize, config: &Config) -> Model {
+fn single_member(model: &Model, member: usize, config: &Config) -> Model {
     let MemberGroup { shape, vocabulary, members } = &model.groups[0];
     let members = vec![members[member].clone()];
     Model {

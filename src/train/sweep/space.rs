@@ -9,7 +9,7 @@ use rand_pcg::Pcg64;
 
 use crate::train::RandomStream;
 use crate::train::config::is_member_key;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// Keys that decide the data or the scoring, which all trials share.
 const SHARED: &str = "train dev test format encoding label_map no_marks column parser holdout \
@@ -19,7 +19,7 @@ const MOST_TRIALS: usize = 10_000;
 const BLOCK: usize = 4;
 
 /// The paper's settings, then ours.
-const USUAL: [&str; 18] = [
+const DEFAULT_AXES: [&str; 18] = [
     "l2_embed=1e-7..1e-3",
     "l2_compose=1e-7..1e-3",
     "l2_root=1e-7..1e-3",
@@ -40,7 +40,7 @@ const USUAL: [&str; 18] = [
     "average=0,0.7",
 ];
 
-/// A trial's keys, each with its value as `--set` takes it.
+/// A trial's keys, each with its value as [`Config::set`](crate::Config::set) takes it.
 pub type Settings = BTreeMap<String, String>;
 
 /// One key of a [`Config`](crate::Config), and its values: `KEY=A,B,C` or `KEY=LOW..HIGH`.
@@ -95,7 +95,7 @@ impl FromStr for Axis {
 impl Axis {
     /// What a sweep varies unless it is told.
     pub fn usual() -> Vec<Self> {
-        USUAL.iter().filter_map(|axis| axis.parse().ok()).collect()
+        DEFAULT_AXES.iter().filter_map(|axis| axis.parse().ok()).collect()
     }
 
     /// The key that it varies.
@@ -149,7 +149,7 @@ pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Sett
         return Ok(trials);
     }
     Err(Error::Setting(
-        format!("a sweep takes from 1 to {MOST_TRIALS} trials; set --trials").into(),
+        Remedy::SetTrials.after(format!("a sweep takes from 1 to {MOST_TRIALS} trials")),
     ))
 }
 
@@ -179,6 +179,6 @@ mod tests {
         assert!(
             many.iter().all(|trial| (10..=50).contains(&trial["learned_dim"].parse().unwrap()))
         );
-        assert_eq!(Axis::usual().len(), USUAL.len());
+        assert_eq!(Axis::usual().len(), DEFAULT_AXES.len());
     }
 }

@@ -12,7 +12,7 @@ use crate::{Error, Result, limits};
 
 /// Vectors by their words' [`plain`] spelling.
 #[derive(Default)]
-pub struct Vectors {
+pub struct VectorFile {
     pub dimensions: usize,
     /// The words among the file's first, in order.
     pub leading: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Vectors {
 /// How a fastText model starts, read as text.
 const FASTTEXT_MAGIC: &str = "\u{fffd}\u{16}O/";
 
-impl Vectors {
+impl VectorFile {
     /// Keeps the file's first `leading` words, and any later one that is `wanted`.
     pub fn read(path: &Path, leading: usize, wanted: &FxHashSet<String>) -> Result<Self> {
         Self::from_source(Source::open(path, None)?, leading, wanted)
@@ -52,7 +52,8 @@ impl Vectors {
             source.next_filled()?;
         }
 
-        let (mut vectors, mut seen) = (Self { dimensions, ..Self::default() }, 0);
+        let mut vectors = Self { dimensions, ..Self::default() };
+        let mut seen = 0;
         let mut record = Vec::new();
         loop {
             let line = source.line;
@@ -70,7 +71,10 @@ impl Vectors {
             if binary {
                 let added = vectors.add_binary(&record, &mut source, wanted);
                 added.map_err(|error| {
-                    Error::file(&source.path, format!("vector {seen}: {error}"))
+                    Error::file(
+                        &source.path,
+                        io::Error::new(error.kind(), format!("vector {seen}: {error}")),
+                    )
                 })?;
             } else {
                 let added = vectors.add_line(record.trim_ascii_end(), wanted);
@@ -108,7 +112,8 @@ impl Vectors {
     fn add_line(&mut self, line: &[u8], wanted: Option<&FxHashSet<String>>) -> Result<(), String> {
         let (word, numbers) =
             line.split_at(memchr::memchr2(b' ', b'\t', line).unwrap_or(line.len()));
-        let (word, dimensions) = (String::from_utf8_lossy(word), self.dimensions);
+        let word = String::from_utf8_lossy(word);
+        let dimensions = self.dimensions;
         if memchr::memchr_iter(b' ', numbers).count() != dimensions
             || memchr::memmem::find(numbers, b"  ").is_some()
             || numbers.contains(&b'\t')

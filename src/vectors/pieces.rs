@@ -5,10 +5,9 @@ use std::fmt;
 use ndarray::{Array2, ArrayView1};
 use rayon::prelude::*;
 
-use super::counted;
-use super::splitter::Splitter;
-use crate::model::Term;
-use crate::model::archive::Archive;
+use super::piece_tokenizer::PieceTokenizer;
+use super::term::{Term, counted};
+use crate::storage::archive::Archive;
 use crate::text::spelling::canonical;
 
 /// The characters of a word, and then its pieces, that count.
@@ -17,26 +16,26 @@ const MOST_PIECES: usize = 12;
 
 #[derive(Clone)]
 pub struct Pieces {
-    splitter: Splitter,
+    tokenizer: PieceTokenizer,
     /// `[pieces, pretrained]`
     pub table: Array2<f32>,
 }
 
 impl Pieces {
-    pub fn new(splitter: Splitter, table: Array2<f32>) -> Self {
-        Self { splitter, table }
+    pub fn new(tokenizer: PieceTokenizer, table: Array2<f32>) -> Self {
+        Self { tokenizer, table }
     }
 
     pub fn store<'a>(&'a self, archive: &mut Archive<'a>, prefix: &str) {
-        archive.add_bytes(format!("{prefix}pieces.tokenizer"), self.splitter.json.as_bytes());
+        archive.add_bytes(format!("{prefix}pieces.tokenizer"), self.tokenizer.json.as_bytes());
         archive.add_floats(format!("{prefix}embed.pieces"), self.table.view());
     }
 
     pub fn stored(archive: &Archive, prefix: &str) -> Result<Option<Self>, String> {
         let name = format!("{prefix}pieces.tokenizer");
         let read = || {
-            let splitter = Splitter::new(archive.string(&name)?.into());
-            Ok(Self { splitter, table: archive.any_table(&format!("{prefix}embed.pieces"))? })
+            let tokenizer = PieceTokenizer::new(archive.string(&name)?.into());
+            Ok(Self { tokenizer, table: archive.any_table(&format!("{prefix}embed.pieces"))? })
         };
         archive.has(&name).then(read).transpose()
     }
@@ -60,7 +59,7 @@ impl Pieces {
             let weight = (rows.len() as f32).sqrt().recip();
             counted(rows, weight)
         };
-        Ok(self.splitter.split(&words)?.into_iter().map(terms).collect())
+        Ok(self.tokenizer.split(&words)?.into_iter().map(terms).collect())
     }
 }
 
@@ -78,7 +77,7 @@ fn spelled(token: &str) -> String {
 
 impl PartialEq for Pieces {
     fn eq(&self, other: &Self) -> bool {
-        self.splitter.json == other.splitter.json && self.table == other.table
+        self.tokenizer.json == other.tokenizer.json && self.table == other.table
     }
 }
 

@@ -1,14 +1,5 @@
 //! The words that a model knows, and the rows of its tables that stand for a token.
 
-mod embeddings;
-mod lexicon;
-mod pieces;
-mod sources;
-mod splitter;
-mod subwords;
-mod table;
-mod vectors;
-
 use std::cmp::Reverse;
 
 use itertools::Itertools;
@@ -16,14 +7,11 @@ use ndarray::{Array2, ArrayViewMut1, aview1, s};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Term;
-pub use crate::download::Download;
+use super::file::VectorFile;
+use super::{Lexicon, Pieces, Term, Words, subwords};
+
 use crate::text::spelling::{canonical, parts, spellings};
 use crate::{Error, Result};
-pub use lexicon::Lexicon;
-pub use pieces::Pieces;
-pub use sources::{HUB_PREFIX, Sources};
-use vectors::Vectors;
 
 /// A fixed vector is a pretrained one, from `fixed` or from `pieces`, then the lexicon's scores.
 /// Fixed rows are numbered in that order. Learned rows are the subwords', then the words'.
@@ -40,28 +28,6 @@ pub struct Vocabulary {
     pub subwords: usize,
 }
 
-/// Words in their lookup spelling, each with its place.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Words {
-    pub list: Vec<String>,
-    places: FxHashMap<String, u32>,
-}
-
-impl Words {
-    pub fn new(list: Vec<String>) -> Self {
-        Self { places: list.iter().cloned().zip(0..).collect(), list }
-    }
-
-    pub fn place(&self, word: &str) -> Option<usize> {
-        self.places.get(word).map(|&place| place as usize)
-    }
-
-    /// The place of the token's most faithful known spelling.
-    fn find(&self, token: &str) -> Option<usize> {
-        spellings(token).find_map(|word| self.place(&word))
-    }
-}
-
 /// How often each token occurs, and how often its word must for a learned row of its own.
 pub struct WordCounts<'a> {
     pub counts: Vec<(&'a str, usize)>,
@@ -70,7 +36,7 @@ pub struct WordCounts<'a> {
 
 impl Vocabulary {
     /// Adds learned rows for the new words of `data`, after the old rows, and the new `vectors`.
-    fn extended(&self, data: &[WordCounts], vectors: &Vectors) -> Self {
+    pub(super) fn extended(&self, data: &[WordCounts], vectors: &VectorFile) -> Self {
         let old = |word: &str| self.words.place(word);
         let mut counts = FxHashMap::<String, (usize, usize)>::default();
         for word_counts in data {
@@ -184,10 +150,4 @@ impl Vocabulary {
         learned.extend(subwords::terms(token, self.subwords));
         [fixed, learned]
     }
-}
-
-/// One term for each distinct row, of `weight` times how often it occurs.
-fn counted(rows: Vec<u32>, weight: f32) -> Vec<Term> {
-    let distinct = rows.into_iter().sorted_unstable().dedup_with_count();
-    distinct.map(|(count, row)| Term { row, weight: weight * count as f32 }).collect()
 }

@@ -7,24 +7,21 @@ use itertools::Itertools;
 use ndarray::{Array2, aview1};
 use sha2::{Digest, Sha256};
 
-use super::vectors::Vectors;
-use super::{Lexicon, Pieces, Vocabulary, WordCounts, embeddings};
+use super::file::VectorFile;
+use super::{Lexicon, Pieces, VectorSource, Vocabulary, WordCounts, pca};
 use crate::download::{Download, hub_file};
-use crate::model::archive::{self, Archive};
-use crate::tensor_file::open_regular;
+use crate::storage::archive::{self, Archive};
+use crate::storage::open_regular;
 use crate::text::spelling::spellings;
-use crate::{Error, Result};
-
-/// What names a model on the Hugging Face Hub.
-pub const HUB_PREFIX: &str = "hf:";
+use crate::{Error, Remedy, Result};
 
 /// Raised when a model reduces to another table than before, so that old ones are not used.
 const CACHE_VERSION: u32 = 2;
 
 /// The settings that decide a vocabulary.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sources {
-    pub vectors: PathBuf,
+pub struct VocabularySettings {
+    pub vectors: VectorSource,
     pub max_vectors: usize,
     pub components: usize,
     pub lexicons: Vec<PathBuf>,
@@ -33,13 +30,16 @@ pub struct Sources {
     pub subwords: usize,
 }
 
-impl Sources {
-    fn hub_model(&self) -> Option<&str> {
-        self.vectors.to_str()?.strip_prefix(HUB_PREFIX)
+impl VocabularySettings {
+    fn has_pieces(&self) -> bool {
+        matches!(self.vectors, VectorSource::Hub(_))
+            || self.vectors.path().is_some_and(Path::is_dir)
     }
 
-    fn has_pieces(&self) -> bool {
-        self.hub_model().is_some() || self.vectors.is_dir()
+    /// The files in a transformer's folder.
+    fn folder_files(&self) -> impl Iterator<Item = PathBuf> {
+        let listing = self.vectors.path().and_then(|folder| folder.read_dir().ok());
+        listing.into_iter().flatten().flatten().map(|file| file.path())
     }
 
     pub fn build(
@@ -96,9 +96,7 @@ impl Sources {
 
     /// A CRC-32 of the files, which fails if one is missing.
     pub fn digest(&self) -> Result<u32> {
-        let folder = std::fs::read_dir(&self.vectors).into_iter().flatten().flatten();
-        let mut files =
-            folder.map(|file| file.path()).filter(|path| path.is_file()).sorted().collect_vec();
+        let mut files = self.folder_files().filter(|path| path.is_file()).sorted().collect_vec();
         files.extend(self.vector_file()?.map(Path::to_owned));
         let mut crc = flate2::CrcWriter::new(io::sink());
         for path in files.iter().chain(&self.lexicons) {
@@ -113,23 +111,19 @@ impl Sources {
     }
 
     fn vector_file(&self) -> Result<Option<&Path>> {
-        let path = &*self.vectors;
-        if self.has_pieces() || path == Path::new("none") {
-            return Ok(None);
-        } else if path != "-" && !path.exists() {
-            return Err(Error::file(
-                path,
-                "there is no such file; a hub model is written hf:OWNER/NAME",
-            ));
+        let Some(path) = self.vectors.path().filter(|path| !path.is_dir()) else { return Ok(None) };
+        if path != "-" && !path.exists() {
+            let cause = "there is no such file; a hub model is written hf:OWNER/NAME";
+            return Err(Error::file(path, io::Error::new(io::ErrorKind::NotFound, cause)));
         }
         Ok(Some(path))
     }
 
-    fn read_vectors(&self, data: &[WordCounts]) -> Result<Vectors> {
-        let Some(file) = self.vector_file()? else { return Ok(Vectors::default()) };
+    fn read_vectors(&self, data: &[WordCounts]) -> Result<VectorFile> {
+        let Some(file) = self.vector_file()? else { return Ok(VectorFile::default()) };
         let tokens = data.iter().flat_map(|word_counts| &word_counts.counts);
         let wanted = tokens.flat_map(|(token, _)| spellings(token)).collect();
-        Vectors::read(file, self.max_vectors, &wanted)
+        VectorFile::read(file, self.max_vectors, &wanted)
     }
 
     /// A cache that cannot be read or written costs only time.
@@ -141,11 +135,13 @@ impl Sources {
         if let Some(pieces) = cached {
             return Ok(pieces);
         }
-        let fetch = |file: &str| match self.hub_model() {
-            Some(model) => hub_file(model, file, report).map_err(|cause| self.unavailable(cause)),
-            None => Ok(Some(self.vectors.join(file)).filter(|path| path.exists())),
+        let name = PathBuf::from(self.vectors.clone());
+        let unavailable = |error| Error::file(&name, Remedy::UseOtherVectors.after(error));
+        let fetch = |file: &str| match &self.vectors {
+            VectorSource::Hub(model) => hub_file(model, file, report).map_err(unavailable),
+            _ => Ok(Some(name.join(file)).filter(|path| path.exists())),
         };
-        let pieces = embeddings::reduce(&self.vectors, self.components, fetch)?;
+        let pieces = pca::reduce(&name, self.components, fetch)?;
         let mut archive = Archive::default();
         pieces.store(&mut archive, "");
         _ = cache.parent().map(std::fs::create_dir_all);
@@ -155,18 +151,13 @@ impl Sources {
 
     /// A folder is known by its path, and by the sizes and times of its files.
     fn cache_name(&self) -> String {
-        let files = std::fs::read_dir(&self.vectors).into_iter().flatten().flatten();
-        let stamps = files.filter_map(|file| file.path().metadata().ok());
+        let stamps = self.folder_files().filter_map(|file| file.metadata().ok());
         let mut stamps: Vec<_> = stamps.map(|file| (file.len(), file.modified().ok())).collect();
         stamps.sort_unstable();
-        let source = self.vectors.canonicalize().unwrap_or_else(|_| self.vectors.clone());
+        let source = PathBuf::from(self.vectors.clone());
+        let source = source.canonicalize().unwrap_or(source);
         let digest = Sha256::digest(format!("{CACHE_VERSION} {source:?} {stamps:?}"));
         let digest = u64::from_le_bytes(digest.as_chunks().0[0]);
         format!("{digest:016x}-{}.safetensors", self.components)
-    }
-
-    fn unavailable(&self, cause: io::Error) -> Error {
-        let advice = "give --vectors a model folder, a GloVe, word2vec or fastText file, or `none`";
-        Error::file(&self.vectors, format!("{cause}; without it, {advice}"))
     }
 }

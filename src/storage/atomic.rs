@@ -53,13 +53,14 @@ pub(crate) fn writable_target(path: &Path) -> Result<PathBuf> {
         return Err(Error::file(path, "cannot be written: it is read-only, or not a file"));
     }
     if !folder_of(&target).is_dir() {
-        return Err(Error::file(path, "cannot be written: its folder does not exist"));
+        let cause = "cannot be written: its folder does not exist";
+        return Err(Error::file(path, io::Error::new(io::ErrorKind::NotFound, cause)));
     }
     Ok(target)
 }
 
 pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
-    Error::file(path, format!("cannot be written: {}", error.kind()))
+    Error::file(path, io::Error::new(error.kind(), format!("cannot be written: {}", error.kind())))
 }
 
 fn folder_of(path: &Path) -> &Path {

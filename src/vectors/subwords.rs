@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use super::counted;
-use crate::model::Term;
+use super::term::{Term, counted};
 use crate::text::spelling::canonical;
 
 /// Characters of a word that count.

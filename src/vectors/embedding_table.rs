@@ -6,9 +6,9 @@ use std::ops::Range;
 use half::{bf16, f16};
 use safetensors::Dtype;
 
-use crate::tensor_file::{RawTensor, TensorFile};
+use crate::storage::{RawTensor, TensorFile};
 
-pub type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
+pub type TableResult<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// How BERT, Llama, GPT-2, T5, ModernBERT and the static models end the table's name.
 const NAMES: [&str; 7] = [
@@ -28,15 +28,15 @@ pub fn table_name<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<&'
 
 /// A row for each piece. In a model2vec file, that of piece `i` is `weights[i]` times the stored
 /// row `mapping[i]`.
-pub struct Table {
+pub struct EmbeddingTable {
     stored: RawTensor,
     mapping: Vec<usize>,
     weights: Vec<f32>,
     pub columns: usize,
 }
 
-impl Table {
-    pub fn read(file: &TensorFile) -> Outcome<Self> {
+impl EmbeddingTable {
+    pub fn read(file: &TensorFile) -> TableResult<Self> {
         let names = file.header.offset_keys();
         let missing = "no table of input embeddings is in here";
         let name = table_name(names.iter().map(String::as_str)).ok_or(missing)?;

@@ -8,12 +8,12 @@ use serde_json::Value;
 use tokenizers::{EncodeOptions, Tokenizer};
 
 #[derive(Clone)]
-pub struct Splitter {
+pub struct PieceTokenizer {
     pub json: String,
     compiled: OnceLock<Tokenizer>,
 }
 
-impl Splitter {
+impl PieceTokenizer {
     /// Takes any version of the format, and checks it. Also counts the pieces of its vocabulary,
     /// without its added tokens.
     pub fn upgraded(json: &str) -> Result<(Self, usize), String> {
@@ -24,9 +24,9 @@ impl Splitter {
             Value::Array(pieces) => pieces.len(),
             _ => 0,
         };
-        let splitter = Self::new(json.to_string());
-        splitter.compiled()?;
-        Ok((splitter, pieces))
+        let tokenizer = Self::new(json.to_string());
+        tokenizer.compiled()?;
+        Ok((tokenizer, pieces))
     }
 
     pub fn new(json: String) -> Self {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::tensor_file::TensorFile;
+use super::TensorFile;
 use crate::{Error, Result};
 
 /// How a parser file of any version starts.

@@ -1,8 +1,5 @@
 //! Public data sets and lexicons that can be downloaded into a data folder.
 
-#[cfg(feature = "hub")]
-mod download;
-
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -13,7 +10,7 @@ pub const ORIGIN: &str = "https://raw.githubusercontent.com";
 /// A data set or a lexicon.
 #[derive(Clone, Copy, Debug)]
 pub struct Item {
-    /// What `gbrnn data get` takes.
+    /// What it is asked for by.
     pub name: &'static str,
     /// What it is, and whose.
     pub about: &'static str,
@@ -125,6 +122,18 @@ pub const ITEMS: [Item; 4] = [
         ],
     },
 ];
+
+impl Item {
+    /// Whether `folder` has all its files, unchanged.
+    pub fn is_in(&self, folder: &Path) -> bool {
+        self.files.iter().all(|file| file.is_in(folder))
+    }
+
+    /// The size of all its files.
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
+    }
+}
 
 impl File {
     /// Whether `folder` has it, unchanged.

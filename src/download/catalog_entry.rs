@@ -1,11 +1,12 @@
-//! Fetching an item over HTTP.
+//! Downloading an entry of the catalog.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
-use super::Item;
-use crate::download::{Client, RemoteFile};
-use crate::{Download, Error, Result, atomic};
+use super::catalog::Item;
+use super::{Client, Download, RemoteFile};
+use crate::storage::atomic;
+use crate::{Error, Result};
 
 impl Item {
     /// Downloads each of its files that `folder` lacks from `origin`, through the proxy that
@@ -26,9 +27,10 @@ impl Item {
                 sha256: Some(file.sha256),
             };
             let mut bytes = Vec::new();
-            client
-                .get(&remote, &mut bytes, &mut report)
-                .map_err(|error| Error::file(&path, format!("the download failed: {error}")))?;
+            client.get(&remote, &mut bytes, &mut report).map_err(|error| {
+                let cause = format!("the download failed: {error}");
+                Error::file(&path, io::Error::new(error.kind(), cause))
+            })?;
             let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
             made.map_err(|error| Error::file(&path, error))?;
             atomic::write(&path, |out| out.write_all(&bytes))?;

@@ -8,18 +8,19 @@ const UNHAPPY: &str = "😞😟😠😡😢😣😩😫😭🙁☹😒😔💔�
 
 /// The text with a space for each face, and whether each was happy.
 pub fn without_emoticons(text: &str) -> (String, Vec<bool>) {
-    let (mut rest, mut moods) = (String::from(text), Vec::new());
+    let mut rest = String::from(text);
+    let mut faces = Vec::new();
     for token in tokenize(text).into_iter().rev() {
-        if let Some(happy) = mood(&text[token.clone()]) {
-            moods.push(happy);
+        if let Some(happy) = is_happy(&text[token.clone()]) {
+            faces.push(happy);
             rest.replace_range(token, " ");
         }
     }
-    (rest, moods)
+    (rest, faces)
 }
 
 /// Whether a token is a happy or an unhappy face; `None` for any other.
-fn mood(token: &str) -> Option<bool> {
+fn is_happy(token: &str) -> Option<bool> {
     match token.chars().next()? {
         first if first.is_alphanumeric() => None,
         first if HAPPY.contains(first) => Some(true),

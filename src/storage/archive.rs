@@ -12,10 +12,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Shape, Tensor, Weights};
-use crate::output::FileKind;
-use crate::tensor_file::TensorFile;
-use crate::{Error, Result, atomic};
+use super::{FileKind, TensorFile, atomic};
+use crate::{Error, Result};
 
 /// Version 2 only adds tensors and keys, so one reader serves both.
 const FORMAT_VERSION: u32 = 2;
@@ -69,13 +67,6 @@ impl<'a> Archive<'a> {
         self.tensors.insert(name, Stored { dtype: Dtype::U8, shape: vec![bytes.len()], bytes });
     }
 
-    /// All tensors but the learned rows.
-    pub fn add_layers(&mut self, prefix: &str, shape: &Shape, weights: &'a Weights) {
-        for tensor in Tensor::layers(shape.arch) {
-            self.add_floats(format!("{prefix}{}", tensor.name()), weights.tensor(tensor));
-        }
-    }
-
     /// Replaces only a file of its own kind, and a failure leaves that whole.
     pub fn save(mut self, path: &Path) -> Result<()> {
         self.set("format_version", FORMAT_VERSION);
@@ -99,7 +90,8 @@ impl<'a> Archive<'a> {
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         // Floats come first, so that they are aligned.
         let tensors = self.tensors.iter().sorted_by_key(|(_, tensor)| tensor.dtype == Dtype::U8);
-        let (mut header, mut end) = (json!({ "__metadata__": self.metadata }), 0);
+        let mut header = json!({ "__metadata__": self.metadata });
+        let mut end = 0;
         for (name, Stored { dtype, shape, bytes }) in tensors.clone() {
             header[name] =
                 json!({ "dtype": dtype, "shape": shape, "data_offsets": [end, end + bytes.len()] });
@@ -116,7 +108,8 @@ impl<'a> Archive<'a> {
         let unreadable = |error| format!("{FOREIGN} ({error})");
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let stored = |(name, view): (String, safetensors::tensor::TensorView<'a>)| {
-            let (dtype, shape) = (view.dtype(), view.shape().into());
+            let dtype = view.dtype();
+            let shape = view.shape().into();
             (name, Stored { dtype, shape, bytes: view.data().into() })
         };
         let tensors = SafeTensors::deserialize(bytes).map_err(unreadable)?.tensors();
@@ -160,7 +153,7 @@ impl<'a> Archive<'a> {
         str::from_utf8(&self.tensor(name)?.bytes).map_err(|_| format!("`{name}` is not UTF-8"))
     }
 
-    fn floats(
+    pub fn floats(
         &self,
         name: &str,
         shape: &[usize],
@@ -196,21 +189,5 @@ impl<'a> Archive<'a> {
         let shape = self.tensor(name)?.shape.as_array();
         let shape = *shape.ok_or_else(|| format!("`{name}` is not a table"))?;
         self.stacked(&[(name.into(), shape[0])], shape)
-    }
-
-    /// What [`add_layers`](Self::add_layers) stored, with these `learned` rows.
-    pub fn weights(
-        &self,
-        prefix: &str,
-        shape: &Shape,
-        learned: Array2<f32>,
-    ) -> Result<Weights, String> {
-        let mut weights = Weights { learned, ..Weights::zeros(shape, 0) };
-        for tensor in Tensor::layers(shape.arch) {
-            let mut cells = weights.tensor_mut(tensor);
-            let values = self.floats(&format!("{prefix}{}", tensor.name()), cells.shape())?;
-            cells.iter_mut().zip(values).for_each(|(cell, value)| *cell = value);
-        }
-        Ok(weights)
     }
 }

@@ -1,4 +1,4 @@
-//! A transformer's input embeddings, reduced to their principal components.
+//! A transformer's input embeddings, reduced to their principal_components components.
 
 use std::path::{Path, PathBuf};
 
@@ -8,9 +8,9 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Pieces;
-use super::splitter::Splitter;
-use super::table::{Outcome, Table, table_name};
-use crate::tensor_file::TensorFile;
+use super::embedding_table::{EmbeddingTable, TableResult, table_name};
+use super::piece_tokenizer::PieceTokenizer;
+use crate::storage::TensorFile;
 use crate::{Error, Result};
 
 /// The standard deviation of the result, which is about that of GloVe's vectors.
@@ -26,10 +26,10 @@ pub fn reduce(
 ) -> Result<Pieces> {
     let lacks = |name| Error::file(model, format!("this model has no {name}"));
     let text = |path: &Path| std::fs::read_to_string(path).map_err(|e| Error::file(path, e));
-    let tokenizer = text(&fetch("tokenizer.json")?.ok_or_else(|| lacks("tokenizer.json"))?)?;
+    let json = text(&fetch("tokenizer.json")?.ok_or_else(|| lacks("tokenizer.json"))?)?;
     // The weights are a large download, so the tokenizer is checked first.
-    let (splitter, pieces) =
-        Splitter::upgraded(&tokenizer).map_err(|cause| Error::file(model, cause))?;
+    let (tokenizer, pieces) =
+        PieceTokenizer::upgraded(&json).map_err(|cause| Error::file(model, cause))?;
     let mut weights = fetch("model.safetensors")?;
     if weights.is_none()
         && let Some(index) = fetch("model.safetensors.index.json")?
@@ -38,19 +38,19 @@ pub fn reduce(
         weights = fetch(&shard)?;
     }
     let weights = weights.ok_or_else(|| lacks("model.safetensors"))?;
-    let reduced = || -> Outcome<_> {
+    let reduced = || -> TableResult<_> {
         let file = TensorFile::open(&weights)
             .map_err(|error| format!("this is not a whole safetensors file ({error})"))?;
-        let table = Table::read(&file)?;
+        let table = EmbeddingTable::read(&file)?;
         if table.rows() < pieces {
             let rows = table.rows();
             return Err(
                 format!("its table has {rows} rows, and its tokenizer {pieces} pieces").into()
             );
         }
-        table.principal(components)
+        table.principal_components(components)
     };
-    Ok(Pieces::new(splitter, reduced().map_err(|error| Error::file(&weights, error.to_string()))?))
+    Ok(Pieces::new(tokenizer, reduced().map_err(|error| Error::file(&weights, error.to_string()))?))
 }
 
 /// The file of a sharded model that holds the table.
@@ -61,7 +61,7 @@ fn shard(index: &str) -> Option<String> {
     Some(Path::new(file).file_name()?.to_str()?.into())
 }
 
-impl Table {
+impl EmbeddingTable {
     /// Maps each block, less `mean`, on all threads, and gives the results to `take` in order.
     fn each_block<T: Send>(
         &self,
@@ -77,13 +77,14 @@ impl Table {
             map(MatRef::from_row_major_slice(&values, values.len() / self.columns, self.columns))
         };
         let starts: Vec<_> = (0..self.rows()).step_by(BLOCK).collect();
-        for wave in starts.chunks(8) {
-            wave.par_iter().map(centred).collect::<Vec<_>>().into_iter().for_each(&mut take);
+        for blocks in starts.chunks(8) {
+            blocks.par_iter().map(centred).collect::<Vec<_>>().into_iter().for_each(&mut take);
         }
     }
 
-    fn principal(&self, components: usize) -> Outcome<Array2<f32>> {
-        let (width, components) = (self.columns, components.min(self.columns));
+    fn principal_components(&self, components: usize) -> TableResult<Array2<f32>> {
+        let width = self.columns;
+        let components = components.min(self.columns);
         let mut mean = Mat::<f32>::zeros(1, width);
         let sum = |block: MatRef<f32>| product(Mat::ones(1, block.nrows()).as_ref(), block);
         self.each_block(&[], sum, |sum| mean += sum);
@@ -93,8 +94,8 @@ impl Table {
         self.each_block(&mean, |block| product(block.transpose(), block), |part| scatter += part);
         let unusable = "its input embeddings are constant or not finite";
         let eigen = scatter.self_adjoint_eigen(Side::Lower).map_err(|_| unusable)?;
-        let spread: f32 = eigen.S().column_vector().iter().skip(width - components).sum();
-        let scale = DEVIATION / (spread / (self.rows() * components) as f32).sqrt();
+        let variance: f32 = eigen.S().column_vector().iter().skip(width - components).sum();
+        let scale = DEVIATION / (variance / (self.rows() * components) as f32).sqrt();
         if !(scale.is_finite() && scale > 0.0) {
             return Err(unusable.into());
         }
