@@ -54,7 +54,7 @@ pub use datasets::{Datasets, MissingData, Reading};
 pub use download::{Download, catalog};
 pub use error::{Cause, Error, Remedy, Result};
 pub use infer::{
-    ClassScores, Evaluation, Features, Metric, Prediction, Predictor, Scores, Verdict,
+    ByMetric, ClassScores, Evaluation, Features, Metric, Prediction, Predictor, Scores, Verdict,
 };
 pub use model::{Activation, Arch, Model, Shape, Start};
 pub use storage::AtomicFile;

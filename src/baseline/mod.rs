@@ -2,14 +2,14 @@
 
 mod linear;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::Result;
 use crate::data::{Example, Label};
-use crate::infer::{Evaluation, EvaluationSet};
+use crate::infer::{Evaluation, EvaluationSet, Scores};
 use crate::model::Encoded;
 use crate::text::Parser;
 use crate::text::spelling::canonical;
@@ -20,6 +20,10 @@ use linear::{Linear, Samples};
 
 /// The inverse strengths of the regularization, among which a dev set chooses.
 const C_VALUES: [f32; 5] = [0.1, 0.3, 1.0, 3.0, 10.0];
+/// Of equally good ones, the first is chosen.
+const MODELS: [BaselineModel; 3] = [BaselineModel::Svm, BaselineModel::Logreg, BaselineModel::Nb];
+const CONTEXTS: [BaselineContext; 3] =
+    [BaselineContext::Window, BaselineContext::Span, BaselineContext::Text];
 /// Tokens on each side of a phrase in its window.
 const WINDOW: usize = 3;
 
@@ -42,7 +46,11 @@ pub struct Baseline {
     linear: Linear,
     classes: Vec<Label>,
     parser: Parser,
-    /// The scores on the dev set, which chose the regularization.
+    /// The classifier that was given or chosen.
+    pub model: BaselineModel,
+    /// The context that was given or chosen.
+    pub context: BaselineContext,
+    /// The scores on the dev set, which made the choices.
     pub dev: Option<Evaluation>,
     /// What the dev and test sets share with the training data.
     pub overlap: Overlap,
@@ -50,10 +58,11 @@ pub struct Baseline {
 
 impl Baseline {
     /// Takes the data as [`train`](crate::train) does, without the config's earlier stages, and
-    /// with no text of `unseen` among the further examples.
+    /// with no text of `unseen` among the further examples. The dev set chooses the regularization,
+    /// and the model and the context unless they are given. Without one, they are an SVM and a window.
     pub fn train(
-        model: BaselineModel,
-        context: BaselineContext,
+        model: Option<BaselineModel>,
+        context: Option<BaselineContext>,
         config: &Config,
         [examples, dev, unseen]: [&[Example]; 3],
     ) -> Result<Self> {
@@ -63,42 +72,87 @@ impl Baseline {
         let config = Config { stage: Vec::new(), ..config.clone() };
         let corpus =
             Corpus::new(&config, parser.clone(), &[], [examples, dev, unseen], DataVersion::V2)?;
-        let overlap = corpus.overlap;
-        let encoded = &corpus.main().encoded;
-        let classes = corpus.main().classes.clone();
-        let features = Ngrams::new(context, encoded);
-        let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
-        let samples = Samples {
-            features: features.of(encoded),
-            classes: targets.map(|&(_, class)| class).collect(),
-            size: [features.numbers.len() + 1, classes.len()],
+        let dev = corpus.dev.as_ref();
+        let metric = dev.map_or(Ok(config.select), |dev| dev.resolve_metric(config.select))?;
+
+        let tried = if dev.is_some() { 3 } else { 1 };
+        let models = model.as_ref().map_or(&MODELS[..tried], std::slice::from_ref);
+        let contexts = match &context {
+            Some(context) => std::slice::from_ref(context),
+            // Every context of a whole text is that text.
+            None if examples.iter().all(|example| example.spans.is_empty()) => {
+                &[BaselineContext::Text]
+            }
+            None => &CONTEXTS[..tried],
         };
-        let fit = |c| Linear::fit(model, &samples, c, config.seed);
-        let Some(evaluation_set) = &corpus.dev else {
-            return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None, overlap });
+        let inputs: Vec<_> = contexts.par_iter().map(|&it| Input::new(it, &corpus)).collect();
+        let fit = |(input, model, c): (usize, BaselineModel, f32)| {
+            let linear = Linear::fit(model, &inputs[input].samples, c, config.seed);
+            let scores = dev.map(|dev| evaluation(dev, &linear, &inputs[input].dev).ensemble);
+            let score = scores.and_then(|scores| scores.get(metric)).map_or(0.0, |it| it.1);
+            (score, (input, model, linear))
         };
-        let metric = evaluation_set.resolve_metric(config.select)?;
-        let targets = features.of(&evaluation_set.encoded);
-        let scored = C_VALUES.into_par_iter().map(fit).map(|it| {
-            (evaluation_set.score(evaluation_set.queries.answers(&it.scores(&targets)), metric), it)
-        });
-        let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
-        let (_, linear) = best.expect("there are values of C to try");
-        let dev = Some(evaluation(evaluation_set, &linear, &features));
-        Ok(Self { features, linear, classes, parser, dev, overlap })
+        let best = |settings: Vec<_>| {
+            let best = settings.into_par_iter().map(fit).min_by(|a, b| b.0.total_cmp(&a.0));
+            best.expect("there is a setting to try").1
+        };
+        let (input, model, mut linear) =
+            best(iproduct!(0..inputs.len(), models.iter().copied(), [1.0]).collect());
+        if dev.is_some() {
+            linear = best(C_VALUES.map(|c| (input, model, c)).into()).2;
+        }
+        let Input { ngrams, dev: dev_features, .. } = { inputs }.swap_remove(input);
+        Ok(Self {
+            dev: dev.map(|dev| evaluation(dev, &linear, &dev_features)),
+            model,
+            context: ngrams.context,
+            features: ngrams,
+            linear,
+            classes: corpus.main().classes.clone(),
+            parser,
+            overlap: corpus.overlap,
+        })
     }
 
     /// Scores every label of the examples.
     pub fn evaluate(&self, examples: &[Example]) -> Result<Evaluation> {
         let evaluation_set = EvaluationSet::new(&self.parser.parse_all(examples)?, &self.classes)?;
-        Ok(evaluation(&evaluation_set, &self.linear, &self.features))
+        Ok(evaluation(&evaluation_set, &self.linear, &self.features.of(&evaluation_set.encoded)))
     }
 }
 
-fn evaluation(evaluation_set: &EvaluationSet, linear: &Linear, features: &Ngrams) -> Evaluation {
-    let scores = linear.scores(&features.of(&evaluation_set.encoded));
-    let ensemble = evaluation_set.scores(&evaluation_set.queries.answers(&scores));
+/// The classifier's outputs are not probabilities, so they have no log loss.
+fn evaluation(
+    evaluation_set: &EvaluationSet,
+    linear: &Linear,
+    features: &[Vec<u32>],
+) -> Evaluation {
+    let scores = evaluation_set.scores(&evaluation_set.queries.answers(&linear.scores(features)));
+    let ensemble = Scores { log_loss: None, calibration_error: None, ..scores };
     Evaluation { ensemble, members: Vec::new(), empty: evaluation_set.empty }
+}
+
+/// The data as a classifier with one context sees it.
+struct Input {
+    ngrams: Ngrams,
+    samples: Samples,
+    /// The features of each dev target.
+    dev: Vec<Vec<u32>>,
+}
+
+impl Input {
+    fn new(context: BaselineContext, corpus: &Corpus) -> Self {
+        let encoded = &corpus.main().encoded;
+        let ngrams = Ngrams::new(context, encoded);
+        let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
+        let samples = Samples {
+            features: ngrams.of(encoded),
+            classes: targets.map(|&(_, class)| class).collect(),
+            size: [ngrams.numbers.len() + 1, corpus.main().classes.len()],
+        };
+        let dev = corpus.dev.as_ref().map(|dev| ngrams.of(&dev.encoded)).unwrap_or_default();
+        Self { ngrams, samples, dev }
+    }
 }
 
 /// Numbers the unigrams and bigrams of the training data, from 1. A unigram has no second word.

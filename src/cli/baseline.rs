@@ -1,20 +1,21 @@
 use clap::Args;
 use gbrnn::{BaselineContext, BaselineModel, VectorSource};
 
+use super::output::{name, note};
 use super::settings::{DataFlags, NetworkFlags};
 use super::{Result, datasets, eval, progress};
 
 /// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
 #[derive(Args)]
 #[command(after_help = "Example:\n  \
-    gbrnn baseline --train train.csv --test test.csv --model svm --context window")]
+    gbrnn baseline --train train.csv --test test.csv ")]
 pub struct Baseline {
-    /// The classifier
-    #[arg(long, default_value = "svm")]
-    model: BaselineModel,
-    /// The words that it sees
-    #[arg(long, default_value = "span")]
-    context: BaselineContext,
+    /// The classifier [default: the best on the dev set]
+    #[arg(long)]
+    model: Option<BaselineModel>,
+    /// The words that it sees [default: the best on the dev set]
+    #[arg(long)]
+    context: Option<BaselineContext>,
     /// Prints a JSON object for each test file, or without one, for the dev set
     #[arg(long)]
     json: bool,
@@ -33,6 +34,11 @@ impl Baseline {
         let data = [&*sets.training, &sets.dev, &sets.tests];
         let baseline = gbrnn::Baseline::train(self.model, self.context, &config, data)?;
         progress::note_overlap(baseline.overlap);
+        note(format!(
+            "using --model {} --context {}",
+            name(baseline.model),
+            name(baseline.context)
+        ));
         match &baseline.dev {
             Some(scores) if sets.tests.is_empty() => {
                 let name =

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Evaluation, Model, Predictor, Scores};
+use gbrnn::{Evaluation, Metric, Model, Predictor, Scores};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -79,6 +79,8 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
         output::line(format!("  member {member}: {}", headline(scores)))?;
     }
     output::line("")?;
+    print_metrics(scores)?;
+    output::line("")?;
     let classes = || scores.per_class.iter().map(|(label, _)| &**label);
     let header = ["class", "precision", "recall", "F1", "labels", "confusion: predicted"]
         .into_iter()
@@ -97,15 +99,34 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
     Ok(output::table(&header.collect_vec(), 1, rows)?)
 }
 
+const METRICS: [(&str, Metric); 4] = [
+    ("accuracy", Metric::Accuracy),
+    ("macro F1", Metric::MacroF1),
+    ("root accuracy", Metric::RootAccuracy),
+    ("SemEval F1", Metric::SemevalF1),
+];
+
 fn headline(scores: &Scores) -> String {
-    let figures = [
-        ("accuracy", Some(scores.accuracy)),
-        ("macro F1", Some(scores.macro_f1)),
-        ("root accuracy", scores.root_accuracy),
-        ("SemEval F1", scores.semeval_f1),
+    let figure = |(name, metric)| Some(format!("{name} {:.2}", scores.get(metric)?.1));
+    METRICS.into_iter().filter_map(figure).join(", ")
+}
+
+/// A metric's 95% interval, and its value for the majority class.
+pub fn context(scores: &Scores, metric: Metric) -> Option<[String; 2]> {
+    let (_, [low, high]) = scores.intervals.get(metric)?;
+    let (_, majority) = scores.majority.get(metric)?;
+    Some([format!("{low:.1} to {high:.1}"), format!("{majority:.2}")])
+}
+
+fn print_metrics(scores: &Scores) -> Result {
+    let row = |(name, metric): (&str, Metric)| {
+        let [interval, majority] = context(scores, metric)?;
+        Some(vec![name.into(), format!("{:.2}", scores.get(metric)?.1), interval, majority])
+    };
+    let losses = [
+        scores.log_loss.map(|loss| vec!["log loss".into(), format!("{loss:.3}")]),
+        scores.calibration_error.map(|gap| vec!["calibration error".into(), format!("{gap:.2}")]),
     ];
-    figures
-        .into_iter()
-        .filter_map(|(name, figure)| Some(format!("{name} {:.2}", figure?)))
-        .join(", ")
+    let rows = METRICS.map(row).into_iter().chain(losses).flatten();
+    Ok(output::table(&["metric", "score", "95% interval", "majority class"], 1, rows)?)
 }

@@ -11,9 +11,9 @@ use gbrnn::{
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
-use super::Result;
 use super::output::{self, harmless, note};
 use super::signal::UNDER_WAY;
+use super::{Result, eval};
 
 pub struct Progress {
     members: usize,
@@ -148,8 +148,13 @@ impl Progress {
                 self.note(format!("kept epoch {epoch}{whose}, with dev {dev:.2}"));
             }
             Event::Finished { dev, select, scores } => {
-                if self.members > 1 {
-                    self.note(format!("the ensemble's dev {} is {dev:.2}", output::name(select)));
+                if let Some([interval, majority]) = eval::context(&scores, select) {
+                    self.note(format!(
+        "dev {} {dev:.2} on {} labels (95% interval {interval}; majority class {majority}); \
+         they also chose the epochs, so expect less on new data",
+        output::name(select),
+        scores.examples,
+    ));
                 }
                 self.dev = Some(scores);
             }

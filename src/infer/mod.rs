@@ -1,7 +1,9 @@
 //! Predictions, and scoring them.
 
 mod chunks;
+mod confusion;
 mod evaluation_set;
+mod meter;
 mod metrics;
 mod queries;
 
@@ -19,8 +21,8 @@ use crate::model::{Encoded, Encoder, Model, Output};
 use crate::text::Parsed;
 use crate::{Error, Result};
 pub(crate) use evaluation_set::EvaluationSet;
-pub use metrics::{ClassScores, Metric, Scores};
-pub(crate) use metrics::{Gold, Meter};
+pub(crate) use meter::{Gold, Meter};
+pub use metrics::{ByMetric, ClassScores, Metric, Scores};
 pub(crate) use queries::{BATCH_SIZE, Queries, check_known};
 
 /// Examples that are scored at a time, which bounds the memory.
