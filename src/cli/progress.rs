@@ -112,6 +112,11 @@ impl Progress {
                 "added {sentences} generated sentences, so that the model keeps the classes \
                  that the data has few labels of"
             )),
+            Event::ClassWeights { weights } => note(format!(
+                "class weights: {}; they find more of a rare class, with more false alarms \
+     (--set class_weights=none turns them off)",
+                weights.iter().map(|(class, weight)| format!("{class} {weight:.1}")).join(", ")
+            )),
             Event::Started(summary) => describe(&summary),
             Event::Trials { done, running, total } => {
                 self.first_trial = Some(done + 1);

@@ -159,7 +159,8 @@ impl<'a> Predictor<'a> {
         let mut rows = 0..;
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
         let probabilities =
-            queries.calibrated(mean(&probabilities.collect_vec()), model.calibration.as_ref());
+            queries.probabilities(mean(&probabilities.collect_vec()), &model.calibrations);
+        let members = members.iter().map(|table| queries.answers(table)).collect_vec();
         let features = |row: usize| {
             let mut features = Features::default();
             for (table, shape) in members.iter().zip(model.shapes()) {
@@ -212,21 +213,20 @@ impl<'a> Predictor<'a> {
             for (meter, probabilities) in
                 meters.iter_mut().zip([ensemble].into_iter().chain(members))
             {
-                meter.add(golds, &queries.calibrated(probabilities, model.calibration.as_ref()));
+                meter.add(golds, &queries.probabilities(probabilities, &model.calibrations));
             }
         }
         let mut members = meters.iter().map(|meter| meter.scores(&model.classes)).collect_vec();
         Ok(Evaluation { ensemble: members.remove(0), members, empty })
     }
 
-    /// The ensemble's probabilities for each query of the evaluation set.
-    pub(crate) fn answers(&self, evaluation_set: &EvaluationSet) -> Result<Array2<f32>> {
-        let members =
-            self.run(&evaluation_set.encoded, &evaluation_set.queries, Output::Probabilities)?;
-        Ok(evaluation_set.queries.calibrated(mean(&members), self.model.calibration.as_ref()))
+    /// The ensemble's probabilities for each target of the evaluation set, before calibration.
+    pub(crate) fn output(&self, evaluation_set: &EvaluationSet) -> Result<Array2<f32>> {
+        let EvaluationSet { encoded, queries, .. } = evaluation_set;
+        Ok(mean(&self.run(encoded, queries, Output::Probabilities)?))
     }
 
-    /// A table for each member, with a row for each query.
+    /// A table for each member, with a row for each target.
     fn run(
         &self,
         encoded: &Encoded,
@@ -241,7 +241,7 @@ impl<'a> Predictor<'a> {
             let (job, _) = encoded.job(group, Vec::new(), BATCH_SIZE)?;
             let (members, device) =
                 session.infer(&self.backend, job, &queries.batches(), output)?;
-            tables.extend(members.iter().map(|table| queries.answers(table)));
+            tables.extend(members);
             *self.device.lock().unwrap_or_else(PoisonError::into_inner) = Some(device);
         }
         idle().push(sessions);

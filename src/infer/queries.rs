@@ -5,7 +5,7 @@ use ndarray::Array2;
 
 use super::Gold;
 use crate::data::{Example, Label, NodeId};
-use crate::model::{Batch, Calibration, Class, Encoder};
+use crate::model::{Batch, Calibrations, Class, Encoder};
 use crate::text::Parsed;
 use crate::{Remedy, Result};
 
@@ -91,17 +91,20 @@ impl Queries {
         answers
     }
 
-    /// `probabilities` has a row for each query. Only those of whole long texts change.
-    pub fn calibrated(
+    /// As [`answers`](Self::answers), of an engine's probabilities.
+    pub fn probabilities(
         &self,
-        mut probabilities: Array2<f32>,
-        calibration: Option<&Calibration>,
+        mut output: Array2<f32>,
+        calibrations: &Calibrations,
     ) -> Array2<f32> {
-        for (calibration, &query) in calibration.into_iter().cartesian_product(&self.long_texts) {
-            let calibrated = calibration.apply(probabilities.row(query));
-            probabilities.row_mut(query).assign(&calibrated);
+        if let Some(calibration) = &calibrations.nodes {
+            output.rows_mut().into_iter().for_each(|row| calibration.apply(row));
         }
-        probabilities
+        let mut answers = self.answers(&output);
+        if let Some(calibration) = &calibrations.long_texts {
+            self.long_texts.iter().for_each(|&query| calibration.apply(answers.row_mut(query)));
+        }
+        answers
     }
 
     /// Asks about every label, and gives the right answers.

@@ -7,12 +7,15 @@ use itertools::Itertools;
 use ndarray::Axis;
 use rayon::prelude::*;
 
-use super::{Calibration, MemberGroup, Model, Shape, Weights};
+use super::{Calibration, Calibrations, MemberGroup, Model, Shape, Weights};
 use crate::data::Label;
 use crate::storage::archive::{self, Archive};
 use crate::text::{Parser, TOKENIZER};
 use crate::vectors::Vocabulary;
 use crate::{Error, Result, limits};
+
+const NODE_CALIBRATION: &str = "node_calibration";
+const LONG_TEXT_CALIBRATION: &str = "calibration";
 
 /// The first of a kind has no prefix. The file calls a group of members a `team`.
 fn prefix(kind: &str, index: usize) -> String {
@@ -45,9 +48,9 @@ impl Model {
         archive.set_json("classes", &self.classes);
         archive.set("config", &self.config);
         archive.set("labels_texts", self.labels_texts);
-        if let Some(calibration) = &self.calibration {
-            archive.set_json("calibration", calibration);
-        }
+        let Calibrations { nodes, long_texts } = &self.calibrations;
+        nodes.iter().for_each(|it| archive.set_json(NODE_CALIBRATION, it));
+        long_texts.iter().for_each(|it| archive.set_json(LONG_TEXT_CALIBRATION, it));
         archive.set("tokenizer", TOKENIZER);
         archive.set("parser", self.parser.name());
         if let Some(bytes) = self.parser.custom_bytes() {
@@ -97,12 +100,19 @@ impl Model {
         };
         let labels_texts = archive.json("labels_texts")?;
         let config = archive.json("config")?;
-        let calibration: Option<Calibration> =
-            archive.has("calibration").then(|| archive.json("calibration")).transpose()?;
-        if calibration.as_ref().is_some_and(|it| it.bias.len() != classes.len()) {
-            return Err("the model's `calibration` does not have a bias for each class".into());
-        }
-        Ok(Self { classes, groups, parser, labels_texts, calibration, config })
+        let calibration = |key: &str| {
+            let stored: Option<Calibration> =
+                archive.has(key).then(|| archive.json(key)).transpose()?;
+            if stored.as_ref().is_some_and(|it| it.bias.len() != classes.len()) {
+                return Err(format!("the model's `{key}` does not have a bias for each class"));
+            }
+            Ok(stored)
+        };
+        let calibrations = Calibrations {
+            nodes: calibration(NODE_CALIBRATION)?,
+            long_texts: calibration(LONG_TEXT_CALIBRATION)?,
+        };
+        Ok(Self { classes, groups, parser, labels_texts, calibrations, config })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::data::Label;
 use crate::text::Parser;
 pub(crate) use crate::vectors::Term;
 use crate::vectors::Vocabulary;
-pub(crate) use calibration::Calibration;
+pub(crate) use calibration::{Calibration, Calibrations, Prior};
 pub(crate) use encode::{Encoded, Encoder};
 pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence};
 pub(crate) use shape::RELU_CEILING;
@@ -32,8 +32,7 @@ pub struct Model {
     pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
-    /// For whole long texts, if it was trained on enough of them.
-    pub(crate) calibration: Option<Calibration>,
+    pub(crate) calibrations: Calibrations,
     pub(crate) config: serde_json::Value,
 }
 

@@ -15,8 +15,8 @@ use serde_json::json;
 use super::{FileKind, TensorFile, atomic};
 use crate::{Error, Result};
 
-/// Version 2 only adds tensors and keys, so one reader serves both.
-const FORMAT_VERSION: u32 = 2;
+/// Each version only adds to the one before, so one reader serves all.
+const FORMAT_VERSION: u32 = 3;
 const CHECKSUM: &str = "crc32";
 const FOREIGN: &str = "this is not a gbrnn model, or it is cut short or damaged";
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::holdout::{self, Overlap};
 use super::{Config, Extra};
 use crate::data::{Example, Label};
-use crate::infer::{EvaluationSet, check_known};
+use crate::infer::{EvaluationSet, Metric, check_known};
 use crate::model::{Encoded, Encoder, Model};
 use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
 use crate::vectors::WordCounts;
@@ -28,7 +28,7 @@ const CALIBRATION_TEXTS: usize = 1000;
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DataVersion {
     /// That of a stored run which names none. The holdout is not stratified, equal labels of a node
-    /// count once, a long text is not split, and no class is inherited or rehearsed.
+    /// count once, a long text is not split, and no class is inherited, rehearsed or weighted.
     #[default]
     V1,
     V2,
@@ -49,6 +49,10 @@ pub struct Corpus {
     pub withheld: usize,
     pub overlap: Overlap,
     pub version: DataVersion,
+    /// For each class of the model, unless all are 1.
+    pub class_weights: Option<Vec<f32>>,
+    /// What makes an epoch the best.
+    pub select: Metric,
 }
 
 /// What one stage trains on.
@@ -90,7 +94,7 @@ impl Corpus {
             return Err(first.error("the dev set has no labels"));
         }
 
-        let long_texts = (!evaluation_set.can_calibrate())
+        let long_texts = (!evaluation_set.has_long_texts())
             .then(|| EvaluationSet::new(&parser.parse_all(long_sample(&training))?, &classes))
             .transpose()?;
 
@@ -114,7 +118,17 @@ impl Corpus {
         let training_set = |examples: Vec<&Example>| {
             TrainingSet::of_version(&parser, &examples, &classes, version)
         };
-        let last = training_set(training.into_iter().chain(&extra).collect())?;
+        let main = training.into_iter().chain(&extra).collect_vec();
+        let class_weights = match version {
+            DataVersion::V1 => None,
+            DataVersion::V2 => config.class_weights.of(&classes, &main)?,
+        };
+        // Accuracy would choose the epoch that most ignores the rare classes.
+        let select = match config.select {
+            Metric::Auto if class_weights.is_some() => Metric::MacroF1,
+            metric => metric,
+        };
+        let last = training_set(main)?;
         let earlier = config.stage.iter().zip(1..).map(|(stage, number)| {
             let training_set = training_set(read(&stage.data)?.iter().collect())?;
             check_several(&training_set.classes, &format!("the data of stage {number}"))?;
@@ -131,6 +145,8 @@ impl Corpus {
             withheld,
             overlap,
             version,
+            class_weights,
+            select,
         })
     }
 
@@ -144,7 +160,7 @@ impl Corpus {
         self.dev
             .iter()
             .chain(&self.long_texts)
-            .find(|evaluation_set| evaluation_set.can_calibrate())
+            .find(|evaluation_set| evaluation_set.has_long_texts())
     }
 
     pub fn word_counts(&self) -> Vec<WordCounts<'_>> {

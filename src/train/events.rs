@@ -40,6 +40,11 @@ pub enum Event {
         /// How many.
         sentences: usize,
     },
+    /// Some classes count more than others, as `class_weights` asks.
+    ClassWeights {
+        /// The factor on the odds of each class.
+        weights: BTreeMap<Label, f32>,
+    },
     /// A checkpoint or a sweep's record could not be written. The run goes on, and tries again.
     SaveFailed {
         /// What went wrong.

@@ -25,10 +25,10 @@ use rand_pcg::Pcg64;
 use crate::backend::Backend;
 use crate::data::Example;
 use crate::infer::Predictor;
-use crate::model::Model;
+use crate::model::{Calibration, Calibrations, Model};
 use crate::{Error, Result};
 use checkpoint::Checkpoints;
-pub use config::{Config, Extra, ExtraKind, ParserSource, Stage};
+pub use config::{ClassWeights, Config, Extra, ExtraKind, ParserSource, Stage};
 use corpus::{Corpus, DataVersion};
 pub use demo::demo_corpus;
 pub use events::{EpochReport, Event, StageSummary, Summary};
@@ -142,14 +142,7 @@ impl<'a> Trainer<'a> {
                 observe(Event::Kept { member, epoch: kept.epoch, dev: kept.score })
             });
         }
-        let model = self.calibrated(state.into_model(), &corpus)?;
-        if let Some(dev_set) = &corpus.dev {
-            let scores = dev_set.scores(&Predictor::new(&model, self.backend).answers(dev_set)?);
-            if let Some((select, dev)) = scores.get(config.select) {
-                observe(Event::Finished { dev, select, scores });
-            }
-        }
-        Ok(model)
+        self.calibrated(state.into_model(), &corpus, &mut observe)
     }
 
     /// `record` is a sweep's.
@@ -171,7 +164,7 @@ impl<'a> Trainer<'a> {
         let inherited = initial.get().map_or(&[][..], Model::classes);
         let data = [examples, dev, self.unseen];
         let mut corpus = Corpus::new(config, initial.parser(config)?, inherited, data, version)?;
-        corpus.dev.iter().try_for_each(|dev| dev.resolve_metric(self.config.select).map(drop))?;
+        corpus.dev.iter().try_for_each(|dev| dev.resolve_metric(corpus.select).map(drop))?;
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
@@ -184,15 +177,47 @@ impl<'a> Trainer<'a> {
         if let Some((old, main)) = old.zip(corpus.training_sets.last_mut()) {
             let sentences = rehearsal::add(&mut main.encoded, old, config.seed)?;
             observe(Event::Rehearsal { sentences });
+            // The generated labels have the shares of the old data, which the new data does not show.
+            if config.class_weights == ClassWeights::Auto {
+                corpus.class_weights = None;
+                corpus.select = config.select;
+            }
+        }
+        if let Some(weights) = &corpus.class_weights {
+            let weights =
+                corpus.main().classes.iter().cloned().zip(weights.iter().copied()).collect();
+            observe(Event::ClassWeights { weights });
         }
         Ok((initial, corpus))
     }
 
-    fn calibrated(&self, model: Model, corpus: &Corpus) -> Result<Model> {
-        let Some(dev_set) = corpus.calibration_set() else { return Ok(model) };
-        let calibration =
-            dev_set.calibration(&Predictor::new(&model, self.backend).answers(dev_set)?);
-        Ok(Model { calibration, ..model })
+    /// Fits the model's calibrations, and reports its final dev scores.
+    fn calibrated(
+        &self,
+        model: Model,
+        corpus: &Corpus,
+        observe: &mut dyn FnMut(Event),
+    ) -> Result<Model> {
+        let predictor = Predictor::new(&model, self.backend);
+        let weights = corpus.class_weights.as_deref();
+        let dev =
+            corpus.dev.as_ref().map(|dev| predictor.output(dev).map(|it| (dev, it))).transpose()?;
+        let nodes = match &dev {
+            Some((dev, output)) => dev.fit_nodes(output, weights),
+            None => weights.map(|it| Calibration::identity(it.len()).weighted(weights)),
+        };
+        let calibrations = match corpus.calibration_set() {
+            Some(texts) => texts.fit_long_texts(&predictor.output(texts)?, nodes, weights),
+            None => Calibrations { nodes, long_texts: None },
+        };
+        drop(predictor);
+        if let Some((dev, output)) = dev {
+            let scores = dev.scores(&dev.queries.probabilities(output, &calibrations));
+            if let Some((select, dev)) = scores.get(corpus.select) {
+                observe(Event::Finished { dev, select, scores });
+            }
+        }
+        Ok(Model { calibrations, ..model })
     }
 
     fn set_aside(file: Option<&Path>, observe: &mut dyn FnMut(Event)) -> Result<()> {

@@ -85,8 +85,9 @@ impl TrainingRun<'_> {
             )?
         };
         let is_last = index + 1 == self.stages.len();
-        let dev = self.corpus.dev.as_ref().filter(|_| is_last);
-        let mut validator = Validator::new(&self.state.model, &settings, training_set, rows, dev)?;
+        let scored = is_last.then_some(self.corpus);
+        let mut validator =
+            Validator::new(&self.state.model, &settings, training_set, rows, scored)?;
         let job = Arc::new(job);
         let earlier = self.state.progress.choice.as_ref().and_then(|it| self.backend.renew(it));
         let choice = earlier.map_or_else(|| self.backend.choose(&job, flops), Ok)?;

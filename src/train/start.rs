@@ -9,7 +9,7 @@ use super::corpus::Corpus;
 use super::{Config, Event, ParserSource, RandomStream};
 use crate::data::Label;
 use crate::download::Download;
-use crate::model::{LayerId, MemberGroup, Model, Shape, Weights};
+use crate::model::{Calibrations, LayerId, MemberGroup, Model, Shape, Weights};
 use crate::text::Parser;
 use crate::vectors::Vocabulary;
 use crate::{Error, Result};
@@ -37,7 +37,8 @@ impl InitialModel {
         let classes = old.classes.iter().filter(|class| !corpus.main().classes.contains(class));
         let classes: Vec<_> = classes.cloned().collect();
         let (_, settings) = Config::inherited(&old.config);
-        let calibration = old.calibration.is_some() && corpus.calibration_set().is_none();
+        let calibration =
+            old.calibrations.long_texts.is_some() && corpus.calibration_set().is_none();
         let loses = !classes.is_empty() || !settings.is_empty() || calibration;
         loses.then_some(Event::NotInherited { classes, settings, calibration })
     }
@@ -99,7 +100,7 @@ impl InitialModel {
             groups: vec![group],
             parser: corpus.parser.clone(),
             labels_texts: corpus.main().labels_texts || inherits_texts,
-            calibration: None,
+            calibrations: Calibrations::default(),
             config: record,
         })
     }

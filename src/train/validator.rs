@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::corpus::TrainingSet;
+use super::corpus::{Corpus, TrainingSet};
 use super::epochs::Position;
 use super::state::{BestEpoch, State};
 use super::{Config, start};
@@ -25,20 +25,22 @@ pub struct Validator<'a> {
 struct Dev<'a> {
     dev_set: &'a EvaluationSet,
     metric: Metric,
+    class_weights: Option<&'a [f32]>,
     job: Arc<Job>,
     /// For each learned row of `job` that training changes, its place there and in the training states.
     trained_rows: Vec<(usize, usize)>,
 }
 
 impl<'a> Validator<'a> {
+    /// It scores the dev set of `corpus`, if it is given one.
     pub fn new(
         model: &Model,
         settings: &Config,
         training_set: &'a TrainingSet,
         rows: Vec<usize>,
-        dev: Option<&'a EvaluationSet>,
+        corpus: Option<&'a Corpus>,
     ) -> Result<Self> {
-        let prepare = |dev_set: &'a EvaluationSet| {
+        let prepare = |(corpus, dev_set): (&'a Corpus, &'a EvaluationSet)| {
             let (job, dev_rows) = dev_set.encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
             let mut places = vec![None; model.groups[0].vocabulary.learned_rows()];
             rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
@@ -46,12 +48,16 @@ impl<'a> Validator<'a> {
                 dev_rows.iter().enumerate().filter_map(|(at, &row)| Some((at, places[row]?)));
             Ok(Dev {
                 dev_set,
-                metric: dev_set.resolve_metric(settings.select)?,
+                metric: dev_set.resolve_metric(corpus.select)?,
+                class_weights: corpus.class_weights.as_deref(),
                 job: job.into(),
                 trained_rows: both.collect(),
             })
         };
-        let dev = dev.map(prepare).transpose()?;
+        let dev = corpus
+            .and_then(|corpus| Some((corpus, corpus.dev.as_ref()?)))
+            .map(prepare)
+            .transpose()?;
         Ok(Self { training_set, rows, decay: settings.average, dev })
     }
 
@@ -78,7 +84,7 @@ impl<'a> Validator<'a> {
 
         let mut scores = vec![None; candidates.len()];
         let mut ensemble = None;
-        if let Some(Dev { dev_set, metric, job, trained_rows }) = &mut self.dev {
+        if let Some(Dev { dev_set, metric, class_weights, job, trained_rows }) = &mut self.dev {
             for (member, candidate) in Arc::make_mut(job).members.iter_mut().zip(&candidates) {
                 let mut learned = std::mem::take(&mut member.learned);
                 for &(at, place) in &*trained_rows {
@@ -90,13 +96,10 @@ impl<'a> Validator<'a> {
             let tuning = Tuning { schedule: Schedule::Wide, ..training.tuning };
             let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
             let outputs = engine.infer(&dev_set.queries.batches(), Output::Probabilities)?;
-            let answers = outputs.iter().map(|it| dev_set.queries.answers(it)).collect_vec();
-            scores = answers
-                .iter()
-                .map(|answers| Some(dev_set.score(answers.clone(), *metric)))
-                .collect();
-            let answers = alive.iter().map(|&member| answers[member].clone()).collect_vec();
-            ensemble = Some(dev_set.score(mean(&answers), *metric));
+            let score = |output| Some(dev_set.score(output, *metric, *class_weights));
+            ensemble =
+                score(mean(&alive.iter().map(|&member| outputs[member].clone()).collect_vec()));
+            scores = outputs.into_par_iter().map(score).collect();
         }
 
         let Model { groups, classes, .. } = &mut state.model;

@@ -73,7 +73,7 @@ fn the_model_file_has_the_documented_tensors() {
     assert_eq!(floats(&file, "embed.fixed")[6..], [3.0, 4.0, 0.0, 0.0, 0.0, 0.0, 1.0, 2.0]);
     assert_eq!(floats(&file, "embed.learned")[18..], [0.0; 3]);
     let metadata = SafeTensors::read_metadata(&file).unwrap().1.metadata().clone().unwrap();
-    assert_eq!([&metadata["format_version"], &metadata["classes"]], ["2", "[\"bad\",\"good\"]"]);
+    assert_eq!([&metadata["format_version"], &metadata["classes"]], ["3", "[\"bad\",\"good\"]"]);
     assert_eq!(folder.ok("info m --json").json()[0]["config"]["learned_dim"], 3);
 }
 
@@ -184,9 +184,9 @@ fn a_damaged_model_is_refused() {
             "byte {at}"
         );
     }
-    let version = model.windows(20).position(|bytes| bytes == b"\"format_version\":\"2\"").unwrap();
-    folder.write("newer", [&model[..version + 18], b"3", &model[version + 19..]].concat());
-    folder.fails("info newer", 1, "newer: the model has format version 3");
+    let version = model.windows(20).position(|bytes| bytes == b"\"format_version\":\"3\"").unwrap();
+    folder.write("newer", [&model[..version + 18], b"4", &model[version + 19..]].concat());
+    folder.fails("info newer", 1, "newer: the model has format version 4");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The range of each setting.
 
-use super::{Config, Extra, ExtraKind};
+use super::{ClassWeights, Config, Extra, ExtraKind};
 use crate::data::Label;
 use crate::{Error, Result, limits};
 
@@ -49,6 +49,10 @@ impl Config {
             table <= 1 << 25,
             "so few that times `learned_dim` it is within the limit of 2^25",
         )?;
+        if let ClassWeights::Given(weights) = &self.class_weights {
+            let in_range = weights.values().all(|weight| (1e-6..=1e6).contains(weight));
+            check("class_weights", in_range, "from 1e-6 to 1e6")?;
+        }
         check("batch_size", self.batch_size > 0, "at least 1")?;
         for (key, value) in [
             ("learning_rate", Some(self.learning_rate)),

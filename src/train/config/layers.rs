@@ -24,7 +24,7 @@ const PRESETS: [(&str, &str); 7] = [
 
 /// Keys that fine-tuning does not take over.
 const NOT_INHERITED: &str = "train dev test format encoding label_map no_marks column holdout \
-                          lexicons member extra stage";
+                          lexicons member extra stage class_weights";
 
 impl Config {
     /// The names of the presets.

@@ -1,5 +1,6 @@
 //! The settings of a run. `docs/training.md` lists them.
 
+mod class_weights;
 mod errors;
 mod extra;
 mod hyperparameters;
@@ -14,6 +15,7 @@ use crate::data::{Format, LabelMap, ReadOptions};
 use crate::infer::Metric;
 use crate::model::{Activation, Arch, Start};
 use crate::vectors::{VectorSource, VocabularySettings};
+pub use class_weights::ClassWeights;
 pub use extra::{Extra, ExtraKind, Stage};
 pub(super) use hyperparameters::is_member_key;
 pub use parser_source::ParserSource;
@@ -72,6 +74,8 @@ pub struct Config {
     pub holdout: f64,
     /// What makes an epoch the best.
     pub select: Metric,
+    /// How much each class counts.
+    pub class_weights: ClassWeights,
     /// Scores and keeps a running mean of the weights, in which each epoch counts this many times
     /// as much as the next. At 0 it is the weights themselves.
     pub average: f64,
@@ -141,6 +145,7 @@ impl Default for Config {
             seed: 1,
             holdout: 0.1,
             select: Metric::Auto,
+            class_weights: ClassWeights::Auto,
             learning_rate: 0.03,
             damping: 1e-3,
             word_damping: 3e-5,

@@ -14,7 +14,7 @@ use super::run::TrainingRun;
 use super::state::State;
 use super::{Config, Event, Trainer};
 use crate::data::Example;
-use crate::model::{MemberGroup, Model};
+use crate::model::{Calibrations, MemberGroup, Model};
 use crate::{Error, Remedy, Result, limits};
 use leaderboard::Leaderboard;
 pub use leaderboard::Trial;
@@ -162,7 +162,7 @@ impl Trainer<'_> {
         let (model, trials) = leaderboard
             .into_ensemble()
             .ok_or_else(|| Error::Diverged("every trial diverged".into()))?;
-        Ok((self.calibrated(model, &corpus)?, trials))
+        Ok((self.calibrated(model, &corpus, &mut observe)?, trials))
     }
 }
 
@@ -206,7 +206,7 @@ fn single_member(model: &Model, member: usize, config: &Config) -> Model {
         groups: vec![MemberGroup { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
         labels_texts: model.labels_texts,
-        calibration: None,
+        calibrations: Calibrations::default(),
         config: config.record(),
     }
 }

@@ -13,7 +13,7 @@ use crate::{Error, Remedy, Result};
 
 /// Keys that decide the data or the scoring, which all trials share.
 const SHARED: &str = "train dev test format encoding label_map no_marks column parser holdout \
-                      select extra stage member members init";
+                      select class_weights extra stage member members init";
 const MOST_TRIALS: usize = 10_000;
 /// So many random trials share each draw of the keys in which members cannot differ.
 const BLOCK: usize = 4;
