@@ -4,6 +4,7 @@ mod advice;
 mod baseline;
 mod bench;
 mod check;
+mod compress;
 mod data;
 mod datasets;
 mod destination;
@@ -58,6 +59,7 @@ enum Command {
     Parse(parse::Parse),
     TrainParser(train_parser::TrainParser),
     Info(info::Info),
+    Compress(compress::Compress),
     Devices(devices::Devices),
     Check(check::Check),
     Bench(Box<bench::Bench>),
@@ -102,6 +104,7 @@ pub fn run() -> ExitCode {
             Command::Parse(command) => command.run(),
             Command::TrainParser(command) => command.run(),
             Command::Info(command) => command.run(),
+            Command::Compress(command) => command.run(),
             Command::Devices(command) => command.run(),
             Command::Check(command) => command.run(),
             Command::Bench(command) => command.run(),

@@ -28,6 +28,14 @@ impl Model {
         self.archive().save(path.as_ref())
     }
 
+    /// As [`save`](Self::save), but the word vectors take a byte for each number in place of four.
+    /// They are floats again once the model is loaded.
+    pub fn save_quantized(&self, path: impl AsRef<Path>) -> Result<()> {
+        let mut archive = self.archive();
+        archive.quantize(|name| name.contains("embed."));
+        archive.save(path.as_ref())
+    }
+
     /// Reads a model that [`save`](Self::save) wrote, or the best so far of a checkpoint.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();

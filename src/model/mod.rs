@@ -10,7 +10,7 @@ mod weights;
 
 use std::sync::Arc;
 
-use ndarray::Array1;
+use ndarray::{Array1, s};
 
 use crate::data::Label;
 use crate::text::Parser;
@@ -69,6 +69,18 @@ impl Model {
     /// that are only pretrained.
     pub fn words(&self) -> &[String] {
         &self.groups[0].vocabulary.words.list
+    }
+
+    /// Keeps only the first so many of its [`words`](Self::words). The others become unknown, and
+    /// are then known only by their word pieces, subwords and lexicon scores.
+    pub fn trim(&mut self, words: usize) {
+        for MemberGroup { vocabulary, members, .. } in &mut self.groups {
+            Arc::make_mut(vocabulary).truncate(words);
+            for member in members {
+                member.learned =
+                    member.learned.slice(s![..vocabulary.learned_rows(), ..]).to_owned();
+            }
+        }
     }
 
     /// The first member's vector for a word: its fixed units, then its learned ones.

@@ -12,12 +12,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{FileKind, TensorFile, atomic};
+use super::{FileKind, TensorFile, atomic, quantized};
 use crate::{Error, Result};
 
 /// Each version only adds to the one before, so one reader serves all.
 const FORMAT_VERSION: u32 = 3;
 const CHECKSUM: &str = "crc32";
+/// Ends the name of the scales of a quantized table.
+const SCALES: &str = ".scales";
 const FOREIGN: &str = "this is not a gbrnn model, or it is cut short or damaged";
 
 pub struct Stored<'a> {
@@ -67,6 +69,23 @@ impl<'a> Archive<'a> {
         self.tensors.insert(name, Stored { dtype: Dtype::U8, shape: vec![bytes.len()], bytes });
     }
 
+    /// Turns each table of floats that is `chosen` by its name into 8-bit integers, with a scale for
+    /// each row.
+    pub fn quantize(&mut self, chosen: impl Fn(&str) -> bool) {
+        let mut scale_tensors = Vec::new();
+        for (name, tensor) in self.tensors.iter_mut().filter(|(name, _)| chosen(name)) {
+            let (Dtype::F32, &[rows @ (1..), columns @ (1..)]) = (tensor.dtype, &*tensor.shape) else {
+                continue;
+            };
+            let (integers, scales) = quantized::encode(&tensor.bytes, columns);
+            tensor.dtype = Dtype::I8;
+            tensor.bytes = integers.into();
+            let scales = Stored { dtype: Dtype::F32, shape: vec![rows], bytes: scales.into() };
+            scale_tensors.push((format!("{name}{SCALES}"), scales));
+        }
+        self.tensors.extend(scale_tensors);
+    }
+
     /// Replaces only a file of its own kind, and a failure leaves that whole.
     pub fn save(mut self, path: &Path) -> Result<()> {
         self.set("format_version", FORMAT_VERSION);
@@ -89,7 +108,7 @@ impl<'a> Archive<'a> {
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         // Floats come first, so that they are aligned.
-        let tensors = self.tensors.iter().sorted_by_key(|(_, tensor)| tensor.dtype == Dtype::U8);
+        let tensors = self.tensors.iter().sorted_by_key(|(_, tensor)| tensor.dtype != Dtype::F32);
         let mut header = json!({ "__metadata__": self.metadata });
         let mut end = 0;
         for (name, Stored { dtype, shape, bytes }) in tensors.clone() {
@@ -153,20 +172,25 @@ impl<'a> Archive<'a> {
         str::from_utf8(&self.tensor(name)?.bytes).map_err(|_| format!("`{name}` is not UTF-8"))
     }
 
-    pub fn floats(
-        &self,
-        name: &str,
-        shape: &[usize],
-    ) -> Result<impl Iterator<Item = f32> + Clone + use<'_>, String> {
+    /// A tensor of this shape, which may be a quantized table.
+    pub fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
         let tensor = self.tensor(name)?;
-        if (tensor.dtype, &*tensor.shape) != (Dtype::F32, shape) {
-            return Err(format!(
-                "`{name}` is {} {:?}, and the model needs F32 {shape:?}",
-                tensor.dtype, tensor.shape
-            ));
-        }
-        let values = tensor.bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
-        let finite = values.clone().fold(true, |all, value| all & value.is_finite());
+        let values: Vec<f32> = match (tensor.dtype, shape) {
+            (Dtype::F32, _) if tensor.shape == shape => {
+                tensor.bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+            }
+            (Dtype::I8, &[rows, columns @ (1..)]) if tensor.shape == shape => {
+                let scales = self.floats(&format!("{name}{SCALES}"), &[rows])?;
+                quantized::decode(&tensor.bytes, &scales, columns)
+            }
+            _ => {
+                return Err(format!(
+                    "`{name}` is {} {:?}, and the model needs F32 {shape:?}",
+                    tensor.dtype, tensor.shape
+                ));
+            }
+        };
+        let finite = values.iter().fold(true, |all, value| all & value.is_finite());
         if finite { Ok(values) } else { Err(format!("`{name}` holds a number that is not finite")) }
     }
 
@@ -178,10 +202,9 @@ impl<'a> Archive<'a> {
     ) -> Result<Array2<f32>, String> {
         let tables: Vec<_> =
             tables.iter().map(|(name, rows)| self.floats(name, &[*rows, columns])).try_collect()?;
-        let mut values = Vec::with_capacity(keep * columns);
-        tables
-            .into_iter()
-            .for_each(|table| values.extend(table.take(keep * columns - values.len())));
+        let mut values = tables.into_iter().concat();
+        values.truncate(keep * columns);
+        values.shrink_to_fit();
         Array2::from_shape_vec([keep, columns], values).map_err(|error| error.to_string())
     }
 

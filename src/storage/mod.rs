@@ -3,6 +3,7 @@
 pub mod archive;
 pub mod atomic;
 mod kind;
+mod quantized;
 mod tensor_file;
 
 pub use archive::Archive;

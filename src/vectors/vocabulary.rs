@@ -77,6 +77,14 @@ impl Vocabulary {
         }
     }
 
+    /// Keeps only the first so many words.
+    pub fn truncate(&mut self, words: usize) {
+        let words = words.min(self.words.list.len());
+        self.words = Words::new(self.words.list[..words].into());
+        self.trained = self.trained.min(words);
+        self.fixed = self.fixed.slice(s![..words, ..]).to_owned();
+    }
+
     /// Whether the two are of the same sources.
     pub fn is_like(&self, other: &Self) -> bool {
         let [ours, theirs] =
