@@ -208,7 +208,7 @@ fn stored_files_of_every_format_give_their_predictions() {
         let outcome = folder.ok(&format!("train {config}.toml --resume --out {model}.safetensors"));
         assert!(outcome.stderr.contains("resuming"));
     }
-    for model in ["format-1", "format-2", "resumed", "data-1"] {
+    for model in ["format-1", "format-2", "format-3", "resumed", "data-1"] {
         let found = folder.ok(&format!("predict {model}.safetensors texts.txt --json")).json();
         let expected =
             serde_json::Deserializer::from_slice(&folder.read(&format!("{model}.jsonl")))
