@@ -43,6 +43,7 @@ FIRST_STAGE = """stage=[{data=[
 ADDITIONS = {
     "LEXICON_EXAMPLES": f"--set {shlex.quote(LEXICON_EXAMPLES)}",
     "FIRST_STAGE": f"--set {shlex.quote(FIRST_STAGE)}",
+    "FROM_SCRATCH": "train --init none --set class_weights=none",
     "PAPER": "train paper --set vectors=vectors/glove-100d.txt.gz",
 }
 

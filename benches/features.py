@@ -23,6 +23,8 @@ import time
 FEATURES = {
     "train `paper`, 1 epoch": "train paper --train @.csv --vectors GLOVE --epochs 1 --out @.paper",
     "train, the defaults, 1 epoch": "train --train @.csv --epochs 1 --out @.default",
+    "predict `--json`, `english`": "predict english @.txt --json",
+    "compress": "compress @.default --out @.compressed",
     "sweep, 4 trials of 1 epoch": "sweep --train @.csv --epochs 1 --vary l2=0,1e-5,1e-4,1e-3",
     "baseline": "baseline --train @.csv",
     "parse": "parse @.txt",

@@ -56,6 +56,11 @@ fn predict_many(bencher: Bencher, count: usize) {
 }
 
 #[divan::bench(max_time = 1)]
+fn english_first_answer() -> gbrnn::Prediction {
+    Model::english().predict("[[Android]] beats [[iOS]]").unwrap()
+}
+
+#[divan::bench(max_time = 1)]
 fn predict_one(bencher: Bencher) {
     let model = model(100);
     bencher.bench_local(|| {

@@ -1,7 +1,7 @@
-//! `cargo run --example label`, after `gbrnn train` has written `demo.safetensors`.
+//! `cargo run --example label`
 
 fn main() -> gbrnn::Result<()> {
-    let model = gbrnn::Model::load("demo.safetensors")?;
+    let model = gbrnn::Model::english();
     for span in model.predict("[[Android]] beats [[iOS]]")?.spans {
         println!("bytes {:?}: {} {:?}", span.range, span.label, span.probabilities);
     }

@@ -60,8 +60,8 @@ pub use model::{Activation, Arch, Model, Shape, Start};
 pub use storage::AtomicFile;
 pub use text::{BracketScore, Parsed, Parser, TOKENIZER, Targets};
 pub use train::{
-    Axis, ClassWeights, Config, EpochReport, Event, Extra, ExtraKind, Overlap, ParserSource, Stage,
-    StageSummary, Summary, Sweep, Trainer, Trial, demo_corpus, train,
+    Axis, ClassWeights, Config, EpochReport, Event, Extra, ExtraKind, Init, Overlap, ParserSource,
+    Stage, StageSummary, Summary, Sweep, Trainer, Trial, demo_corpus, train,
 };
 pub use vectors::VectorSource;
 

@@ -14,7 +14,7 @@ use super::output::note;
     after_help = "Example:\n  gbrnn compress model.safetensors --words 20000 --out small.safetensors"
 )]
 pub struct Compress {
-    /// The model file
+    /// A model file, or english for the built-in model
     model: PathBuf,
     /// Keeps only so many words, the commonest first [default: all]
     #[arg(long, value_name = "N")]

@@ -1,6 +1,6 @@
 //! Reading a run's data with notes on what was found, and printing its test scores.
 
-use gbrnn::{Config, Datasets, Evaluation, Example, MissingData, Reading, Scores};
+use gbrnn::{Config, Datasets, Evaluation, Example, Init, MissingData, Reading, Scores};
 
 use super::output::note;
 use super::settings::DataFlags;
@@ -12,7 +12,7 @@ pub fn read(config: &Config, flags: &DataFlags) -> Result<Datasets> {
         Reading::Finished(reader) => files::note_skipped(reader),
     };
     MissingData::check(config, &flags.folder.path())?;
-    if flags.is_demo() && config.init.is_none() {
+    if flags.is_demo() && config.init == Some(Init::Random) {
         note(
             "This is the demo. Its corpus is generated: comparisons between names, labelled by rule.",
         );

@@ -13,7 +13,7 @@ use super::{Failure, Result, files};
 #[derive(Args)]
 #[command(after_help = "Example:\n  gbrnn eval model.safetensors test.csv")]
 pub struct Eval {
-    /// The model file
+    /// A model file, or english for the built-in model
     model: PathBuf,
     /// Labelled files, each scored apart
     #[arg(required = true, value_name = "FILE")]

@@ -12,7 +12,7 @@ use super::{Result, files, output};
 #[derive(Args)]
 #[command(after_help = "Example:\n  gbrnn info model.safetensors --heatmap words.svg")]
 pub struct Info {
-    /// The model file
+    /// A model file, or english for the built-in model
     model: PathBuf,
     /// Draws the vectors of the 50 commonest words
     #[arg(long, value_name = "PAGE.svg")]

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use gbrnn::{
-    DeviceInfo, Download, EpochReport, Event, Label, Overlap, Scores, StageSummary, Summary,
+    DeviceInfo, Download, EpochReport, Event, Init, Label, Overlap, Scores, StageSummary, Summary,
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
@@ -27,6 +27,8 @@ pub struct Progress {
     device: Option<DeviceInfo>,
     /// Each reason so far why a checkpoint could not be written.
     save_failures: HashSet<String>,
+    /// The keys that ruled out the built-in model.
+    pub english_conflicts: Vec<&'static str>,
     pub epochs: Vec<EpochReport>,
     pub dev: Option<Scores>,
     /// A failure to print must not cost the model, so it waits for the end.
@@ -71,6 +73,7 @@ impl Progress {
             first_trial: None,
             device,
             save_failures: HashSet::new(),
+            english_conflicts: Vec::new(),
             epochs: Vec::new(),
             dev,
             printed: Ok(()),
@@ -82,6 +85,21 @@ impl Progress {
             self.downloads = Downloads::default();
         }
         match event {
+            Event::Init { init: Init::English, .. } => note(
+                "starting from the built-in model `english`; for another language, pass --init none \
+     and --vectors",
+            ),
+            Event::Init { init: Init::Random, .. } if self.english_conflicts.is_empty() => {
+                note("starting from random weights")
+            }
+            Event::Init { init: Init::Random, .. } => note(format!(
+                "starting from random weights, since the built-in model cannot take these settings: {}",
+                self.english_conflicts.join(", ")
+            )),
+            Event::OtherTask => note(
+                "the labels do not follow English sentiment, so only its word vectors are taken \
+     (--init english takes its layers too)",
+            ),
             Event::Download(download) => self.downloads.show(download),
             Event::SetAside { path } => {
                 note(format!("starting afresh; the earlier run is now {}", path.display()))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Activation, Arch, Config, Extra, ExtraKind, ReadOptions};
+use gbrnn::{Activation, Arch, Config, Extra, ExtraKind, Init, ReadOptions};
 
 use super::Result;
 use super::options::{DataFolder, ReadFlags, key_value};
@@ -48,9 +48,10 @@ pub struct DataFlags {
 #[derive(Args, Default)]
 #[command(next_help_heading = "The network")]
 pub struct NetworkFlags {
-    /// Starts from a saved model, with its sizes, vectors and settings
+    /// What to start from: english, a saved model with its settings, or none for random weights
+    /// [default: english, unless another setting rules it out]
     #[arg(long, value_name = "MODEL")]
-    init: Option<PathBuf>,
+    pub init: Option<Init>,
     /// The architecture
     #[arg(long)]
     arch: Option<Arch>,
@@ -94,13 +95,12 @@ pub struct NetworkFlags {
 }
 
 impl NetworkFlags {
-    /// Whether a flag, or the model to start from, settles this key.
+    /// Whether a flag gives this key.
     pub fn sets(&self, key: &str) -> bool {
-        let inherited = self.init.is_some();
         match key {
-            "activation" => inherited || self.activation.is_some(),
-            "learned_dim" => inherited || self.learned_dim.is_some(),
-            "down_dim" => inherited || self.down_dim.is_some(),
+            "activation" => self.activation.is_some(),
+            "learned_dim" => self.learned_dim.is_some(),
+            "down_dim" => self.down_dim.is_some(),
             "batch_size" => self.batch_size.is_some(),
             "epochs" => self.epochs.is_some(),
             "learning_rate" => self.learning_rate.is_some(),
@@ -124,7 +124,13 @@ impl DataFlags {
         Ok(Config::layered(|base| self.over(base, network))?)
     }
 
-    /// Whether `--set` settles this key.
+    /// The keys for which the run cannot start from the built-in model, unless it was told its start.
+    pub fn english_conflicts(&self, network: &NetworkFlags) -> Result<Vec<&'static str>> {
+        let config = self.over(Config::default(), network)?;
+        Ok(if config.init.is_none() { config.english_conflicts() } else { Vec::new() })
+    }
+
+    /// Whether `--set` gives this key.
     pub fn sets(&self, key: &str) -> bool {
         let covers = |given: &str| {
             given.replace('-', "_") == key || (given == "l2" && key.starts_with("l2"))
@@ -144,7 +150,7 @@ impl DataFlags {
         let mut config = match &self.config {
             Some(path) if is_toml(path) => base.with_file(path)?,
             Some(name) => base.with_preset(&name.to_string_lossy(), &self.folder.path())?,
-            None if self.is_demo() && base.init.is_none() => {
+            None if self.is_demo() && matches!(base.init, None | Some(Init::Random)) => {
                 base.with_preset("demo", "".as_ref())?
             }
             None => base,

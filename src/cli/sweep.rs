@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::output::RunKind;
-use gbrnn::{Axis, Predictor, Trainer, Trial};
+use gbrnn::{Axis, Init, Predictor, Trainer, Trial};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -47,7 +47,7 @@ pub struct Sweep {
 impl Sweep {
     pub fn run(mut self) -> Result {
         let at_once = self.network.members.take().unwrap_or(gbrnn::limits::MEMBERS);
-        let config = self.data.config(&self.network)?;
+        let mut config = self.data.config(&self.network)?;
         let mut axes = self.vary;
         if axes.is_empty() {
             axes = Axis::usual();
@@ -55,6 +55,15 @@ impl Sweep {
         }
         let mut sweep =
             gbrnn::Sweep { axes, trials: self.trials, top: self.top, at_once, record: None };
+
+        let mut conflicts = self.data.english_conflicts(&self.network)?;
+        if config.init.is_none() {
+            conflicts = sweep.english_conflicts(&config)?;
+            if !conflicts.is_empty() {
+                self.network.init = Some(Init::Random);
+                config = self.data.config(&self.network)?;
+            }
+        }
 
         let configs = sweep.configs(&config)?;
         let inputs = destination::inputs(&configs, self.data.config.as_ref());
@@ -71,6 +80,7 @@ impl Sweep {
             .afresh(!self.resume)
             .stop_on(&STOP);
         let mut progress = Progress::new(1, None);
+        progress.english_conflicts = conflicts;
         let outcome =
             trainer
                 .unseen(&sets.tests)

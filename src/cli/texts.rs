@@ -10,7 +10,7 @@ use super::{Result, files};
 
 #[derive(Args)]
 pub struct TextFlags {
-    /// The model file
+    /// A model file, or english for the built-in model
     pub model: PathBuf,
     /// A file of texts, or - for stdin
     #[arg(default_value = "-")]

@@ -68,6 +68,7 @@ impl Train {
             .afresh(!self.resume)
             .stop_on(&STOP);
         let mut progress = Progress::new(config.members, Some(self.json));
+        progress.english_conflicts = self.data.english_conflicts(&self.network)?;
         let model = trainer
             .unseen(&sets.tests)
             .train(&sets.training, &sets.dev, |event| progress.show(event));

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, s};
 use rayon::prelude::*;
 
-use crate::backend::{Backend, DeviceInfo, Session};
+use crate::backend::{Backend, BackendKind, DeviceInfo, Session};
 use crate::data::{Example, Label};
 use crate::model::{Encoded, Encoder, Model, Output};
 use crate::text::Parsed;
@@ -250,6 +250,17 @@ impl<'a> Predictor<'a> {
 }
 
 const OVERFLOW: &str = "the model's numbers overflow";
+
+/// The uncalibrated probabilities of the model's first group for each target. They come from the
+/// CPU, so that what a run makes of them does not depend on its backend.
+pub(crate) fn probabilities_on_cpu(model: &Model, encoded: &Encoded) -> Result<Array2<f32>> {
+    let (job, _) = encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
+    let backend = Backend::new(BackendKind::Cpu, None)?;
+    let order = (0..encoded.sentences.len()).collect_vec();
+    let batches = order.chunks(BATCH_SIZE).collect_vec();
+    let (members, _) = Session::default().infer(&backend, job, &batches, Output::Probabilities)?;
+    Ok(mean(&members))
+}
 
 /// The ensemble's probabilities.
 pub(crate) fn mean(members: &[Array2<f32>]) -> Array2<f32> {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use ndarray::Axis;
 use rayon::prelude::*;
 
-use super::{Calibration, Calibrations, MemberGroup, Model, Shape, Weights};
+use super::{Calibration, Calibrations, ENGLISH, MemberGroup, Model, Shape, Weights};
 use crate::data::Label;
 use crate::storage::archive::{self, Archive};
 use crate::text::{Parser, TOKENIZER};
@@ -36,9 +36,13 @@ impl Model {
         archive.save(path.as_ref())
     }
 
-    /// Reads a model that [`save`](Self::save) wrote, or the best so far of a checkpoint.
+    /// Reads a model that [`save`](Self::save) wrote, or the best so far of a checkpoint. The name
+    /// `english` gives the [built-in model](Self::english); a file of that name is `./english`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        if path.as_os_str() == ENGLISH {
+            return Ok(Self::english());
+        }
         Self::decode(&archive::read(path)?).map_err(|cause| Error::file(path, cause))
     }
 

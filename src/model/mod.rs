@@ -3,6 +3,7 @@
 mod calibration;
 pub(crate) mod dropout;
 mod encode;
+mod english;
 mod file;
 mod job;
 mod shape;
@@ -18,6 +19,7 @@ pub(crate) use crate::vectors::Term;
 use crate::vectors::Vocabulary;
 pub(crate) use calibration::{Calibration, Calibrations, Prior};
 pub(crate) use encode::{Encoded, Encoder};
+pub(crate) use english::{ENGLISH, ENGLISH_SIZES};
 pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence};
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};

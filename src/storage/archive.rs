@@ -74,7 +74,8 @@ impl<'a> Archive<'a> {
     pub fn quantize(&mut self, chosen: impl Fn(&str) -> bool) {
         let mut scale_tensors = Vec::new();
         for (name, tensor) in self.tensors.iter_mut().filter(|(name, _)| chosen(name)) {
-            let (Dtype::F32, &[rows @ (1..), columns @ (1..)]) = (tensor.dtype, &*tensor.shape) else {
+            let (Dtype::F32, &[rows @ (1..), columns @ (1..)]) = (tensor.dtype, &*tensor.shape)
+            else {
                 continue;
             };
             let (integers, scales) = quantized::encode(&tensor.bytes, columns);

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::holdout::{self, Overlap};
-use super::{Config, Extra};
+use super::{Config, Extra, Init};
 use crate::data::{Example, Label};
 use crate::infer::{EvaluationSet, Metric, check_known};
 use crate::model::{Encoded, Encoder, Model};
@@ -284,7 +284,7 @@ impl Config {
         let counts = count_classes(&training.iter().collect_vec())?;
         let check = |inherited: &[Label]| check_known(test, &classes_of(&counts, inherited));
         match (check(&[]), &self.init) {
-            (Err(_), Some(path)) => check(Model::load(path)?.classes()),
+            (Err(_), Some(Init::File(path))) => check(Model::load(path)?.classes()),
             (outcome, _) => outcome,
         }
     }

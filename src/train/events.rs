@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::config::Init;
 use super::holdout::Overlap;
 use crate::backend::DeviceInfo;
 use crate::data::Label;
@@ -15,6 +16,16 @@ use crate::model::{Arch, Shape};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
+    /// What the run starts from.
+    Init {
+        /// The weights.
+        init: Init,
+        /// The keys that ruled out the built-in model, if the config left the choice open.
+        conflicts: Vec<&'static str>,
+    },
+    /// The built-in model's answers say nothing about the data's labels, so the run takes only its
+    /// fixed word vectors, and the other weights start at random.
+    OtherTask,
     /// Pretrained vectors are being downloaded.
     Download(Download),
     /// A run that starts afresh has moved an earlier one's file.

@@ -6,11 +6,12 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Config;
 use super::corpus::{Corpus, DataVersion};
+use super::{Config, Init};
 use crate::data::Label;
 use crate::model::{Encoded, Model};
 use crate::storage::archive::{self, Archive};
+use crate::vectors::VectorSource;
 
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
@@ -26,6 +27,11 @@ impl Identity {
     pub fn new(config: &Config, corpus: &Corpus) -> Self {
         let mut config =
             Config { train: Vec::new(), dev: None, test: Vec::new(), ..config.clone() };
+        // As earlier versions spelled these.
+        config.init.take_if(|init| *init == Init::Random);
+        if config.vectors == VectorSource::Inherited {
+            config.vectors = VectorSource::None;
+        }
         config.files_mut().for_each(|path| *path = PathBuf::from("FILE"));
         let training_sets =
             corpus.training_sets.iter().rev().enumerate().map(|(from_last, training_set)| {
@@ -44,6 +50,11 @@ impl Identity {
     /// That of a checkpoint or of a sweep's record, if there is a whole one.
     pub fn stored(path: &Path) -> Option<Self> {
         Archive::parse(&archive::read(path).ok()?).ok()?.json("run").ok()
+    }
+
+    /// The settings, if the run began from random weights.
+    pub fn settings_from_scratch(&self) -> Option<&Value> {
+        self.settings["init"].is_null().then_some(&self.settings)
     }
 
     /// Also covers the contents of the model that the run starts from.

@@ -14,6 +14,7 @@ mod run;
 pub(crate) mod start;
 mod state;
 mod sweep;
+mod transfer;
 mod validator;
 
 use std::path::{Path, PathBuf};
@@ -28,7 +29,7 @@ use crate::infer::Predictor;
 use crate::model::{Calibration, Calibrations, Model};
 use crate::{Error, Result};
 use checkpoint::Checkpoints;
-pub use config::{ClassWeights, Config, Extra, ExtraKind, ParserSource, Stage};
+pub use config::{ClassWeights, Config, Extra, ExtraKind, Init, ParserSource, Stage};
 use corpus::{Corpus, DataVersion};
 pub use demo::demo_corpus;
 pub use events::{EpochReport, Event, StageSummary, Summary};
@@ -118,8 +119,12 @@ impl<'a> Trainer<'a> {
         dev: &[Example],
         mut observe: impl FnMut(Event),
     ) -> Result<Model> {
-        let config = self.config;
-        let (initial, corpus) = self.prepare(examples, dev, None, &mut observe)?;
+        let earlier = self.earlier_run(None);
+        let mut config =
+            self.resolved(self.config.english_conflicts(), earlier.as_ref(), &mut observe)?;
+        let (initial, corpus) =
+            self.prepare(&mut config, examples, dev, earlier.as_ref(), &mut observe)?;
+        let config = &config;
         let words = initial.vocabulary(config, &corpus, &mut |it| observe(Event::Download(it)))?;
         let start = initial.model(config, &corpus, words)?;
         let checkpoints = self.checkpoint.as_ref().map(|path| {
@@ -145,34 +150,62 @@ impl<'a> Trainer<'a> {
         self.calibrated(state.into_model(), &corpus, &mut observe)
     }
 
-    /// `record` is a sweep's.
+    /// The run to go on with, if there is one. `record` is a sweep's.
+    fn earlier_run(&self, record: Option<&Path>) -> Option<Identity> {
+        let files = record.into_iter().chain(self.checkpoint.as_deref());
+        files.filter(|_| !self.afresh).find_map(Identity::stored)
+    }
+
+    /// The config with its `init` decided. `conflicts` are the keys that rule out the built-in model.
+    fn resolved(
+        &self,
+        conflicts: Vec<&'static str>,
+        earlier: Option<&Identity>,
+        observe: &mut dyn FnMut(Event),
+    ) -> Result<Config> {
+        self.config.validate()?;
+        let (config, conflicts) =
+            match (&self.config.init, earlier.and_then(Identity::settings_from_scratch)) {
+                (Some(init), _) => (self.config.starting_from(init.clone()), Vec::new()),
+                (None, Some(stored)) => (self.config.resuming_from_scratch(stored), conflicts),
+                (None, None) if conflicts.is_empty() => {
+                    (self.config.starting_from(Init::English), conflicts)
+                }
+                (None, None) => (self.config.starting_from(Init::Random), conflicts),
+            };
+        if let Some(init) = config.init.clone() {
+            observe(Event::Init { init, conflicts });
+        }
+        Ok(config)
+    }
+
     fn prepare(
         &self,
+        config: &mut Config,
         examples: &[Example],
         dev: &[Example],
-        record: Option<&Path>,
+        earlier: Option<&Identity>,
         observe: &mut dyn FnMut(Event),
     ) -> Result<(InitialModel, Corpus)> {
-        let config = self.config;
-        config.validate()?;
-        let initial = InitialModel::open(config)?;
-        let resumed = record.into_iter().chain(self.checkpoint.as_deref()).filter(|_| !self.afresh);
-        let version = resumed
-            .filter_map(Identity::stored)
-            .next()
-            .map_or(DataVersion::V2, |run| run.data_version);
-        let inherited = initial.get().map_or(&[][..], Model::classes);
+        let mut initial = InitialModel::open(config)?;
+        let version = earlier.map_or(DataVersion::V2, |run| run.data_version);
+        let inherited = initial.continued().map_or(&[][..], Model::classes);
         let data = [examples, dev, self.unseen];
         let mut corpus = Corpus::new(config, initial.parser(config)?, inherited, data, version)?;
         corpus.dev.iter().try_for_each(|dev| dev.resolve_metric(corpus.select).map(drop))?;
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
+        initial.try_on(corpus.main(), self.config.init.is_some())?;
+        if !initial.takes_weights {
+            config.init_damping = 0.0;
+            observe(Event::OtherTask);
+        }
         if let Some(event) = initial.not_inherited(&corpus) {
             observe(event);
         }
         let old = initial
-            .get()
+            .continued()
             .filter(|old| version != DataVersion::V1 && rehearsal::is_needed(corpus.main(), old));
         if let Some((old, main)) = old.zip(corpus.training_sets.last_mut()) {
             let sentences = rehearsal::add(&mut main.encoded, old, config.seed)?;

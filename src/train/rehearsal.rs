@@ -10,9 +10,9 @@ use rustc_hash::FxHashSet;
 use super::RandomStream;
 use super::corpus::TrainingSet;
 use crate::Result;
-use crate::backend::{Backend, BackendKind, Session};
-use crate::infer::{BATCH_SIZE, likeliest, mean};
-use crate::model::{Encoded, Model, Output, Sentence};
+
+use crate::infer::{likeliest, probabilities_on_cpu};
+use crate::model::{Encoded, Model, Sentence};
 use crate::text::spelling::canonical;
 
 /// Small data gets so many generated sentences, or tokens if that is less. Other data is doubled.
@@ -65,17 +65,11 @@ fn generate(data: &Encoded, words: &[String], seed: u64) -> Vec<Sentence> {
     labelled.cycle().take(count).map(refill).filter(|it| !given.contains(&spelled(it))).collect()
 }
 
-/// On the CPU, so that the data does not depend on the run's backend.
 fn label(sentences: &mut [Sentence], tokens: &[Box<str>], model: &Model) -> Result<()> {
     let encoded = Encoded { tokens: tokens.into(), sentences: (&*sentences).into() };
-    let (job, _) = encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
-    let backend = Backend::new(BackendKind::Cpu, None)?;
-    let order = (0..sentences.len()).collect_vec();
-    let outputs = Session::default()
-        .infer(&backend, job, &order.chunks(BATCH_SIZE).collect_vec(), Output::Probabilities)?
-        .0;
+    let answers = probabilities_on_cpu(model, &encoded)?;
     let targets = sentences.iter_mut().flat_map(|sentence| &mut sentence.targets);
-    for ((_, class), probabilities) in targets.zip(mean(&outputs).rows()) {
+    for ((_, class), probabilities) in targets.zip(answers.rows()) {
         *class = likeliest(probabilities);
     }
     Ok(())

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use ndarray::s;
 use rayon::prelude::*;
 
-use super::corpus::Corpus;
-use super::{Config, Event, ParserSource, RandomStream};
+use super::corpus::{Corpus, TrainingSet};
+use super::transfer::Transfer;
+use super::{Config, Event, Init, ParserSource, RandomStream};
 use crate::data::Label;
 use crate::download::Download;
 use crate::model::{Calibrations, LayerId, MemberGroup, Model, Shape, Weights};
@@ -15,25 +16,63 @@ use crate::vectors::Vocabulary;
 use crate::{Error, Result};
 
 /// What a run builds on: the model that `init` names, if any.
-pub struct InitialModel(Option<Model>);
+pub struct InitialModel {
+    model: Option<Model>,
+    is_built_in: bool,
+    /// How the built-in model does on the data, once that is measured.
+    transfer: Option<Transfer>,
+    /// If not, only its fixed word vectors are taken.
+    pub takes_weights: bool,
+}
 
 impl InitialModel {
     pub fn open(config: &Config) -> Result<Self> {
-        let Some(path) = &config.init else { return Ok(Self(None)) };
-        let model = Model::load(path)?;
-        if model.groups.len() > 1 {
-            return Err(Error::file(path, "its members differ in shape, and training needs one"));
-        }
-        Ok(Self(Some(model)))
+        let model = match &config.init {
+            None | Some(Init::Random) => None,
+            Some(Init::English) => Some(Model::english()),
+            Some(Init::File(path)) => {
+                let model = Model::load(path)?;
+                if model.groups.len() > 1 {
+                    return Err(Error::file(
+                        path,
+                        "its members differ in shape, and training needs one",
+                    ));
+                }
+                Some(model)
+            }
+        };
+        Ok(Self {
+            model,
+            is_built_in: config.init == Some(Init::English),
+            transfer: None,
+            takes_weights: true,
+        })
     }
 
     pub fn get(&self) -> Option<&Model> {
-        self.0.as_ref()
+        self.model.as_ref()
+    }
+
+    /// The model whose task the run goes on with, and whose classes it keeps. The built-in one is
+    /// only a start for the data's own task.
+    pub fn continued(&self) -> Option<&Model> {
+        self.get().filter(|_| !self.is_built_in)
+    }
+
+    /// Tries the built-in model on the data. Unless its weights are `required`, they are taken only
+    /// for a task of sentiment.
+    pub fn try_on(&mut self, data: &TrainingSet, required: bool) -> Result<()> {
+        if let Some(model) = self.model.as_ref().filter(|_| self.is_built_in) {
+            let transfer = Transfer::measure(model, data)?;
+            self.takes_weights = required || transfer.is_sentiment(&data.classes);
+            self.transfer = Some(transfer);
+        }
+        Ok(())
     }
 
     /// What a model of this data cannot take over, if anything.
     pub fn not_inherited(&self, corpus: &Corpus) -> Option<Event> {
-        let old = self.0.as_ref()?;
+        let old = self.continued()?;
         let classes = old.classes.iter().filter(|class| !corpus.main().classes.contains(class));
         let classes: Vec<_> = classes.cloned().collect();
         let (_, settings) = Config::inherited(&old.config);
@@ -50,7 +89,10 @@ impl InitialModel {
             ParserSource::File(path) => Parser::open(path),
             ParserSource::Inherited => {
                 let cause = "there is no model to start from, so `parser` cannot be `inherited`";
-                self.0.as_ref().map(|old| old.parser.clone()).ok_or(Error::Setting(cause.into()))
+                self.model
+                    .as_ref()
+                    .map(|old| old.parser.clone())
+                    .ok_or(Error::Setting(cause.into()))
             }
         }
     }
@@ -63,7 +105,7 @@ impl InitialModel {
     ) -> Result<Arc<Vocabulary>> {
         let sources = config.vocabulary_settings();
         let data = corpus.word_counts();
-        Ok(Arc::new(match &self.0 {
+        Ok(Arc::new(match &self.model {
             Some(old) => sources.extend(&old.groups[0].vocabulary, &data, report)?,
             None => sources.build(&data, report)?,
         }))
@@ -74,7 +116,8 @@ impl InitialModel {
         let classes = corpus.main().classes.clone();
         let mut group = random_members(config, words, classes.len())?;
         let mut record = config.record();
-        if let Some(Model { groups, classes: old_classes, config: old_record, .. }) = &self.0 {
+        if let Some(initial) = &self.model {
+            let Model { groups, classes: old_classes, config: old_record, .. } = initial;
             let old = groups[0].shape;
             let new = group.shape;
             if (old.activation, old.learned) != (new.activation, new.learned) {
@@ -88,13 +131,21 @@ impl InitialModel {
                     .into(),
                 ));
             }
-            inherit(&mut group, &classes, &groups[0], old_classes);
+            if self.takes_weights {
+                inherit(&mut group, &classes, &groups[0], old_classes);
+                if let Some(transfer) = &self.transfer {
+                    group
+                        .members
+                        .iter_mut()
+                        .for_each(|member| transfer.start_new_classes(member, &classes, initial));
+                }
+            }
             for key in ["vectors", "max_vectors", "hub_dim", "lexicons"] {
                 old_record.get(key).into_iter().for_each(|value| record[key] = value.clone());
             }
         }
         let inherits_texts =
-            self.0.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
+            self.model.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
         Ok(Model {
             classes,
             groups: vec![group],

@@ -1,4 +1,4 @@
-//! A `tokenizer.json`, which is compiled when it is first needed.
+//! A `tokenizer.json`, and the tokenizer that is compiled from it.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -46,7 +46,7 @@ impl PieceTokenizer {
         Ok(words.par_iter().with_min_len(256).map(split).collect())
     }
 
-    fn compiled(&self) -> Result<&Tokenizer, String> {
+    pub fn compiled(&self) -> Result<&Tokenizer, String> {
         if let Some(compiled) = self.compiled.get() {
             return Ok(compiled);
         }

@@ -35,7 +35,13 @@ impl Pieces {
         let name = format!("{prefix}pieces.tokenizer");
         let read = || {
             let tokenizer = PieceTokenizer::new(archive.string(&name)?.into());
-            Ok(Self { tokenizer, table: archive.any_table(&format!("{prefix}embed.pieces"))? })
+            // Compiling takes longer than all else that comes before a first answer. If it fails, it
+            // fails again where the tokenizer is used.
+            let (_, table) = rayon::join(
+                || tokenizer.compiled().is_ok(),
+                || archive.any_table(&format!("{prefix}embed.pieces")),
+            );
+            Ok(Self { tokenizer, table: table? })
         };
         archive.has(&name).then(read).transpose()
     }

@@ -10,8 +10,10 @@ const HUB_PREFIX: &str = "hf:";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "PathBuf", into = "PathBuf")]
 pub enum VectorSource {
-    /// `none`: there are none, or none beyond those of the model to start from.
+    /// `none`: a word's vector is all learned.
     None,
+    /// `inherited`: those of the model to start from.
+    Inherited,
     /// `hf:OWNER/NAME`: a model on the Hugging Face Hub.
     Hub(String),
     /// A GloVe, word2vec or fastText file, or a transformer's folder.
@@ -30,6 +32,7 @@ impl<P: AsRef<Path>> From<P> for VectorSource {
         let name = spelling.as_ref().to_str().unwrap_or_default();
         match (name, name.strip_prefix(HUB_PREFIX)) {
             ("none", _) => Self::None,
+            ("inherited", _) => Self::Inherited,
             (_, Some(model)) => Self::Hub(model.into()),
             _ => Self::Path(spelling.as_ref().into()),
         }
@@ -40,6 +43,7 @@ impl From<VectorSource> for PathBuf {
     fn from(source: VectorSource) -> Self {
         match source {
             VectorSource::None => "none".into(),
+            VectorSource::Inherited => "inherited".into(),
             VectorSource::Hub(model) => format!("{HUB_PREFIX}{model}").into(),
             VectorSource::Path(path) => path,
         }

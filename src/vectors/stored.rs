@@ -32,11 +32,14 @@ impl Vocabulary {
             let list = text.split('\n').take(rows.nrows()).map(String::from).collect();
             Ok((Words::new(list), rows))
         };
-        let (words, pieces) =
-            rayon::join(|| listed("vocab", "embed.fixed"), || Pieces::stored(archive, prefix));
+        let lexicon = || {
+            archive.has(&name("lexicon.terms")).then(|| listed("lexicon.terms", "lexicon.scores"))
+        };
+        let (pieces, (words, lexicon)) = rayon::join(
+            || Pieces::stored(archive, prefix),
+            || (listed("vocab", "embed.fixed"), lexicon()),
+        );
         let (words, fixed) = words?;
-        let lexicon =
-            archive.has(&name("lexicon.terms")).then(|| listed("lexicon.terms", "lexicon.scores"));
         let (terms, scores) = lexicon.transpose()?.unwrap_or_default();
         let subwords = archive.has(&name("subwords")).then(|| archive.json(&name("subwords")));
         let trained = archive.json(&name("trained_words"))?;

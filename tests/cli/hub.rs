@@ -58,7 +58,7 @@ fn a_model_is_downloaded_once_into_the_usual_cache_and_then_serves_offline() {
     let folder = Folder::new();
     let hub = serve(tiny_hub);
     folder.fails(&train_command("a"), 1, "a GloVe, word2vec or fastText file, or `none`");
-    folder.fails("train --train train.trees", 1, "a model folder");
+    folder.fails("train --train train.trees --init none", 1, "a model folder");
     assert!(train(&folder, &hub, "30").unwrap().contains("downloading someone/tiny/model"));
     let [_, weights] = tiny_model();
     let snapshot = cached(&folder, &format!("snapshots/{COMMIT}/model.safetensors"));

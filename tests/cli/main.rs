@@ -4,6 +4,7 @@
 mod card;
 mod data;
 mod devices;
+mod english;
 mod hub;
 mod labels;
 mod long_texts;
@@ -11,6 +12,7 @@ mod outputs;
 mod pictures;
 mod predict;
 mod reliability;
+mod scores;
 mod server;
 mod stages;
 mod train;

@@ -58,6 +58,7 @@ impl Config {
             ("learning_rate", Some(self.learning_rate)),
             ("damping", Some(self.damping)),
             ("word_damping", Some(self.word_damping)),
+            ("init_damping", Some(self.init_damping)),
             ("l2", Some(self.l2)),
             ("l2_embed", self.l2_embed),
             ("l2_compose", self.l2_compose),

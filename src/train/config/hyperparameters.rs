@@ -87,7 +87,7 @@ impl Config {
             ];
             Ok(Hyperparameters {
                 rate: own.learning_rate as f32,
-                damping: own.damping as f32,
+                damping: (own.damping + own.init_damping) as f32,
                 word_damping: own.word_damping as f32,
                 layer_l2: [own.l2_compose, own.l2_root, own.l2_decompose, own.l2_classify].map(l2),
                 word_l2: l2(own.l2_embed),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use toml::{Table, Value};
 
 use super::errors::ConfigError;
-use super::{Config, ParserSource};
+use super::{Config, Init, ParserSource};
 use crate::data::source::Source;
 use crate::model::Model;
 use crate::vectors::VectorSource;
@@ -34,7 +34,7 @@ impl Config {
 
     /// A preset by its name. Its files are in `data_folder`.
     pub fn preset(name: &str, data_folder: &Path) -> Result<Self> {
-        Self::default().with_preset(name, data_folder)
+        Self::layered(|base| base.with_preset(name, data_folder))
     }
 
     /// A TOML file. Its paths are relative to its folder.
@@ -42,25 +42,19 @@ impl Config {
         Self::layered(|base| base.with_file(path))
     }
 
-    /// Applies `layers` to the defaults, or if they set `init`, to the settings that suit that
-    /// model. It may call `layers` more than once.
-    pub fn layered(layers: impl Fn(Self) -> Result<Self>) -> Result<Self> {
-        let config = layers(Self::default())?;
-        match &config.init {
-            Some(model) => layers(Self::fine_tuning(model)?),
-            None => Ok(config),
-        }
-    }
-
-    /// The settings to go on training a saved model with: its own, without its data.
+    /// The settings to go on training a saved model with: its own, without its data. For
+    /// `english` they are the defaults.
     pub fn fine_tuning(path: &Path) -> Result<Self> {
+        if Init::from(path) == Init::English {
+            return Ok(Self::default().starting_from(Init::English));
+        }
         let model = Model::load(path)?;
         let shape = model.shape();
         let group = &model.groups[0];
         Ok(Self {
-            init: Some(path.into()),
+            init: Some(Init::File(path.into())),
             parser: ParserSource::Inherited,
-            vectors: VectorSource::None,
+            vectors: VectorSource::Inherited,
             subwords: group.vocabulary.subwords,
             members: group.members.len(),
             arch: shape.arch,
@@ -73,7 +67,7 @@ impl Config {
 
     /// What fine-tuning takes over of a model's stored settings, and the keys that it cannot read.
     pub(in crate::train) fn inherited(record: &serde_json::Value) -> (Self, Vec<String>) {
-        let mut config = Self::default();
+        let mut config = Self::from_scratch();
         let mut unknown = Vec::new();
         for (key, value) in record.as_object().into_iter().flatten() {
             if NOT_INHERITED.split_whitespace().contains(&&**key)
@@ -196,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_stored_setting_that_cannot_be_read_costs_no_other() {
-        let config = Config { learning_rate: 0.5, l2_root: Some(0.25), ..Config::default() };
+        let config = Config { learning_rate: 0.5, l2_root: Some(0.25), ..Config::from_scratch() };
         let mut record = config.record();
         record["momentum"] = 0.9.into();
         record["start"] = "orthogonal".into();

@@ -4,6 +4,7 @@ mod class_weights;
 mod errors;
 mod extra;
 mod hyperparameters;
+mod init;
 mod layers;
 mod parser_source;
 
@@ -18,9 +19,11 @@ use crate::vectors::{VectorSource, VocabularySettings};
 pub use class_weights::ClassWeights;
 pub use extra::{Extra, ExtraKind, Stage};
 pub(super) use hyperparameters::is_member_key;
+pub use init::Init;
 pub use parser_source::ParserSource;
 
-/// All settings of a run. The default is what we recommend.
+/// All settings of a run. The default fine-tunes the built-in model; to change the network or its
+/// vectors, build on [`Config::from_scratch`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -38,8 +41,9 @@ pub struct Config {
     pub label_map: LabelMap,
     /// See [`ReadOptions::no_marks`].
     pub no_marks: bool,
-    /// A model to start from. [`Config::fine_tuning`] gives the settings that suit it.
-    pub init: Option<PathBuf>,
+    /// What to start from. `None` is the built-in model, unless that [cannot take](Self::english_conflicts)
+    /// these settings. [`Config::fine_tuning`] gives the settings that suit a saved model.
+    pub init: Option<Init>,
     /// What builds the trees of texts that have none.
     pub parser: ParserSource,
     /// Pretrained word vectors.
@@ -86,6 +90,9 @@ pub struct Config {
     pub damping: f64,
     /// The same for the learned rows, where it holds back those of rare words.
     pub word_damping: f64,
+    /// Added to `damping` when the layers come from a trained model, so that the first steps are
+    /// small and keep what it knows.
+    pub init_damping: f64,
     /// Weight decay for each tensor that has none of its own.
     pub l2: f64,
     /// Weight decay of the learned word rows.
@@ -116,8 +123,9 @@ pub struct Config {
     pub stage: Vec<Stage>,
 }
 
-impl Default for Config {
-    fn default() -> Self {
+impl Config {
+    /// The settings that we recommend for starting from random weights.
+    pub fn from_scratch() -> Self {
         Self {
             train: Vec::new(),
             dev: None,
@@ -126,7 +134,7 @@ impl Default for Config {
             encoding: None,
             label_map: LabelMap::default(),
             no_marks: false,
-            init: None,
+            init: Some(Init::Random),
             parser: ParserSource::English,
             vectors: VectorSource::Hub("FacebookAI/roberta-base".into()),
             max_vectors: 100_000,
@@ -149,6 +157,7 @@ impl Default for Config {
             learning_rate: 0.03,
             damping: 1e-3,
             word_damping: 3e-5,
+            init_damping: 0.0,
             l2: 1e-5,
             l2_embed: None,
             l2_compose: None,
@@ -165,9 +174,7 @@ impl Default for Config {
             stage: Vec::new(),
         }
     }
-}
 
-impl Config {
     /// How this run reads its files.
     pub fn read_options(&self) -> ReadOptions {
         ReadOptions {
@@ -190,11 +197,11 @@ impl Config {
             if let VectorSource::Path(path) = &mut self.vectors { Some(path) } else { None };
         let parser =
             if let ParserSource::File(path) = &mut self.parser { Some(path) } else { None };
+        let init = if let Some(Init::File(path)) = &mut self.init { Some(path) } else { None };
         let stages = self.stage.iter_mut().flat_map(|stage| &mut stage.data);
         let further = self.extra.iter_mut().chain(stages).map(|extra| &mut extra.file);
         let data = self.train.iter_mut().chain(&mut self.dev).chain(&mut self.test).chain(further);
-        let files =
-            data.chain(vectors).chain(parser).chain(&mut self.lexicons).chain(&mut self.init);
+        let files = data.chain(vectors).chain(parser).chain(&mut self.lexicons).chain(init);
         files.filter(|path| *path != Path::new("-"))
     }
 

@@ -12,7 +12,7 @@ use super::config::is_member_key;
 use super::identity::Identity;
 use super::run::TrainingRun;
 use super::state::State;
-use super::{Config, Event, Trainer};
+use super::{Config, Event, Init, Trainer};
 use crate::data::Example;
 use crate::model::{Calibrations, MemberGroup, Model};
 use crate::{Error, Remedy, Result, limits};
@@ -48,6 +48,12 @@ impl Sweep {
         self.planned(base)?.iter().map(|trial| applied(base, trial)).collect()
     }
 
+    /// The keys in which some trial rules out the built-in model. All trials start alike, so without
+    /// an `init` they then all start from random weights.
+    pub fn english_conflicts(&self, base: &Config) -> Result<Vec<&'static str>> {
+        Ok(self.configs(base)?.iter().flat_map(Config::english_conflicts).unique().collect())
+    }
+
     /// Each value is spelled as the config spells it, so that equal trials are known as such.
     fn planned(&self, base: &Config) -> Result<Vec<Settings>> {
         let respelled = |settings: Settings| {
@@ -60,7 +66,14 @@ impl Sweep {
                 |key: &str| values[key].as_str().map_or(values[key].to_string(), String::from);
             Ok(settings.keys().map(|key| (key.clone(), spelled(key))).collect())
         };
-        let trials = space::trials(&self.axes, self.trials, base.seed)?.into_iter().map(respelled);
+        let from_scratch = match &base.init {
+            Some(init) => *init == Init::Random,
+            None => !base.english_conflicts().is_empty(),
+        };
+        let axes = self.axes.iter().filter(|axis| from_scratch || !axis.only_from_scratch);
+        let trials = space::trials(&axes.cloned().collect_vec(), self.trials, base.seed)?
+            .into_iter()
+            .map(respelled);
         trials.process_results(|trials| trials.unique().collect())
     }
 }
@@ -80,23 +93,27 @@ impl Trainer<'_> {
                 format!("a sweep keeps, and trains at once, from 1 to {} trials", limits::MEMBERS);
             return Err(Error::Setting(cause.into()));
         }
-        let mut pending = sweep.planned(self.config)?;
+        let earlier = self.earlier_run(sweep.record.as_deref());
+        let mut base =
+            self.resolved(sweep.english_conflicts(self.config)?, earlier.as_ref(), &mut observe)?;
+        let mut pending = sweep.planned(&base)?;
         let mut sources = Vec::new();
-        for own in sweep.configs(self.config)?.iter().map(Config::vocabulary_settings) {
+        for own in sweep.configs(&base)?.iter().map(Config::vocabulary_settings) {
             if !sources.contains(&own) {
                 own.digest()?;
                 sources.push(own);
             }
         }
         let (initial, corpus) =
-            self.prepare(examples, dev, sweep.record.as_deref(), &mut observe)?;
+            self.prepare(&mut base, examples, dev, earlier.as_ref(), &mut observe)?;
+        let base = &base;
         if corpus.dev.is_none() {
             return Err(Error::Setting(Remedy::NameDevData.after("the sweep has no dev set")));
         }
         let identity =
             |config: &Config| Identity::new(config, &corpus).starting_from(initial.get());
-        let digest = self.config.vocabulary_settings().digest().unwrap_or_default();
-        let of_record = || identity(self.config).with("word vectors or lexicons", digest);
+        let digest = base.vocabulary_settings().digest().unwrap_or_default();
+        let of_record = || identity(base).with("word vectors or lexicons", digest);
         let record = sweep.record.as_deref().map(|path| (path, of_record()));
         Self::set_aside(sweep.record.as_deref().filter(|_| self.afresh), &mut observe)?;
         let stored = record.as_ref().map(|(path, identity)| Leaderboard::load(path, identity));
@@ -108,7 +125,7 @@ impl Trainer<'_> {
         let mut words = None;
         while !pending.is_empty() {
             let group = next_group(&mut pending, sweep.at_once);
-            let config = members_of(self.config, &group)?;
+            let config = members_of(base, &group)?;
             words.take_if(|(sources, _)| *sources != config.vocabulary_settings());
             let (_, vocabulary) = match &mut words {
                 Some(words) => words,
@@ -144,7 +161,7 @@ impl Trainer<'_> {
             };
             for (member, settings) in group.into_iter().enumerate() {
                 let kept = state.as_ref().and_then(|state| state.progress.kept[member]);
-                let config = applied(self.config, &settings)?;
+                let config = applied(base, &settings)?;
                 let model = kept
                     .and(state.as_ref())
                     .map(|state| single_member(&state.model, member, &config));

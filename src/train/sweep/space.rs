@@ -49,6 +49,8 @@ pub type Settings = BTreeMap<String, String>;
 pub struct Axis {
     key: String,
     values: Values,
+    /// Whether a sweep that starts from a model leaves it out.
+    pub(super) only_from_scratch: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,14 +90,17 @@ impl FromStr for Axis {
                 Values::Listed(values.split(separates).map(|value| value.trim().into()).collect())
             }
         };
-        Ok(Self { key, values })
+        Ok(Self { key, values, only_from_scratch: false })
     }
 }
 
 impl Axis {
-    /// What a sweep varies unless it is told.
+    /// What a sweep varies unless it is told. One that starts from a model leaves out the activation
+    /// and the sizes.
     pub fn usual() -> Vec<Self> {
-        DEFAULT_AXES.iter().filter_map(|axis| axis.parse().ok()).collect()
+        let axes = DEFAULT_AXES.iter().filter_map(|axis| axis.parse::<Self>().ok());
+        let is_shape = |key: &str| ["activation", "learned_dim", "down_dim"].contains(&key);
+        axes.map(|axis| Self { only_from_scratch: is_shape(&axis.key), ..axis }).collect()
     }
 
     /// The key that it varies.
@@ -125,7 +130,7 @@ pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Sett
     if let Some(twice) = axes.iter().map(Axis::key).duplicates().next() {
         return Err(Error::Setting(format!("`{twice}` is varied twice").into()));
     }
-    let lists = axes.iter().map(|Axis { key, values }| match values {
+    let lists = axes.iter().map(|Axis { key, values, .. }| match values {
         Values::Listed(values) => Some(values.iter().map(|value| (key.clone(), value.clone()))),
         Values::Range(..) => None,
     });
