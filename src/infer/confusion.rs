@@ -88,7 +88,9 @@ impl Confusion {
         for &class in classes {
             let size = counts.row(class).sum() + counts.column(class).sum();
             let f1 = 2.0 * counts[[class, class]] / size;
-            let scale = 1.0 / (size * classes.len() as f64);
+            // The added counts must not pass for evidence, so the variance is that of the real size.
+            let real_size = (self.0.row(class).sum() + self.0.column(class).sum()).max(1) as f64;
+            let scale = 1.0 / ((size * real_size).sqrt() * classes.len() as f64);
             mean += f1 / classes.len() as f64;
             gradient.row_mut(class).map_inplace(|it| *it -= f1 * scale);
             gradient.column_mut(class).map_inplace(|it| *it -= f1 * scale);
@@ -139,7 +141,7 @@ mod tests {
                 (low..=high).contains(&population.mean_f1(&classes))
             };
             let covered = (0..1000).filter(covers).count();
-            assert!((900..=995).contains(&covered), "{covered} of 1000 samples of {size}");
+            assert!((915..=985).contains(&covered), "{covered} of 1000 samples of {size}");
         }
     }
 }

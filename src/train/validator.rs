@@ -97,9 +97,9 @@ impl<'a> Validator<'a> {
             let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
             let outputs = engine.infer(&dev_set.queries.batches(), Output::Probabilities)?;
             let score = |output| Some(dev_set.score(output, *metric, *class_weights));
-let alive_outputs = alive.iter().map(|&member| outputs[member].clone()).collect_vec();
-ensemble = score(mean(&alive_outputs));
-scores = outputs.into_par_iter().map(score).collect();
+            let alive_outputs = alive.iter().map(|&member| outputs[member].clone()).collect_vec();
+            ensemble = score(mean(&alive_outputs));
+            scores = outputs.into_par_iter().map(score).collect();
         }
 
         let Model { groups, classes, .. } = &mut state.model;
