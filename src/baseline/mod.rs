@@ -2,7 +2,7 @@
 
 mod linear;
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -24,6 +24,8 @@ const C_VALUES: [f32; 5] = [0.1, 0.3, 1.0, 3.0, 10.0];
 const MODELS: [BaselineModel; 3] = [BaselineModel::Svm, BaselineModel::Logreg, BaselineModel::Nb];
 const CONTEXTS: [BaselineContext; 3] =
     [BaselineContext::Window, BaselineContext::Span, BaselineContext::Text];
+/// The model and the context are compared on about so many training labels at most.
+const LABELS_TO_CHOOSE: usize = 20_000;
 /// Tokens on each side of a phrase in its window.
 const WINDOW: usize = 3;
 
@@ -85,28 +87,30 @@ impl Baseline {
             }
             None => &CONTEXTS[..tried],
         };
-        let inputs: Vec<_> = contexts.par_iter().map(|&it| Input::new(it, &corpus)).collect();
-        let fit = |(input, model, c): (usize, BaselineModel, f32)| {
-            let linear = Linear::fit(model, &inputs[input].samples, c, config.seed);
-            let scores = dev.map(|dev| evaluation(dev, &linear, &inputs[input].dev).ensemble);
-            let score = scores.and_then(|scores| scores.get(metric)).map_or(0.0, |it| it.1);
-            (score, (input, model, linear))
+        let fit = |input: &Input, model, c| {
+            let linear = Linear::fit(model, &input.samples, c, config.seed);
+            let scores = dev.map(|dev| evaluation(dev, &linear, &input.dev).ensemble);
+            (scores.and_then(|scores| scores.get(metric)).map_or(0.0, |it| it.1), linear)
         };
-        let best = |settings: Vec<_>| {
-            let best = settings.into_par_iter().map(fit).min_by(|a, b| b.0.total_cmp(&a.0));
-            best.expect("there is a setting to try").1
+        let training = &corpus.main().encoded;
+        let (model, context) = if let (&[model], &[context]) = (models, contexts) {
+            (model, context)
+        } else {
+            let labels: usize = corpus.main().counts.values().sum();
+            let sample = training.every(labels.div_ceil(LABELS_TO_CHOOSE));
+            best(contexts.par_iter().flat_map_iter(|&context| {
+                let input = Input::new(context, &sample, &corpus);
+                models.iter().map(move |&model| (fit(&input, model, 1.0).0, (model, context)))
+            }))
         };
-        let (input, model, mut linear) =
-            best(iproduct!(0..inputs.len(), models.iter().copied(), [1.0]).collect());
-        if dev.is_some() {
-            linear = best(C_VALUES.map(|c| (input, model, c)).into()).2;
-        }
-        let Input { ngrams, dev: dev_features, .. } = { inputs }.swap_remove(input);
+        let input = Input::new(context, training, &corpus);
+        let c_values = if dev.is_some() { &C_VALUES[..] } else { &[1.0] };
+        let linear = best(c_values.par_iter().map(|&c| fit(&input, model, c)));
         Ok(Self {
-            dev: dev.map(|dev| evaluation(dev, &linear, &dev_features)),
+            dev: dev.map(|dev| evaluation(dev, &linear, &input.dev)),
             model,
-            context: ngrams.context,
-            features: ngrams,
+            context,
+            features: input.ngrams,
             linear,
             classes: corpus.main().classes.clone(),
             parser,
@@ -119,6 +123,11 @@ impl Baseline {
         let evaluation_set = EvaluationSet::new(&self.parser.parse_all(examples)?, &self.classes)?;
         Ok(evaluation(&evaluation_set, &self.linear, &self.features.of(&evaluation_set.encoded)))
     }
+}
+
+/// The first of those with the highest score.
+fn best<T: Send>(scored: impl ParallelIterator<Item = (f64, T)>) -> T {
+    scored.min_by(|a, b| b.0.total_cmp(&a.0)).expect("there is a setting to try").1
 }
 
 /// The classifier's outputs are not probabilities, so they have no log loss.
@@ -141,8 +150,8 @@ struct Input {
 }
 
 impl Input {
-    fn new(context: BaselineContext, corpus: &Corpus) -> Self {
-        let encoded = &corpus.main().encoded;
+    /// `encoded` is all or a part of the training data of `corpus`.
+    fn new(context: BaselineContext, encoded: &Encoded, corpus: &Corpus) -> Self {
         let ngrams = Ngrams::new(context, encoded);
         let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
         let samples = Samples {

@@ -82,6 +82,12 @@ impl Selection {
 }
 
 impl Encoded {
+    /// The first of every `step` sentences.
+    pub fn every(&self, step: usize) -> Self {
+        let sentences = self.sentences.iter().step_by(step.max(1)).cloned().collect();
+        Self { tokens: self.tokens.clone(), sentences }
+    }
+
     pub fn word_counts(&self, least: usize) -> WordCounts<'_> {
         let mut counts: Vec<_> = self.tokens.iter().map(|token| (&**token, 0)).collect();
         let words = self.sentences.iter().flat_map(|sentence| &sentence.words);

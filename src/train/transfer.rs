@@ -10,7 +10,7 @@ use super::corpus::TrainingSet;
 use crate::Result;
 use crate::data::Label;
 use crate::infer::{likeliest, probabilities_on_cpu};
-use crate::model::{Encoded, Model, Weights};
+use crate::model::{Model, Weights};
 
 const MOST_SENTENCES: usize = 1000;
 /// The share of the labels' entropy that the answers must explain.
@@ -23,11 +23,7 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn measure(model: &Model, data: &TrainingSet) -> Result<Self> {
-        let step = data.sentences().div_ceil(MOST_SENTENCES).max(1);
-        let sample = Encoded {
-            tokens: data.encoded.tokens.clone(),
-            sentences: data.encoded.sentences.iter().step_by(step).cloned().collect(),
-        };
+        let sample = data.encoded.every(data.sentences().div_ceil(MOST_SENTENCES));
         let probabilities = probabilities_on_cpu(model, &sample)?;
         let targets = sample.sentences.iter().flat_map(|sentence| &sentence.targets);
         let mut counts = Array2::zeros((data.classes.len(), model.classes.len()));
