@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{BackendKind, DeviceInfo, Tuning};
 use crate::model::Job;
-use crate::{Error, Result, atomic};
+use crate::storage::atomic;
+use crate::{Error, Result};
 
 /// Sentences in a batch for prediction.
 pub const PREDICTION_BATCH: usize = 2048;

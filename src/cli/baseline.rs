@@ -1,21 +1,21 @@
 use clap::Args;
-use gbrnn::{BaselineContext, BaselineModel};
+use gbrnn::{BaselineContext, BaselineModel, VectorSource};
 
-use super::datasets::Datasets;
+use super::output::{name, note};
 use super::settings::{DataFlags, NetworkFlags};
-use super::{Result, eval, progress};
+use super::{Result, datasets, eval, progress};
 
 /// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
 #[derive(Args)]
 #[command(after_help = "Example:\n  \
-    gbrnn baseline --train train.csv --test test.csv --model svm --context window")]
+    gbrnn baseline --train train.csv --test test.csv ")]
 pub struct Baseline {
-    /// The classifier
-    #[arg(long, default_value = "svm")]
-    model: BaselineModel,
-    /// The words that it sees
-    #[arg(long, default_value = "span")]
-    context: BaselineContext,
+    /// The classifier [default: the best on the dev set]
+    #[arg(long)]
+    model: Option<BaselineModel>,
+    /// The words that it sees [default: the best on the dev set]
+    #[arg(long)]
+    context: Option<BaselineContext>,
     /// Prints a JSON object for each test file, or without one, for the dev set
     #[arg(long)]
     json: bool,
@@ -26,11 +26,19 @@ pub struct Baseline {
 impl Baseline {
     pub fn run(self) -> Result {
         let mut config = self.data.config(&NetworkFlags::default())?;
-        (config.stage, config.lexicons, config.vectors) = (Vec::new(), Vec::new(), "none".into());
-        let sets = Datasets::read(&config, &self.data)?;
+        // It reads none of these files, so they may be missing.
+        config.stage.clear();
+        config.lexicons.clear();
+        config.vectors = VectorSource::None;
+        let sets = datasets::read(&config, &self.data)?;
         let data = [&*sets.training, &sets.dev, &sets.tests];
         let baseline = gbrnn::Baseline::train(self.model, self.context, &config, data)?;
         progress::note_overlap(baseline.overlap);
+        note(format!(
+            "using --model {} --context {}",
+            name(baseline.model),
+            name(baseline.context)
+        ));
         match &baseline.dev {
             Some(scores) if sets.tests.is_empty() => {
                 let name =
@@ -41,7 +49,9 @@ impl Baseline {
                 Err(gbrnn::Error::Setting("there is nothing to score; pass --test FILE".into())
                     .into())
             }
-            _ => sets.score(self.json, |examples| baseline.evaluate(examples)).map(drop),
+            _ => {
+                datasets::score(&sets, self.json, |examples| baseline.evaluate(examples)).map(drop)
+            }
         }
     }
 }

@@ -2,16 +2,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::output::RunKind;
-use gbrnn::{Axis, Predictor, Trainer, Trial};
+use gbrnn::{Axis, Init, Predictor, Trainer, Trial};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::datasets::Datasets;
 use super::options::BackendFlags;
 use super::progress::Progress;
 use super::settings::{DataFlags, NetworkFlags};
 use super::signal::{self, STOP};
-use super::{Result, destination, output};
+use super::{Result, datasets, destination, output};
 
 /// Searches settings on the dev set, and saves the best trials as one ensemble
 #[derive(Args)]
@@ -48,7 +47,7 @@ pub struct Sweep {
 impl Sweep {
     pub fn run(mut self) -> Result {
         let at_once = self.network.members.take().unwrap_or(gbrnn::limits::MEMBERS);
-        let config = self.data.config(&self.network)?;
+        let mut config = self.data.config(&self.network)?;
         let mut axes = self.vary;
         if axes.is_empty() {
             axes = Axis::usual();
@@ -57,11 +56,21 @@ impl Sweep {
         let mut sweep =
             gbrnn::Sweep { axes, trials: self.trials, top: self.top, at_once, record: None };
 
+        let mut conflicts = self.data.english_conflicts(&self.network)?;
+        if config.init.is_none() {
+            conflicts = sweep.english_conflicts(&config)?;
+            if !conflicts.is_empty() {
+                self.network.init = Some(Init::Random);
+                config = self.data.config(&self.network)?;
+            }
+        }
+
         let configs = sweep.configs(&config)?;
         let inputs = destination::inputs(&configs, self.data.config.as_ref());
         let out = self.out.as_deref();
         let out = destination::open(out, "sweep", RunKind::Sweep, self.resume, &configs, &inputs)?;
-        let (backend, sets) = (self.backend.open()?, Datasets::read(&config, &self.data)?);
+        let backend = self.backend.open()?;
+        let sets = datasets::read(&config, &self.data)?;
         let checkpoint = out.checkpoint();
         sweep.record = Some(out.sweep_record());
         signal::listen()?;
@@ -71,6 +80,7 @@ impl Sweep {
             .afresh(!self.resume)
             .stop_on(&STOP);
         let mut progress = Progress::new(1, None);
+        progress.english_conflicts = conflicts;
         let outcome =
             trainer
                 .unseen(&sets.tests)
@@ -80,8 +90,10 @@ impl Sweep {
 
         print(&trials, self.json)?;
         let predictor = Predictor::new(&model, &backend);
-        sets.score(self.json, |examples| predictor.evaluate(examples.iter().cloned().map(Ok)))
-            .map(drop)
+        datasets::score(&sets, self.json, |examples| {
+            predictor.evaluate(examples.iter().cloned().map(Ok))
+        })
+        .map(drop)
     }
 }
 

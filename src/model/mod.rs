@@ -1,32 +1,30 @@
-//! What a model is made of, and its file.
+//! The network: its shape, its weights, what a backend is given of it, and its file.
 
-pub(crate) mod archive;
 mod calibration;
 pub(crate) mod dropout;
 mod encode;
+mod english;
 mod file;
 mod job;
 mod shape;
 mod weights;
-pub(crate) mod words;
 
 use std::sync::Arc;
 
-use ndarray::Array1;
+use ndarray::{Array1, s};
 
 use crate::data::Label;
 use crate::text::Parser;
-pub(crate) use calibration::Calibration;
+pub(crate) use crate::vectors::Term;
+use crate::vectors::Vocabulary;
+pub(crate) use calibration::{Calibration, Calibrations, Prior};
 pub(crate) use encode::{Encoded, Encoder};
-pub(crate) use job::{
-    ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence, Term,
-};
+pub(crate) use english::{ENGLISH, ENGLISH_SIZES};
+pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence};
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
-pub use words::Download;
-pub(crate) use words::Vocabulary;
 
 /// One or more trained networks, with all that they need to label text.
 #[derive(Clone, Debug)]
@@ -36,8 +34,7 @@ pub struct Model {
     pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
-    /// For whole long texts, if it was trained on enough of them.
-    pub(crate) calibration: Option<Calibration>,
+    pub(crate) calibrations: Calibrations,
     pub(crate) config: serde_json::Value,
 }
 
@@ -76,11 +73,24 @@ impl Model {
         &self.groups[0].vocabulary.words.list
     }
 
+    /// Keeps only the first so many of its [`words`](Self::words). The others become unknown, and
+    /// are then known only by their word pieces, subwords and lexicon scores.
+    pub fn trim(&mut self, words: usize) {
+        for MemberGroup { vocabulary, members, .. } in &mut self.groups {
+            Arc::make_mut(vocabulary).truncate(words);
+            for member in members {
+                member.learned =
+                    member.learned.slice(s![..vocabulary.learned_rows(), ..]).to_owned();
+            }
+        }
+    }
+
     /// The first member's vector for a word: its fixed units, then its learned ones.
     pub fn word_vector(&self, word: &str) -> crate::Result<Vec<f32>> {
         let MemberGroup { shape, vocabulary, members } = &self.groups[0];
         let [fixed_terms, learned_terms] = vocabulary.terms(&[word.into()])?.swap_remove(0);
-        let (mut fixed, mut learned) = (Array1::zeros(shape.fixed), Array1::zeros(shape.learned));
+        let mut fixed = Array1::zeros(shape.fixed);
+        let mut learned = Array1::zeros(shape.learned);
         for Term { row, weight } in fixed_terms {
             let mut vector = Array1::zeros(shape.fixed);
             vocabulary.write_fixed(row as usize, vector.view_mut());

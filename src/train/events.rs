@@ -4,16 +4,28 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Overlap;
+use super::config::Init;
+use super::holdout::Overlap;
 use crate::backend::DeviceInfo;
 use crate::data::Label;
+use crate::download::Download;
 use crate::infer::{Metric, Scores};
-use crate::model::{Arch, Download, Shape};
+use crate::model::{Arch, Shape};
 
 /// What [`train`](crate::train) tells its caller.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
+    /// What the run starts from.
+    Init {
+        /// The weights.
+        init: Init,
+        /// The keys that ruled out the built-in model, if the config left the choice open.
+        conflicts: Vec<&'static str>,
+    },
+    /// The built-in model's answers say nothing about the data's labels, so the run takes only its
+    /// fixed word vectors, and the other weights start at random.
+    OtherTask,
     /// Pretrained vectors are being downloaded.
     Download(Download),
     /// A run that starts afresh has moved an earlier one's file.
@@ -38,6 +50,11 @@ pub enum Event {
     Rehearsal {
         /// How many.
         sentences: usize,
+    },
+    /// Some classes count more than others, as `class_weights` asks.
+    ClassWeights {
+        /// The factor on the odds of each class.
+        weights: BTreeMap<Label, f32>,
     },
     /// A checkpoint or a sweep's record could not be written. The run goes on, and tries again.
     SaveFailed {

@@ -1,6 +1,6 @@
 //! The range of each setting.
 
-use super::{Config, Extra, ExtraKind};
+use super::{ClassWeights, Config, Extra, ExtraKind};
 use crate::data::Label;
 use crate::{Error, Result, limits};
 
@@ -23,7 +23,8 @@ fn within(key: &str, index: usize, outcome: Result<(), ConfigError>) -> Result<(
 impl Config {
     /// Checks every value against its range.
     pub fn validate(&self) -> Result<()> {
-        let (tables, members) = (self.member.len(), self.members);
+        let tables = self.member.len();
+        let members = self.members;
         if tables > members {
             let cause = format!("there are {tables} [[member]] tables, but `members` is {members}");
             return Err(Error::Setting(cause.into()));
@@ -48,11 +49,16 @@ impl Config {
             table <= 1 << 25,
             "so few that times `learned_dim` it is within the limit of 2^25",
         )?;
+        if let ClassWeights::Given(weights) = &self.class_weights {
+            let in_range = weights.values().all(|weight| (1e-6..=1e6).contains(weight));
+            check("class_weights", in_range, "from 1e-6 to 1e6")?;
+        }
         check("batch_size", self.batch_size > 0, "at least 1")?;
         for (key, value) in [
             ("learning_rate", Some(self.learning_rate)),
             ("damping", Some(self.damping)),
             ("word_damping", Some(self.word_damping)),
+            ("init_damping", Some(self.init_damping)),
             ("l2", Some(self.l2)),
             ("l2_embed", self.l2_embed),
             ("l2_compose", self.l2_compose),

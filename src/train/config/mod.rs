@@ -1,9 +1,12 @@
 //! The settings of a run. `docs/training.md` lists them.
 
+mod class_weights;
 mod errors;
 mod extra;
 mod hyperparameters;
+mod init;
 mod layers;
+mod parser_source;
 
 use std::path::{Path, PathBuf};
 
@@ -11,12 +14,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Format, LabelMap, ReadOptions};
 use crate::infer::Metric;
-use crate::model::words::{HUB_PREFIX, Sources};
 use crate::model::{Activation, Arch, Start};
+use crate::vectors::{VectorSource, VocabularySettings};
+pub use class_weights::ClassWeights;
 pub use extra::{Extra, ExtraKind, Stage};
 pub(super) use hyperparameters::is_member_key;
+pub use init::Init;
+pub use parser_source::ParserSource;
 
-/// All settings of a run. The default is what we recommend.
+/// All settings of a run. The default fine-tunes the built-in model; to change the network or its
+/// vectors, build on [`Config::from_scratch`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -34,12 +41,13 @@ pub struct Config {
     pub label_map: LabelMap,
     /// See [`ReadOptions::no_marks`].
     pub no_marks: bool,
-    /// A model to start from. [`Config::fine_tuning`] gives the settings that suit it.
-    pub init: Option<PathBuf>,
-    /// `english`, `balanced`, a file from `gbrnn train-parser`, or with `init`, `inherited`.
-    pub parser: PathBuf,
-    /// Pretrained word vectors: a file, `hf:OWNER/NAME`, a model's folder, or `none`.
-    pub vectors: PathBuf,
+    /// What to start from. `None` is the built-in model, unless that [cannot take](Self::english_conflicts)
+    /// these settings. [`Config::fine_tuning`] gives the settings that suit a saved model.
+    pub init: Option<Init>,
+    /// What builds the trees of texts that have none.
+    pub parser: ParserSource,
+    /// Pretrained word vectors.
+    pub vectors: VectorSource,
     /// How many of that file's first words the model keeps beside the training words.
     pub max_vectors: usize,
     /// The principal components that are kept of a hub model's or a folder's vectors.
@@ -70,6 +78,8 @@ pub struct Config {
     pub holdout: f64,
     /// What makes an epoch the best.
     pub select: Metric,
+    /// How much each class counts.
+    pub class_weights: ClassWeights,
     /// Scores and keeps a running mean of the weights, in which each epoch counts this many times
     /// as much as the next. At 0 it is the weights themselves.
     pub average: f64,
@@ -80,6 +90,9 @@ pub struct Config {
     pub damping: f64,
     /// The same for the learned rows, where it holds back those of rare words.
     pub word_damping: f64,
+    /// Added to `damping` when the layers come from a trained model, so that the first steps are
+    /// small and keep what it knows.
+    pub init_damping: f64,
     /// Weight decay for each tensor that has none of its own.
     pub l2: f64,
     /// Weight decay of the learned word rows.
@@ -110,8 +123,9 @@ pub struct Config {
     pub stage: Vec<Stage>,
 }
 
-impl Default for Config {
-    fn default() -> Self {
+impl Config {
+    /// The settings that we recommend for starting from random weights.
+    pub fn from_scratch() -> Self {
         Self {
             train: Vec::new(),
             dev: None,
@@ -120,9 +134,9 @@ impl Default for Config {
             encoding: None,
             label_map: LabelMap::default(),
             no_marks: false,
-            init: None,
-            parser: "english".into(),
-            vectors: "hf:FacebookAI/roberta-base".into(),
+            init: Some(Init::Random),
+            parser: ParserSource::English,
+            vectors: VectorSource::Hub("FacebookAI/roberta-base".into()),
             max_vectors: 100_000,
             hub_dim: 100,
             lexicons: Vec::new(),
@@ -139,9 +153,11 @@ impl Default for Config {
             seed: 1,
             holdout: 0.1,
             select: Metric::Auto,
+            class_weights: ClassWeights::Auto,
             learning_rate: 0.03,
             damping: 1e-3,
             word_damping: 3e-5,
+            init_damping: 0.0,
             l2: 1e-5,
             l2_embed: None,
             l2_compose: None,
@@ -158,9 +174,7 @@ impl Default for Config {
             stage: Vec::new(),
         }
     }
-}
 
-impl Config {
     /// How this run reads its files.
     pub fn read_options(&self) -> ReadOptions {
         ReadOptions {
@@ -172,26 +186,30 @@ impl Config {
         }
     }
 
-    /// The file or folder of vectors, if there is one.
-    pub fn vector_file(&self) -> Option<&Path> {
-        Some(&*self.vectors).filter(|path| !is_name(path))
+    /// The files that a run reads.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.clone().files_mut().map(std::mem::take).collect()
     }
 
     /// Every setting that names a file.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let named = [&mut self.vectors, &mut self.parser].into_iter().filter(|path| !is_name(path));
+        let vectors =
+            if let VectorSource::Path(path) = &mut self.vectors { Some(path) } else { None };
+        let parser =
+            if let ParserSource::File(path) = &mut self.parser { Some(path) } else { None };
+        let init = if let Some(Init::File(path)) = &mut self.init { Some(path) } else { None };
         let stages = self.stage.iter_mut().flat_map(|stage| &mut stage.data);
         let further = self.extra.iter_mut().chain(stages).map(|extra| &mut extra.file);
         let data = self.train.iter_mut().chain(&mut self.dev).chain(&mut self.test).chain(further);
-        let files = data.chain(named).chain(&mut self.lexicons).chain(&mut self.init);
+        let files = data.chain(vectors).chain(parser).chain(&mut self.lexicons).chain(init);
         files.filter(|path| *path != Path::new("-"))
     }
 
-    pub(crate) fn sources(&self) -> Sources {
+    pub(crate) fn vocabulary_settings(&self) -> VocabularySettings {
         let Self {
             vectors, max_vectors, hub_dim: components, lexicons, encoding, subwords, ..
         } = self.clone();
-        Sources { vectors, max_vectors, components, lexicons, encoding, subwords }
+        VocabularySettings { vectors, max_vectors, components, lexicons, encoding, subwords }
     }
 
     /// What a model file keeps: no folders, which tell of the trainer's machine.
@@ -202,10 +220,4 @@ impl Config {
         });
         serde_json::json!(config)
     }
-}
-
-/// Whether a setting that may name a file names something else.
-fn is_name(path: &Path) -> bool {
-    let is_name = |name| ["none", "english", "balanced", "inherited"].contains(&name);
-    path.to_str().is_some_and(|name| is_name(name) || name.starts_with(HUB_PREFIX))
 }

@@ -9,17 +9,17 @@ use rand_pcg::Pcg64;
 
 use crate::train::RandomStream;
 use crate::train::config::is_member_key;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// Keys that decide the data or the scoring, which all trials share.
 const SHARED: &str = "train dev test format encoding label_map no_marks column parser holdout \
-                      select extra stage member members init";
+                      select class_weights extra stage member members init";
 const MOST_TRIALS: usize = 10_000;
 /// So many random trials share each draw of the keys in which members cannot differ.
 const BLOCK: usize = 4;
 
 /// The paper's settings, then ours.
-const USUAL: [&str; 18] = [
+const DEFAULT_AXES: [&str; 18] = [
     "l2_embed=1e-7..1e-3",
     "l2_compose=1e-7..1e-3",
     "l2_root=1e-7..1e-3",
@@ -40,7 +40,7 @@ const USUAL: [&str; 18] = [
     "average=0,0.7",
 ];
 
-/// A trial's keys, each with its value as `--set` takes it.
+/// A trial's keys, each with its value as [`Config::set`](crate::Config::set) takes it.
 pub type Settings = BTreeMap<String, String>;
 
 /// One key of a [`Config`](crate::Config), and its values: `KEY=A,B,C` or `KEY=LOW..HIGH`.
@@ -49,6 +49,8 @@ pub type Settings = BTreeMap<String, String>;
 pub struct Axis {
     key: String,
     values: Values,
+    /// Whether a sweep that starts from a model leaves it out.
+    pub(super) only_from_scratch: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,14 +90,17 @@ impl FromStr for Axis {
                 Values::Listed(values.split(separates).map(|value| value.trim().into()).collect())
             }
         };
-        Ok(Self { key, values })
+        Ok(Self { key, values, only_from_scratch: false })
     }
 }
 
 impl Axis {
-    /// What a sweep varies unless it is told.
+    /// What a sweep varies unless it is told. One that starts from a model leaves out the activation
+    /// and the sizes.
     pub fn usual() -> Vec<Self> {
-        USUAL.iter().filter_map(|axis| axis.parse().ok()).collect()
+        let axes = DEFAULT_AXES.iter().filter_map(|axis| axis.parse::<Self>().ok());
+        let is_shape = |key: &str| ["activation", "learned_dim", "down_dim"].contains(&key);
+        axes.map(|axis| Self { only_from_scratch: is_shape(&axis.key), ..axis }).collect()
     }
 
     /// The key that it varies.
@@ -125,7 +130,7 @@ pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Sett
     if let Some(twice) = axes.iter().map(Axis::key).duplicates().next() {
         return Err(Error::Setting(format!("`{twice}` is varied twice").into()));
     }
-    let lists = axes.iter().map(|Axis { key, values }| match values {
+    let lists = axes.iter().map(|Axis { key, values, .. }| match values {
         Values::Listed(values) => Some(values.iter().map(|value| (key.clone(), value.clone()))),
         Values::Range(..) => None,
     });
@@ -149,7 +154,7 @@ pub fn trials(axes: &[Axis], count: Option<usize>, seed: u64) -> Result<Vec<Sett
         return Ok(trials);
     }
     Err(Error::Setting(
-        format!("a sweep takes from 1 to {MOST_TRIALS} trials; set --trials").into(),
+        Remedy::SetTrials.after(format!("a sweep takes from 1 to {MOST_TRIALS} trials")),
     ))
 }
 
@@ -179,6 +184,6 @@ mod tests {
         assert!(
             many.iter().all(|trial| (10..=50).contains(&trial["learned_dim"].parse().unwrap()))
         );
-        assert_eq!(Axis::usual().len(), USUAL.len());
+        assert_eq!(Axis::usual().len(), DEFAULT_AXES.len());
     }
 }

@@ -1,4 +1,4 @@
-//! A `tokenizer.json`, which is compiled when it is first needed.
+//! A `tokenizer.json`, and the tokenizer that is compiled from it.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -8,12 +8,12 @@ use serde_json::Value;
 use tokenizers::{EncodeOptions, Tokenizer};
 
 #[derive(Clone)]
-pub struct Splitter {
+pub struct PieceTokenizer {
     pub json: String,
     compiled: OnceLock<Tokenizer>,
 }
 
-impl Splitter {
+impl PieceTokenizer {
     /// Takes any version of the format, and checks it. Also counts the pieces of its vocabulary,
     /// without its added tokens.
     pub fn upgraded(json: &str) -> Result<(Self, usize), String> {
@@ -24,9 +24,9 @@ impl Splitter {
             Value::Array(pieces) => pieces.len(),
             _ => 0,
         };
-        let splitter = Self::new(json.to_string());
-        splitter.compiled()?;
-        Ok((splitter, pieces))
+        let tokenizer = Self::new(json.to_string());
+        tokenizer.compiled()?;
+        Ok((tokenizer, pieces))
     }
 
     pub fn new(json: String) -> Self {
@@ -46,7 +46,7 @@ impl Splitter {
         Ok(words.par_iter().with_min_len(256).map(split).collect())
     }
 
-    fn compiled(&self) -> Result<&Tokenizer, String> {
+    pub fn compiled(&self) -> Result<&Tokenizer, String> {
         if let Some(compiled) = self.compiled.get() {
             return Ok(compiled);
         }

@@ -12,14 +12,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Shape, Tensor, Weights};
-use crate::output::FileKind;
-use crate::tensor_file::TensorFile;
-use crate::{Error, Result, atomic};
+use super::{FileKind, TensorFile, atomic, quantized};
+use crate::{Error, Result};
 
-/// Version 2 only adds tensors and keys, so one reader serves both.
-const FORMAT_VERSION: u32 = 2;
+/// Each version only adds to the one before, so one reader serves all.
+const FORMAT_VERSION: u32 = 3;
 const CHECKSUM: &str = "crc32";
+/// Ends the name of the scales of a quantized table.
+const SCALES: &str = ".scales";
 const FOREIGN: &str = "this is not a gbrnn model, or it is cut short or damaged";
 
 pub struct Stored<'a> {
@@ -69,11 +69,22 @@ impl<'a> Archive<'a> {
         self.tensors.insert(name, Stored { dtype: Dtype::U8, shape: vec![bytes.len()], bytes });
     }
 
-    /// All tensors but the learned rows.
-    pub fn add_layers(&mut self, prefix: &str, shape: &Shape, weights: &'a Weights) {
-        for tensor in Tensor::layers(shape.arch) {
-            self.add_floats(format!("{prefix}{}", tensor.name()), weights.tensor(tensor));
+    /// Turns each table of floats that is `chosen` by its name into 8-bit integers, with a scale for
+    /// each row.
+    pub fn quantize(&mut self, chosen: impl Fn(&str) -> bool) {
+        let mut scale_tensors = Vec::new();
+        for (name, tensor) in self.tensors.iter_mut().filter(|(name, _)| chosen(name)) {
+            let (Dtype::F32, &[rows @ (1..), columns @ (1..)]) = (tensor.dtype, &*tensor.shape)
+            else {
+                continue;
+            };
+            let (integers, scales) = quantized::encode(&tensor.bytes, columns);
+            tensor.dtype = Dtype::I8;
+            tensor.bytes = integers.into();
+            let scales = Stored { dtype: Dtype::F32, shape: vec![rows], bytes: scales.into() };
+            scale_tensors.push((format!("{name}{SCALES}"), scales));
         }
+        self.tensors.extend(scale_tensors);
     }
 
     /// Replaces only a file of its own kind, and a failure leaves that whole.
@@ -98,8 +109,9 @@ impl<'a> Archive<'a> {
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         // Floats come first, so that they are aligned.
-        let tensors = self.tensors.iter().sorted_by_key(|(_, tensor)| tensor.dtype == Dtype::U8);
-        let (mut header, mut end) = (json!({ "__metadata__": self.metadata }), 0);
+        let tensors = self.tensors.iter().sorted_by_key(|(_, tensor)| tensor.dtype != Dtype::F32);
+        let mut header = json!({ "__metadata__": self.metadata });
+        let mut end = 0;
         for (name, Stored { dtype, shape, bytes }) in tensors.clone() {
             header[name] =
                 json!({ "dtype": dtype, "shape": shape, "data_offsets": [end, end + bytes.len()] });
@@ -116,7 +128,8 @@ impl<'a> Archive<'a> {
         let unreadable = |error| format!("{FOREIGN} ({error})");
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let stored = |(name, view): (String, safetensors::tensor::TensorView<'a>)| {
-            let (dtype, shape) = (view.dtype(), view.shape().into());
+            let dtype = view.dtype();
+            let shape = view.shape().into();
             (name, Stored { dtype, shape, bytes: view.data().into() })
         };
         let tensors = SafeTensors::deserialize(bytes).map_err(unreadable)?.tensors();
@@ -160,20 +173,25 @@ impl<'a> Archive<'a> {
         str::from_utf8(&self.tensor(name)?.bytes).map_err(|_| format!("`{name}` is not UTF-8"))
     }
 
-    fn floats(
-        &self,
-        name: &str,
-        shape: &[usize],
-    ) -> Result<impl Iterator<Item = f32> + Clone + use<'_>, String> {
+    /// A tensor of this shape, which may be a quantized table.
+    pub fn floats(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
         let tensor = self.tensor(name)?;
-        if (tensor.dtype, &*tensor.shape) != (Dtype::F32, shape) {
-            return Err(format!(
-                "`{name}` is {} {:?}, and the model needs F32 {shape:?}",
-                tensor.dtype, tensor.shape
-            ));
-        }
-        let values = tensor.bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
-        let finite = values.clone().fold(true, |all, value| all & value.is_finite());
+        let values: Vec<f32> = match (tensor.dtype, shape) {
+            (Dtype::F32, _) if tensor.shape == shape => {
+                tensor.bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+            }
+            (Dtype::I8, &[rows, columns @ (1..)]) if tensor.shape == shape => {
+                let scales = self.floats(&format!("{name}{SCALES}"), &[rows])?;
+                quantized::decode(&tensor.bytes, &scales, columns)
+            }
+            _ => {
+                return Err(format!(
+                    "`{name}` is {} {:?}, and the model needs F32 {shape:?}",
+                    tensor.dtype, tensor.shape
+                ));
+            }
+        };
+        let finite = values.iter().fold(true, |all, value| all & value.is_finite());
         if finite { Ok(values) } else { Err(format!("`{name}` holds a number that is not finite")) }
     }
 
@@ -185,10 +203,9 @@ impl<'a> Archive<'a> {
     ) -> Result<Array2<f32>, String> {
         let tables: Vec<_> =
             tables.iter().map(|(name, rows)| self.floats(name, &[*rows, columns])).try_collect()?;
-        let mut values = Vec::with_capacity(keep * columns);
-        tables
-            .into_iter()
-            .for_each(|table| values.extend(table.take(keep * columns - values.len())));
+        let mut values = tables.into_iter().concat();
+        values.truncate(keep * columns);
+        values.shrink_to_fit();
         Array2::from_shape_vec([keep, columns], values).map_err(|error| error.to_string())
     }
 
@@ -196,21 +213,5 @@ impl<'a> Archive<'a> {
         let shape = self.tensor(name)?.shape.as_array();
         let shape = *shape.ok_or_else(|| format!("`{name}` is not a table"))?;
         self.stacked(&[(name.into(), shape[0])], shape)
-    }
-
-    /// What [`add_layers`](Self::add_layers) stored, with these `learned` rows.
-    pub fn weights(
-        &self,
-        prefix: &str,
-        shape: &Shape,
-        learned: Array2<f32>,
-    ) -> Result<Weights, String> {
-        let mut weights = Weights { learned, ..Weights::zeros(shape, 0) };
-        for tensor in Tensor::layers(shape.arch) {
-            let mut cells = weights.tensor_mut(tensor);
-            let values = self.floats(&format!("{prefix}{}", tensor.name()), cells.shape())?;
-            cells.iter_mut().zip(values).for_each(|(cell, value)| *cell = value);
-        }
-        Ok(weights)
     }
 }
