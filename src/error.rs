@@ -85,6 +85,18 @@ impl From<io::Error> for Cause {
     }
 }
 
+impl Cause {
+    /// What the user can do about it, where that is known.
+    pub fn remedy(&self) -> Option<&Remedy> {
+        self.remedy.as_deref()
+    }
+
+    /// The same cause, with its message after `prefix`.
+    pub(crate) fn prefixed(self, prefix: &str) -> Self {
+        Self { message: format!("{prefix}: {}", self.message), ..self }
+    }
+}
+
 /// What the user can do about an [`Error`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Remedy {
@@ -104,6 +116,8 @@ pub enum Remedy {
 
     /// Name the file's encoding, which may be this one.
     SetEncoding(&'static str),
+    /// Say which fields have these roles, perhaps these: `("text", "Review")`, `("label", "2")`.
+    NameFields(Vec<(&'static str, String)>),
 }
 
 impl Remedy {
@@ -135,7 +149,7 @@ impl Error {
 
     /// What the user can do about it, where that is known.
     pub fn remedy(&self) -> Option<&Remedy> {
-        Self::cause(self)?.remedy.as_deref()
+        Self::cause(self)?.remedy()
     }
 
     pub(crate) fn file(path: &Path, cause: impl Into<Cause>) -> Self {

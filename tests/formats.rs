@@ -22,8 +22,10 @@ fn describe(example: &Example) -> String {
 fn read_with(name: &str, bytes: &[u8], options: &ReadOptions) -> (Option<Format>, Vec<String>) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
-    let error =
-        |error: gbrnn::Error| format!("error {}", error.to_string().split_once(name).unwrap().1);
+    let error = |error: gbrnn::Error| {
+        let remedy = error.remedy().map(|remedy| format!("; {remedy:?}")).unwrap_or_default();
+        format!("error {}{remedy}", error.to_string().split_once(name).unwrap().1)
+    };
     match Reader::open(folder.path().join(name), options) {
         Ok(reader) => (
             Some(reader.file_format()),
@@ -170,7 +172,7 @@ fn a_bad_record_is_named_by_line_and_cause_and_reading_goes_on() {
         ("a.csv", "text,start,end\nabc,1,9\nok,0,1\n", 2, "out of range"),
         ("a.csv", "text,span,start,end\nab cd,cd,0,2\nok,,,\n", 2, "but the span says"),
         ("a.jsonl", "{\"text\": 1\n{\"text\": \"ok\"}\n", 1, "invalid JSON"),
-        ("a.jsonl", "{\"body\": \"a\"}\n{\"text\": \"ok\"}\n", 1, "--column"),
+        ("a.jsonl", "{\"body\": \"a\"}\n{\"text\": \"ok\"}\n", 1, "NameFields"),
         ("a.tsv", "1\t2\t0\t5\tpositive\ta b\n1\t2\t0\t0\tpositive\tok\n", 1, "out of range"),
         ("a.raw", "a $T$\nb\n7\nok $T$\nb\n1\n", 3, "not -1, 0 or 1"),
     ] {
@@ -189,14 +191,10 @@ fn a_bad_record_is_named_by_line_and_cause_and_reading_goes_on() {
 #[test]
 fn a_broken_file_is_never_plain_text() {
     for (name, text, cause) in [
-        ("a.csv", "review,stars\ngood,5\n", "--column text=NAME"),
-        ("a.tsv", "hello there\n", "--column text=NAME"),
-        (
-            "a.tsv",
-            "Review\tMood\tStars\nfine\tpositive\t5\nbad\tnegative\t1\n",
-            "--column text=NAME",
-        ),
-        ("a.csv", "Message,Type\ngood,photo\nbad,text\n", "--column text=NAME"),
+        ("a.csv", "review,stars\ngood,5\n", "NameFields"),
+        ("a.tsv", "hello there\n", "NameFields"),
+        ("a.tsv", "Review\tMood\tStars\nfine\tpositive\t5\nbad\tnegative\t1\n", "NameFields"),
+        ("a.csv", "Message,Type\ngood,photo\nbad,text\n", "NameFields"),
         ("a.csv", "id,text,label\n1,fine\n", "2 field(s)"),
         ("a.csv", "text,span,ordinal\nGood and good,good,1\n", "only 1 time"),
         (
@@ -268,7 +266,10 @@ fn an_apostrophe_is_removed_only_where_we_added_it() {
 fn other_encodings_are_refused_with_the_remedy() {
     let bytes = b"tea\ncaf\xe9\n";
     let records = read_with("a.txt", bytes, &ReadOptions::default()).1;
-    assert!(records[1].starts_with("error :2:") && records[1].contains("--encoding windows-1252"));
+    assert!(
+        records[1].starts_with("error :2:")
+            && records[1].contains(r#"SetEncoding("windows-1252")"#)
+    );
     let options = ReadOptions { encoding: Some("windows-1252".into()), ..Default::default() };
     assert_eq!(read_with("a.txt", bytes, &options).1, ["tea", "café"]);
 }
@@ -293,4 +294,15 @@ fn what_is_skipped_is_counted() {
         reader.skipped().collect_vec(),
         [("`objective` spans", 1), ("tweets that are `Not Available`", 1)]
     );
+}
+
+#[test]
+fn an_error_of_the_system_keeps_its_kind() {
+    let mut zipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    (0..100_000).for_each(|line| writeln!(zipped, "line {line}").unwrap());
+    let bytes = zipped.finish().unwrap();
+    let file = tempfile::Builder::new().suffix(".txt.gz").tempfile().unwrap();
+    std::fs::write(&file, &bytes[..bytes.len() / 2]).unwrap();
+    let error = gbrnn::read(&file).unwrap_err();
+    assert_eq!(error.io_kind(), Some(std::io::ErrorKind::UnexpectedEof), "{error}");
 }

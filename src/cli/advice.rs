@@ -1,6 +1,7 @@
 //! The library's remedies, in terms of the command's flags.
 
 use gbrnn::{Error, Remedy};
+use itertools::Itertools;
 
 /// An error's message, with advice where there is any.
 pub fn explain(error: &Error) -> String {
@@ -23,5 +24,16 @@ fn advice(remedy: &Remedy) -> String {
         Remedy::StartAfresh => "leave out --resume to start afresh".into(),
 
         Remedy::SetEncoding(name) => format!("try --encoding {name}"),
+        Remedy::NameFields(fields) => {
+            let flags =
+                fields.iter().map(|(role, name)| format!("--column {role}={}", quoted(name)));
+            format!("try {}", flags.format(" "))
+        }
     }
+}
+
+/// As a shell needs it.
+fn quoted(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }

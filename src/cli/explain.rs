@@ -56,9 +56,10 @@ impl Explain {
             Ok((name.to_string_lossy().into(), Model::load(path)?))
         };
         let models = paths().map(load).collect::<Result<Vec<_>>>()?;
-        let (backend, reading) = (self.backend.open()?, self.read.options());
-        let (targets, given) =
-            (self.texts.targets(&reading)?.unwrap_or_default(), self.texts.given(&reading));
+        let backend = self.backend.open()?;
+        let reading = self.read.options();
+        let targets = self.texts.targets(&reading)?.unwrap_or_default();
+        let given = self.texts.given(&reading);
         let mut read = given.is_empty().then(|| self.texts.open(&reading)).transpose()?;
         let marked = |mut example: Example| (targets.mark(&mut example), example).1;
         let examples = given
@@ -69,7 +70,7 @@ impl Explain {
         let mut bad = 0;
         let (explanations, total) =
             report::explain(&models, &backend, examples, self.limit as usize, |error| {
-                note(format!("error: {error}"));
+                stream::note_error(&error);
                 bad += 1;
             })?;
         read.iter().for_each(files::note_skipped);
@@ -112,7 +113,7 @@ fn drawn(Explanation { text, views }: &Explanation) -> String {
             }
         }
         let in_tree: HashSet<_> = view.nodes.iter().map(|node| &node.verdict.range).collect();
-        for node in view.asked.iter().filter(|node| !in_tree.contains(&node.verdict.range)) {
+        for node in view.queries.iter().filter(|node| !in_tree.contains(&node.verdict.range)) {
             lines += &format!("across this tree: {}\n", described(text, view, node));
         }
     }

@@ -6,8 +6,8 @@ use gbrnn::Parser;
 use rayon::prelude::*;
 
 use super::options::ReadFlags;
-use super::output::{self, harmless, note};
-use super::stream::{self, Record};
+use super::output::{self, harmless};
+use super::stream::{self, Input};
 use super::{Failure, Result, files};
 
 /// Prints each text's tree in the `trees` format, with its labels
@@ -32,7 +32,8 @@ pub struct Parse {
 
 impl Parse {
     pub fn run(self) -> Result {
-        let (parser, options) = (Parser::open(&self.parser)?, self.read.options());
+        let parser = Parser::open(&self.parser)?;
+        let options = self.read.options();
         if self.score {
             let score = parser.score(&files::read(&self.file, &options)?);
             if score.phrases == 0 {
@@ -47,7 +48,7 @@ impl Parse {
                 score.phrases
             ))?);
         }
-        let parse = |(mut example, error): Record| {
+        let parse = |(mut example, error): Input| {
             error.map_or(Ok(()), Err)?;
             if self.pretokenized {
                 example.pretokenize();
@@ -68,7 +69,7 @@ impl Parse {
             Ok(results
                 .iter()
                 .filter_map(|result| result.as_ref().err())
-                .map(|error| note(format!("error: {error}")))
+                .map(stream::note_error)
                 .count())
         })?)
     }

@@ -10,9 +10,9 @@ use rayon::prelude::*;
 
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
-use super::stream::{self, Record};
+use super::stream::{self, Input};
 use super::texts::TextFlags;
-use super::{Result, highlight};
+use super::{Result, advice, highlight};
 
 /// Labels texts and their marked phrases
 #[derive(Args)]
@@ -46,15 +46,18 @@ impl Predict {
         let format = self.format()?;
         let create = |path| OutputFile::create(path, self.texts.inputs());
         let mut file = self.out.as_deref().map(create).transpose()?;
-        let (model, backend) = (Model::load(&self.texts.model)?, self.backend.open()?);
+        let model = Model::load(&self.texts.model)?;
+        let backend = self.backend.open()?;
         let options = self.read.options();
-        let (targets, given) = (self.texts.targets(&options)?, self.texts.given(&options));
+        let targets = self.texts.targets(&options)?;
+        let given = self.texts.given(&options);
         let reader = given.is_empty().then(|| self.texts.open(&options)).transpose()?;
         let predictor =
             Predictor::new(&model, &backend).all_nodes(self.all_nodes).features(self.features);
         let mut stdout = io::stdout();
         let out = file.as_mut().map_or(&mut stdout as &mut dyn Write, |file| file);
-        let mut writer = format.map(|format| ResultWriter::new(out, format, &model));
+        let mut writer = format
+            .map(|format| ResultWriter::new(out, format, &model).describe_errors(advice::explain));
         if let (Some(writer), Some(reader)) = (&mut writer, &reader)
             && format != Some(ResultFormat::JsonLines)
             && matches!(reader.file_format(), Format::Jsonl | Format::Labelstudio)
@@ -69,7 +72,7 @@ impl Predict {
 
         let mut device = None;
         let mut advise = !model.labels_texts() && targets.is_none() && !self.all_nodes;
-        let mut handle = |records: Vec<Record>| {
+        let mut handle = |records: Vec<Input>| {
             let (mut examples, errors): (Vec<_>, Vec<_>) = records.into_iter().unzip();
             if let Some(targets) = &targets {
                 examples.par_iter_mut().for_each(|example| targets.mark(example));
@@ -100,7 +103,7 @@ impl Predict {
                     None => highlight::print(chunk, &results, model.classes())?,
                 }
                 for error in results.iter().filter_map(|result| result.as_ref().err()) {
-                    note(format!("error: {error}"));
+                    stream::note_error(error);
                     bad += 1;
                 }
             }

@@ -8,7 +8,7 @@ use gbrnn::{Example, Reader};
 
 use super::files::note_skipped;
 use super::output::note;
-use super::{Failure, Result};
+use super::{Failure, Result, advice};
 
 /// A chunk ends at either size, which bounds the memory.
 const RECORDS: usize = 4096;
@@ -17,13 +17,13 @@ const TEXT_BYTES: usize = 1 << 19;
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// An example; with an error, what could be read of it.
-pub type Record = (Example, Option<gbrnn::Error>);
+pub type Input = (Example, Option<gbrnn::Error>);
 
 /// Gives `handle` every record in order, the blank ones too, and sums the bad ones that it counts.
 /// An error that ends the file is one more bad record, unless it is the first.
 pub fn for_each_chunk(
     reader: Reader,
-    mut handle: impl FnMut(Vec<Record>) -> Result<usize>,
+    mut handle: impl FnMut(Vec<Input>) -> Result<usize>,
 ) -> Result<usize> {
     let mut reader = reader.keep_skipped(true);
     let patience = if reader.path() == Path::new("stdin") { PAUSE } else { Duration::MAX };
@@ -40,7 +40,9 @@ pub fn for_each_chunk(
         }
         reader
     });
-    let (mut chunk, mut bytes, mut bad) = (Vec::new(), 0, 0);
+    let mut chunk = Vec::new();
+    let mut bytes = 0;
+    let mut bad = 0;
     let mut is_first = true;
     let mut is_cut_short = false;
     loop {
@@ -63,7 +65,8 @@ pub fn for_each_chunk(
             Err(RecvTimeoutError::Disconnected) => true,
         };
         if !chunk.is_empty() {
-            (bad, bytes) = (bad + handle(std::mem::take(&mut chunk))?, 0);
+            bad += handle(std::mem::take(&mut chunk))?;
+            bytes = 0;
         }
         if is_over {
             let reader = reading.join().map_err(|_| Failure::Other("reading failed".into()))?;
@@ -78,6 +81,11 @@ pub fn for_each_chunk(
 
 fn size(example: &Example) -> usize {
     example.text.len() + example.columns.iter().map(|(_, value)| value.len()).sum::<usize>()
+}
+
+/// Reports a bad record that the run goes on past.
+pub fn note_error(error: &gbrnn::Error) {
+    note(format!("error: {}", advice::explain(error)));
 }
 
 /// The outcome of a run that went on past `bad` records.

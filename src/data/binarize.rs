@@ -16,8 +16,9 @@ pub fn binarize<'a>(brackets: &Brackets<'a>) -> Result<(Tree, Tags<'a>), String>
     for (node, &head) in brackets.nodes.iter().zip(&heads) {
         node.children.iter().skip(head + 1).for_each(|&child| joins_at_once[child] = true);
     }
-    let (mut builder, mut tags, mut last) =
-        (TreeBuilder::default(), Vec::with_capacity(heads.len()), 0);
+    let mut builder = TreeBuilder::default();
+    let mut tags = Vec::with_capacity(heads.len());
+    let mut last = 0;
     for (index, node) in brackets.nodes.iter().enumerate() {
         if node.children.is_empty() {
             last = builder.leaf();

@@ -55,7 +55,8 @@ pub fn depth(text: &str) -> isize {
 /// The line and the text of the next tree, which may take several lines or share one.
 pub fn next_tree(source: &mut Source) -> Result<Option<(usize, String)>> {
     let Some(Line { number, raw: mut text, .. }) = source.next_filled()? else { return Ok(None) };
-    let (mut open, mut more) = (depth(&text), Vec::new());
+    let mut open = depth(&text);
+    let mut more = Vec::new();
     while open > 0 && text.len() <= RECORD_BYTES {
         let Some(line) = source.next_filled()? else { break };
         open += depth(&line.raw);
@@ -85,7 +86,7 @@ pub fn next_tree(source: &mut Source) -> Result<Option<(usize, String)>> {
         open == 0 && depth(&text) == 0 && text[end + 1..].trim_ascii_start().starts_with('(')
     }) {
         let number = more.last().map_or(number, |line| line.number);
-        source.put_back([Line { number, raw: text.split_off(end + 1), fault: None }].into_iter());
+        source.put_back([Line { number, raw: text.split_off(end + 1), problem: None }].into_iter());
     }
     Ok(Some((number, text)))
 }

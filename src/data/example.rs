@@ -34,11 +34,11 @@ pub struct Example {
     /// Whether `id` is a string only because no JSON value here can hold so long a number.
     pub(crate) id_is_long_number: bool,
     pub(crate) syntax: Option<Box<Syntax>>,
-    pub(crate) origin: Option<Origin>,
+    pub(crate) origin: Option<Location>,
 }
 
 /// A file and a line.
-type Origin = (Arc<Path>, usize);
+type Location = (Arc<Path>, usize);
 
 /// The tokens, and perhaps the tree, that came with a text.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,8 +56,10 @@ impl Example {
     /// A text in which `[[` and `]]` mark phrases, as in `[[Android]] beats [[iOS]]`. Marks may
     /// nest; those without a partner are part of the text.
     pub fn marked(line: &str) -> Self {
-        let (bytes, mut at) = (line.as_bytes(), 0);
-        let (mut open, mut pairs) = (Vec::new(), Vec::new());
+        let bytes = line.as_bytes();
+        let mut at = 0;
+        let mut open = Vec::new();
+        let mut pairs = Vec::new();
         while let Some(skipped) = memchr::memchr2(b'[', b']', &bytes[at..]) {
             at += skipped;
             let run = bytes[at..].iter().take_while(|&&byte| byte == bytes[at]).count();

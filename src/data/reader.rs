@@ -3,26 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::format::{Context, Format, Records};
+use super::format::{self, Context, Records};
 use super::label::Labeller;
 use super::source::Source;
-use super::{Example, Label, LabelMap};
+use super::{Example, Format, Label, ReadOptions};
 use crate::{Error, Result};
-
-/// How to read a file. The default suits a clean file of any format.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// Overrides what the extension and the first records suggest.
-    pub format: Option<Format>,
-    /// An encoding's name, such as `windows-1252`, for a file that is not UTF-8 or marked UTF-16.
-    pub encoding: Option<String>,
-    /// For a column that we know, such as `text`, what the file's header calls it.
-    pub columns: BTreeMap<String, String>,
-    /// Applied to every label.
-    pub label_map: LabelMap,
-    /// Takes `[[` and `]]` in plain text literally.
-    pub no_marks: bool,
-}
 
 /// The examples of a file, one at a time. After an [`Error::Line`] it goes on with the next
 /// record; any other error is its last item.
@@ -41,14 +26,14 @@ impl Reader {
 
     /// Reads `text` as if it were a file of this `name`.
     pub fn from_text(name: &str, text: impl Into<String>, options: &ReadOptions) -> Result<Self> {
-        let (path, bytes) = (Path::new(name), text.into().into_bytes());
-        let source = Source::new(path, bytes, std::io::empty(), None);
+        let path = Path::new(name);
+        let source = Source::new(path, text.into().into_bytes(), std::io::empty(), None);
         Self::new(source.map_err(|error| Error::file(path, error))?, options)
     }
 
     fn new(mut source: Source, options: &ReadOptions) -> Result<Self> {
-        let format = options.format.map_or_else(|| Format::detect(&source, options), Ok)?;
-        let records = Some(format.records(&mut source, options)?);
+        let format = options.format.map_or_else(|| format::detect(&source, options), Ok)?;
+        let records = Some(format::records(format, &mut source, options)?);
         let labeller = Labeller::new(options.label_map.clone());
         Ok(Self {
             format,

@@ -12,17 +12,19 @@ use flate2::read::MultiGzDecoder;
 
 use super::stdin::Stdin;
 use crate::limits::RECORD_BYTES;
-use crate::{Error, Result};
+use crate::{Cause, Error, Remedy, Result};
 
 /// How much of a file is looked at to tell its format.
 const HEAD_BYTES: usize = 1 << 16;
 /// The most bytes of one record that are held. The rest of a longer line is passed over.
-pub const OVERRUN: usize = 8 * RECORD_BYTES;
+pub const MOST_HELD_BYTES: usize = 8 * RECORD_BYTES;
 
-pub const NOT_UTF8: &str = "this is not UTF-8; try --encoding windows-1252";
+pub fn not_utf8() -> Cause {
+    Remedy::SetEncoding("windows-1252").after("this is not UTF-8")
+}
 
-pub fn too_long() -> String {
-    format!("this record is longer than the limit of {} MiB", RECORD_BYTES >> 20)
+pub fn too_long() -> Cause {
+    format!("this record is longer than the limit of {} MiB", RECORD_BYTES >> 20).into()
 }
 
 pub fn is_gzip(path: &Path) -> bool {
@@ -53,7 +55,8 @@ pub struct Line {
     pub number: usize,
     /// With its line ending.
     pub raw: String,
-    pub fault: Option<String>,
+    /// Why it cannot be used.
+    pub problem: Option<Cause>,
 }
 
 impl Line {
@@ -76,7 +79,8 @@ impl Source {
                 let (head, rest) = Stdin::start(HEAD_BYTES)?;
                 return Self::new(name, head, rest, encoding);
             }
-            let (file, mut head) = (File::open(path)?, Vec::new());
+            let file = File::open(path)?;
+            let mut head = Vec::new();
             let mut rest: Box<dyn Read + Send> =
                 if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
             rest.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
@@ -97,7 +101,8 @@ impl Source {
                 "this is gzip data; unzip it, or give a file whose name ends in .gz",
             ));
         }
-        let (mut decoder, mut head) = (DecodeReaderBytesBuilder::new(), Vec::new());
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let mut head = Vec::new();
         decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
         decoder.build(&*first).read_to_end(&mut head)?;
         let bytes: Box<dyn Read + Send> = match first.len() {
@@ -134,37 +139,38 @@ impl Source {
 
     pub fn next_line(&mut self) -> Result<Option<Line>> {
         match self.next_unchecked()? {
-            Some(Line { number, fault: Some(fault), .. }) => Err(self.error(number, fault)),
+            Some(Line { number, problem: Some(problem), .. }) => Err(self.error(number, problem)),
             line => Ok(line),
         }
     }
 
-    /// The next line even if it has a fault, for a record that must be read to its end.
+    /// The next line even if it is bad, for a record that must be read to its end.
     pub fn next_unchecked(&mut self) -> Result<Option<Line>> {
         if let Some(line) = self.pending.pop_front() {
             return Ok(Some(line));
         }
-        // The rest is passed over only now, so that a caller who stops at the fault does not wait.
+        // The rest is passed over only now, so that a caller who stops at the error does not wait.
         let newline = self.newline;
         if std::mem::take(&mut self.is_mid_line) {
             self.bytes.skip_until(newline).map_err(|error| self.fatal(self.line, error))?;
             self.line += 1;
         }
         self.start_record();
-        let (number, mut bytes) = (self.line, Vec::new());
-        let read = self.by_ref().take(OVERRUN as u64).read_until(newline, &mut bytes);
+        let number = self.line;
+        let mut bytes = Vec::new();
+        let read = self.by_ref().take(MOST_HELD_BYTES as u64).read_until(newline, &mut bytes);
         read.map_err(|error| self.fatal(number, error))?;
-        self.is_mid_line = bytes.len() == OVERRUN && bytes.last() != Some(&newline);
+        self.is_mid_line = bytes.len() == MOST_HELD_BYTES && bytes.last() != Some(&newline);
         if number == 1 && bytes.contains(&0) {
-            let cause = "this is not text, or is UTF-16 without its mark; try --encoding utf-16le";
-            return Err(self.fatal(number, cause));
+            let cause = "this is not text, or is UTF-16 without its mark";
+            return Err(self.fatal(number, Remedy::SetEncoding("utf-16le").after(cause)));
         }
-        let mut fault = (bytes.trim_ascii_end().len() > RECORD_BYTES).then(too_long);
+        let mut problem = (bytes.trim_ascii_end().len() > RECORD_BYTES).then(too_long);
         let raw = String::from_utf8(bytes).unwrap_or_else(|error| {
-            fault.get_or_insert(NOT_UTF8.into());
+            problem.get_or_insert_with(not_utf8);
             String::from_utf8_lossy(error.as_bytes()).into()
         });
-        Ok((!raw.is_empty()).then_some(Line { number, raw, fault }))
+        Ok((!raw.is_empty()).then_some(Line { number, raw, problem }))
     }
 
     /// The next line that holds more than white space.
@@ -183,19 +189,19 @@ impl Source {
     }
 
     /// An error after which the next record can be read.
-    pub fn error(&self, line: usize, cause: impl Into<crate::Cause>) -> Error {
+    pub fn error(&self, line: usize, cause: impl Into<Cause>) -> Error {
         Error::line(&self.path, line, cause)
     }
 
     /// An error that ends the file.
-    pub fn fatal(&self, line: usize, cause: impl Into<crate::Cause>) -> Error {
-        Error::file(&self.path, format!("line {line}: {}", cause.into().to_string()))
+    pub fn fatal(&self, line: usize, cause: impl Into<Cause>) -> Error {
+        Error::file(&self.path, cause.into().prefixed(&format!("line {line}")))
     }
 }
 
 impl BufRead for Source {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.record_bytes > OVERRUN {
+        if self.record_bytes > MOST_HELD_BYTES {
             return Err(io::Error::other(too_long()));
         }
         if self.blank_bytes > RECORD_BYTES {

@@ -9,7 +9,7 @@ use crate::Model;
 
 const BLUE: RGBColor = RGBColor(0, 114, 178);
 const VERMILION: RGBColor = RGBColor(213, 94, 0);
-const TYPE: (&str, u32) = ("sans-serif", 16);
+const FONT: (&str, u32) = ("sans-serif", 16);
 const HEATMAP_WORDS: usize = 50;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -27,7 +27,8 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Drawn) -> String {
 /// A figure by epoch.
 pub fn curve(points: &[(usize, f64)]) -> String {
     let (low, high) = points.iter().map(|point| point.1).minmax().into_option().unwrap_or_default();
-    let (room, last) = ((0.08 * (high - low)).max(0.01), points.last().map_or(1, |point| point.0));
+    let room = (0.08 * (high - low)).max(0.01);
+    let last = points.last().map_or(1, |point| point.0);
     svg((540, 320), |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(12)
@@ -38,7 +39,7 @@ pub fn curve(points: &[(usize, f64)]) -> String {
         mesh.light_line_style(TRANSPARENT)
             .bold_line_style(BLACK.mix(0.1))
             .y_labels(6)
-            .label_style(TYPE);
+            .label_style(FONT);
         mesh.x_desc("epoch").draw()?;
         chart.draw_series(LineSeries::new(points.iter().copied(), BLUE.stroke_width(2)))?;
         chart
@@ -50,7 +51,8 @@ pub fn curve(points: &[(usize, f64)]) -> String {
 /// The paper's figure 3, as SVG: the vectors of the 50 commonest words, blue above zero and
 /// orange below. The fixed and the learned part each have their own scale.
 pub fn heatmap(model: &Model) -> crate::Result<String> {
-    let (shape, words) = (model.shape(), &model.words()[..model.words().len().min(HEATMAP_WORDS)]);
+    let shape = model.shape();
+    let words = &model.words()[..model.words().len().min(HEATMAP_WORDS)];
     let vectors: Vec<_> = words.iter().map(|word| model.word_vector(word)).try_collect()?;
     let parts = [("fixed", 0..shape.fixed), ("learned", shape.fixed..shape.up())];
     let parts = parts.into_iter().filter(|(_, units)| !units.is_empty()).collect_vec();
@@ -65,7 +67,7 @@ pub fn heatmap(model: &Model) -> crate::Result<String> {
             let sizes = sizes.sorted_by(f32::total_cmp).collect_vec();
             let full = sizes.get(sizes.len() * 99 / 100).map_or(1.0, |size| size.max(1e-9));
             let mut chart = ChartBuilder::on(area)
-                .caption(format!("{name}: orange −{full:.2}, blue +{full:.2}"), TYPE)
+                .caption(format!("{name}: orange −{full:.2}, blue +{full:.2}"), FONT)
                 .margin(14)
                 .x_label_area_size(40)
                 .y_label_area_size(104)
@@ -81,7 +83,7 @@ pub fn heatmap(model: &Model) -> crate::Result<String> {
                 word(row).map(|word| harmless(&shortened(word, 12)).into()).unwrap_or_default()
             };
             let mut mesh = chart.configure_mesh();
-            mesh.disable_mesh().y_labels(words.len()).y_label_formatter(&label).label_style(TYPE);
+            mesh.disable_mesh().y_labels(words.len()).y_label_formatter(&label).label_style(FONT);
             mesh.x_desc("dimension").draw()?;
             let cells = vectors.iter().rev().enumerate().cartesian_product(units);
             chart.draw_series(cells.map(|((row, vector), unit)| {

@@ -28,7 +28,7 @@ pub struct View {
     /// The tree in post-order, so the root is last.
     pub nodes: Vec<Node>,
     /// The whole text if the model labels it, then the marked phrases.
-    pub asked: Vec<Node>,
+    pub queries: Vec<Node>,
 }
 
 /// A word or a phrase.
@@ -85,35 +85,37 @@ pub fn explain(
             .try_for_each(|(_, model)| check_known([&example], model.classes()))?;
         Ok(example)
     };
-    let (mut chosen, mut count) = (Vec::new(), 0);
+    let mut chosen = Vec::new();
+    let mut count = 0;
     for chunk in &examples.into_iter().filter_ok(Example::has_words).map(checked).chunks(4096) {
         let chunk = chunk.filter_map(|it| it.map_err(&mut on_bad_record).ok()).collect_vec();
         for (predictions, example) in views(&chunk, false)?.into_iter().zip(chunk) {
             let Ok(predictions) = predictions.map_err(&mut on_bad_record) else { continue };
-            let asked = compared(predictions.into_iter().map(|it| asked(&example, it)).collect());
-            chosen.push((example, asked));
+            let queries =
+                compared(predictions.into_iter().map(|it| queries(&example, it)).collect());
+            chosen.push((example, queries));
             count += 1;
         }
-        chosen.sort_by_cached_key(|(_, asked)| Reverse(interest(asked)));
+        chosen.sort_by_cached_key(|(_, queries)| Reverse(interest(queries)));
         chosen.truncate(most);
     }
 
-    let (examples, asked): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
-    let explanation = |(all, example, asked): (Vec<Prediction>, Example, Vec<Vec<Node>>)| {
+    let (examples, queries): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
+    let explanation = |(all, example, queries): (Vec<Prediction>, Example, Vec<Vec<Node>>)| {
         let trees = compared(
-            all.into_iter().zip(&asked).map(|(all, asked)| tree(all.spans, asked)).collect(),
+            all.into_iter().zip(&queries).map(|(all, queries)| tree(all.spans, queries)).collect(),
         );
-        let views = izip!(models, trees, asked).map(|((name, model), nodes, asked)| View {
+        let views = izip!(models, trees, queries).map(|((name, model), nodes, queries)| View {
             name: name.clone(),
             classes: model.classes().into(),
             nodes,
-            asked,
+            queries,
         });
         Explanation { text: example.text, views: views.collect() }
     };
-    let explanations = izip!(views(&examples, true)?, examples, asked)
-        .filter_map(|(all, example, asked)| {
-            Some((all.map_err(&mut on_bad_record).ok()?, example, asked))
+    let explanations = izip!(views(&examples, true)?, examples, queries)
+        .filter_map(|(all, example, queries)| {
+            Some((all.map_err(&mut on_bad_record).ok()?, example, queries))
         })
         .map(explanation);
     Ok((
@@ -133,7 +135,7 @@ fn interest(views: &[Vec<Node>]) -> [bool; 3] {
     ]
 }
 
-fn asked(example: &Example, Prediction { text, spans }: Prediction) -> Vec<Node> {
+fn queries(example: &Example, Prediction { text, spans }: Prediction) -> Vec<Node> {
     let node = |verdict, gold: &Option<Label>, marked| Node {
         verdict,
         children: None,
@@ -147,14 +149,15 @@ fn asked(example: &Example, Prediction { text, spans }: Prediction) -> Vec<Node>
 }
 
 /// In post-order, a node that starts before the last one is the parent of the last two orphans.
-fn tree(verdicts: Vec<Verdict>, asked: &[Node]) -> Vec<Node> {
-    let asked = by_range(asked);
-    let (mut nodes, mut orphans) = (Vec::<Node>::new(), Vec::new());
+fn tree(verdicts: Vec<Verdict>, queries: &[Node]) -> Vec<Node> {
+    let queries = by_range(queries);
+    let mut nodes = Vec::<Node>::new();
+    let mut orphans = Vec::new();
     for verdict in verdicts {
         let is_parent =
             nodes.last().is_some_and(|last| verdict.range.start < last.verdict.range.start);
         let children = is_parent.then(|| orphans.pop().zip(orphans.pop())).flatten();
-        let own = asked.get(&verdict.range);
+        let own = queries.get(&verdict.range);
         orphans.push(nodes.len());
         nodes.push(Node {
             verdict,

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::palette::Look;
+use super::palette::ClassStyle;
 use super::{Explanation, Node, View, charts, escaped, shortened, tree};
 use crate::{EpochReport, Model, Scores};
 
@@ -52,14 +52,16 @@ pub fn explanations(explanations: &[Explanation], total: usize) -> String {
 }
 
 fn chip(text: &str, view: &View, node: &Node, contents: &str) -> String {
-    let (Look { fill, ink, .. }, hover) =
-        (Look::of(&node.verdict.label, &view.classes), tree::hover(text, view, node));
-    format!("<mark style=\"background:{fill};color:{ink}\" title=\"{hover}\">{contents}</mark>")
+    let ClassStyle { fill, text_colour, .. } = ClassStyle::of(&node.verdict.label, &view.classes);
+    let hover = tree::hover(text, view, node);
+    format!(
+        "<mark style=\"background:{fill};color:{text_colour}\" title=\"{hover}\">{contents}</mark>"
+    )
 }
 
 /// Colours the marked phrases, the innermost where they nest; without any, each word.
 fn sentence(text: &str, view: &View) -> String {
-    let mut coloured = view.asked.iter().filter(|node| node.marked).collect_vec();
+    let mut coloured = view.queries.iter().filter(|node| node.marked).collect_vec();
     if coloured.is_empty() {
         coloured.extend(view.nodes.iter().filter(|node| node.children.is_none()));
     }
@@ -70,7 +72,7 @@ fn sentence(text: &str, view: &View) -> String {
         let Some(node) = coloured.iter().find(|node| node.verdict.range.contains(&start)) else {
             return words;
         };
-        let symbol = escaped(&Look::of(&node.verdict.label, &view.classes).symbol);
+        let symbol = escaped(&ClassStyle::of(&node.verdict.label, &view.classes).symbol);
         chip(text, view, node, &format!("{words}<sup>{symbol}</sup>"))
     };
     ends.chain([0, text.len()]).sorted_unstable().dedup().tuple_windows().map(piece).collect()
@@ -78,7 +80,8 @@ fn sentence(text: &str, view: &View) -> String {
 
 fn verdicts(text: &str, view: &View) -> String {
     let whole = view.nodes.last().map(|root| &root.verdict.range);
-    let listed = view.asked.iter().filter(|node| node.marked || Some(&node.verdict.range) == whole);
+    let listed =
+        view.queries.iter().filter(|node| node.marked || Some(&node.verdict.range) == whole);
     let item = |node: &Node| {
         let phrase = if node.marked {
             shortened(&text[node.verdict.range.clone()], 60)
@@ -91,7 +94,8 @@ fn verdicts(text: &str, view: &View) -> String {
         });
         let differs = if node.differs { " (the other model disagrees)" } else { "" };
         let label = chip(text, view, node, &escaped(&node.verdict.label));
-        let (phrase, confidence) = (escaped(&phrase), node.confidence());
+        let phrase = escaped(&phrase);
+        let confidence = node.confidence();
         format!(
             "<li><bdi>{phrase}</bdi>: {label} {confidence:.0}%{}{differs}</li>",
             gold.format("")

@@ -1,4 +1,4 @@
-//! How classes look. Colours stay apart for colour-blind eyes, and a symbol says the same.
+//! How classes class_style. Colours stay apart for colour-blind eyes, and a symbol says the same.
 
 use crate::data::Label;
 
@@ -10,14 +10,14 @@ const GREY: &str = "#dcdcdc";
 /// For five grades, from the lowest.
 const SCALE: [&str; 5] = [VERMILION, "#f5b97f", GREY, "#8fc7ec", BLUE];
 
-pub struct Look {
+pub struct ClassStyle {
     pub fill: &'static str,
     /// A colour that can be read on `fill`.
-    pub ink: &'static str,
+    pub text_colour: &'static str,
     pub symbol: String,
 }
 
-impl Look {
+impl ClassStyle {
     pub fn of(label: &Label, classes: &[Label]) -> Self {
         let place = classes.iter().position(|class| class == label).unwrap_or(0);
         let graded =
@@ -35,6 +35,10 @@ impl Look {
                 if classes.iter().all(is_clear) { start(label) } else { (place + 1).to_string() },
             ),
         };
-        Self { fill, ink: if [BLUE, VERMILION].contains(&fill) { "#fff" } else { "#000" }, symbol }
+        Self {
+            fill,
+            text_colour: if [BLUE, VERMILION].contains(&fill) { "#fff" } else { "#000" },
+            symbol,
+        }
     }
 }

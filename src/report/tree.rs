@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::palette::Look;
+use super::palette::ClassStyle;
 use super::{Explanation, Node, View, escaped, shortened};
 
 /// All sizes are in pixels.
@@ -66,7 +66,8 @@ fn width(text: &str) -> f32 {
 pub fn picture(explanation: &Explanation) -> String {
     let mut all = Drawing { elements: String::new(), size: [0.0; 2] };
     for view in &explanation.views {
-        let (left, named) = (all.size[0], explanation.views.len() > 1);
+        let left = all.size[0];
+        let named = explanation.views.len() > 1;
         if named {
             all.place(&Drawing::caption(&view.name), [left, 0.0]);
         }
@@ -101,15 +102,16 @@ pub fn tree(explanation: &Explanation, view: &View) -> Drawing {
         if upright { [MARGIN / 2.0 + along, across] } else { [across, MARGIN / 2.0 + along] }
     };
 
-    let (mut edges, mut marks) = (String::new(), String::new());
+    let mut edges = String::new();
+    let mut marks = String::new();
     for (node, &place) in view.nodes.iter().zip(&places) {
         let [x, y] = point(place);
         for [to_x, to_y] in node.children.into_iter().flatten().map(|child| point(places[child])) {
             let [bend_x, bend_y] = if upright { [to_x, y] } else { [x, to_y] };
             _ = write!(edges, "M{x:.0} {y:.0}L{bend_x:.0} {bend_y:.0}L{to_x:.0} {to_y:.0}");
         }
-        let look = Look::of(&node.verdict.label, &view.classes);
-        let disc = disc([x, y], &look, [node.marked, node.differs, node.is_mistake()]);
+        let class_style = ClassStyle::of(&node.verdict.label, &view.classes);
+        let disc = disc([x, y], &class_style, [node.marked, node.differs, node.is_mistake()]);
         _ = write!(marks, "<g><title>{}</title>{disc}</g>", hover(&explanation.text, view, node));
         if node.children.is_none() {
             let (at, anchor) =
@@ -139,7 +141,7 @@ pub fn tree(explanation: &Explanation, view: &View) -> Drawing {
 
 fn disc(
     [x, y]: [f32; 2],
-    Look { fill, ink, symbol }: &Look,
+    ClassStyle { fill, text_colour, symbol }: &ClassStyle,
     [marked, differs, wrong]: [bool; 3],
 ) -> String {
     let circle = |radius: f32, style: &str| {
@@ -158,7 +160,7 @@ fn disc(
     _ = write!(
         disc,
         "<text x=\"{x:.0}\" y=\"{y:.0}\" dy=\".35em\" text-anchor=\"middle\" font-size=\"{size}\" \
-         font-weight=\"bold\" fill=\"{ink}\">{}</text>",
+         font-weight=\"bold\" fill=\"{text_colour}\">{}</text>",
         escaped(symbol)
     );
     if wrong {
@@ -186,24 +188,24 @@ pub fn hover(text: &str, view: &View, node: &Node) -> String {
 pub fn legend(explanations: &[Explanation]) -> Drawing {
     let views = || explanations.iter().flat_map(|it| &it.views);
     let lists = views().map(|view| &view.classes).unique();
-    let classes =
-        lists.flat_map(|all| all.iter().map(|class| (Look::of(class, all), [false; 3], &**class)));
+    let classes = lists
+        .flat_map(|all| all.iter().map(|class| (ClassStyle::of(class, all), [false; 3], &**class)));
     let uses = |mark: fn(&Node) -> bool| views().flat_map(|view| &view.nodes).any(mark);
     let marks = [
         (uses(|node| node.marked), [true, false, false], "marked phrase"),
         (uses(|node| node.differs), [false, true, false], "the models differ"),
         (uses(Node::is_mistake), [false, false, true], "mistake"),
     ];
-    let blank = || Look { fill: "#fff", ink: "#000", symbol: String::new() };
+    let blank = || ClassStyle { fill: "#fff", text_colour: "#000", symbol: String::new() };
     let marks =
         marks.into_iter().filter(|mark| mark.0).map(|(_, marks, name)| (blank(), marks, name));
 
     let (mut legend, mut at) = (Drawing { elements: String::new(), size: [0.0; 2] }, [0.0; 2]);
-    for (look, marks, name) in classes.chain(marks) {
+    for (class_style, marks, name) in classes.chain(marks) {
         let name = shortened(name, LONGEST_WORD);
         let elements = format!(
             "{}<text x=\"42\" y=\"25\">{}</text>",
-            disc([MARGIN, 20.0], &look, marks),
+            disc([MARGIN, 20.0], &class_style, marks),
             escaped(&name)
         );
         let entry = Drawing { elements, size: [44.0 + width(&name), 40.0] };

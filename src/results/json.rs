@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Record, offsets};
+use super::record::{Record, offsets};
 use crate::{Example, Features, Label, Verdict};
 
 /// Writes a value and a line break. No control character is left in it.

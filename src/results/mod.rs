@@ -1,6 +1,7 @@
 //! Writing predictions as JSON lines or as a table. `docs/predicting.md` describes both.
 
 mod json;
+mod record;
 mod table;
 
 use std::io::{self, BufWriter, Write};
@@ -9,8 +10,10 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use crate::{Example, Model, Prediction, Result, Verdict, chunks};
+use crate::{Error, Example, Model, Prediction, Result, chunks};
 pub use json::write_json;
+use record::Record;
+pub use record::offsets;
 use table::Table;
 
 /// About so many bytes are formatted in memory at a time, on all threads.
@@ -36,13 +39,7 @@ pub struct ResultWriter<'a, W: Write> {
     /// `None` for JSON lines.
     table: Option<Table<'a>>,
     records: usize,
-}
-
-/// An example and what became of it.
-struct Record<'a> {
-    number: usize,
-    example: &'a Example,
-    result: &'a Result<Prediction>,
+    describe_error: fn(&Error) -> String,
 }
 
 impl<'a, W: Write> ResultWriter<'a, W> {
@@ -50,7 +47,18 @@ impl<'a, W: Write> ResultWriter<'a, W> {
     pub fn new(out: W, format: ResultFormat, model: &'a Model) -> Self {
         let table = (format != ResultFormat::JsonLines)
             .then(|| Table::new(format == ResultFormat::Csv, model));
-        Self { out: BufWriter::with_capacity(1 << 16, out), model, table, records: 0 }
+        Self {
+            out: BufWriter::with_capacity(1 << 16, out),
+            model,
+            table,
+            records: 0,
+            describe_error: Error::to_string,
+        }
+    }
+
+    /// How a bad record's error is written, for a front end that adds its own advice.
+    pub fn describe_errors(self, describe_error: fn(&Error) -> String) -> Self {
+        Self { describe_error, ..self }
     }
 
     /// Gives a table's header the id and the other columns of an example that is yet to be
@@ -70,7 +78,12 @@ impl<'a, W: Write> ResultWriter<'a, W> {
             table.write_header_once(examples, &mut self.out)?;
         }
         let records = izip!(self.records + 1.., examples, results)
-            .map(|(number, example, result)| Record { number, example, result })
+            .map(|(number, example, result)| Record {
+                number,
+                example,
+                result,
+                describe_error: self.describe_error,
+            })
             .collect_vec();
         self.records += records.len();
 
@@ -96,37 +109,4 @@ impl<'a, W: Write> ResultWriter<'a, W> {
         }
         self.out.flush()
     }
-}
-
-impl Record<'_> {
-    fn whole_text(&self) -> Option<&Verdict> {
-        self.result.as_ref().ok()?.text.as_ref()
-    }
-
-    fn spans(&self) -> &[Verdict] {
-        self.result.as_ref().map_or(&[], |prediction| &prediction.spans)
-    }
-
-    fn error(&self) -> Option<String> {
-        self.result.as_ref().err().map(ToString::to_string)
-    }
-
-    /// Roughly its size when written. A table repeats the input in each row.
-    fn bytes(&self, is_table: bool) -> usize {
-        let Example { text, columns, .. } = self.example;
-        let input = text.len() + columns.iter().map(|(_, value)| value.len()).sum::<usize>();
-        let copies = if is_table { 1 + self.spans().len() } else { 1 };
-        let verdict_bytes = |verdict: &Verdict| {
-            let vectors = verdict.features.as_ref().map_or(0, |it| it.up.len() + it.down.len());
-            64 + verdict.range.len() + 16 * (verdict.probabilities.len() + vectors)
-        };
-        let verdicts = self.whole_text().into_iter().chain(self.spans());
-        input.saturating_mul(copies).saturating_add(verdicts.map(verdict_bytes).sum())
-    }
-}
-
-/// The start and the end of a verdict in its text, counted in code points.
-pub fn offsets(text: &str, verdict: &Verdict) -> [usize; 2] {
-    let start = text[..verdict.range.start].chars().count();
-    [start, start + text[verdict.range.clone()].chars().count()]
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Record, offsets};
+use super::record::{Record, offsets};
 use crate::escape::{escape_cell, harmless};
 use crate::{Example, Model, Verdict};
 

@@ -126,13 +126,16 @@ fn emoticon(text: &str, after_word: bool) -> Option<usize> {
 /// Letters, joined across the marks inside `well-made`, `it's`, `3.50`, `U.S.` or an address.
 fn word(text: &str) -> Option<usize> {
     let mut end = Some(letters(text)).filter(|&length| length > 0)?;
-    let (mut piece, mut initials, mut address) = (0, false, false);
+    let mut piece = 0;
+    let mut initials = false;
+    let mut address = false;
     while let Some(mark) = text[end..].chars().next() {
         let start = end + mark.len_utf8();
         if mark == ' ' {
             break;
         }
-        let (before, next) = (&text[piece..end], &text[start..start + letters(&text[start..])]);
+        let before = &text[piece..end];
+        let next = &text[start..start + letters(&text[start..])];
         let digits = before.ends_with(|c: char| c.is_ascii_digit())
             && next.starts_with(|c: char| c.is_ascii_digit());
         let initial = before.len() == 1 && !before.starts_with(|c: char| c.is_ascii_digit());

@@ -3,10 +3,10 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::locate::Pointer;
-use super::{Context, Records};
+use super::context::{Context, Records};
+use super::locate::SpanFields;
 use crate::Result;
-use crate::data::source::{NOT_UTF8, Source, too_long};
+use crate::data::source::{Source, not_utf8, too_long};
 use crate::data::{Example, Span};
 use crate::limits::RECORD_BYTES;
 
@@ -43,7 +43,9 @@ impl Absa {
         // Each sentence gets a new reader, which has not seen the elements around it open.
         xml.config_mut().allow_unmatched_ends = true;
         xml.config_mut().expand_empty_elements = true;
-        let (mut sentence, mut in_text, mut buffer) = (Sentence::default(), false, Vec::new());
+        let mut sentence = Sentence::default();
+        let mut in_text = false;
+        let mut buffer = Vec::new();
         loop {
             buffer.clear();
             match xml.read_event_into(&mut buffer)? {
@@ -69,10 +71,9 @@ impl Absa {
                     }
                 }
                 Event::End(element) => {
-                    (self.depth, in_text) = (
-                        self.depth.checked_sub(1).ok_or("an element ends that never began")?,
-                        false,
-                    );
+                    self.depth =
+                        self.depth.checked_sub(1).ok_or("an element ends that never began")?;
+                    in_text = false;
                     if element.name().as_ref() == "sentence" {
                         self.sentences += 1;
                         return Ok(Some(sentence));
@@ -100,7 +101,10 @@ impl Records for Absa {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         let source = &mut context.source;
         let sentence = self.sentence(source).map_err(|error| match error.downcast_ref() {
-            Some(quick_xml::Error::Encoding(_)) => source.fatal(source.line, NOT_UTF8),
+            Some(quick_xml::Error::Encoding(_)) => source.fatal(source.line, not_utf8()),
+            Some(quick_xml::Error::Io(cause)) => {
+                source.fatal(source.line, std::io::Error::new(cause.kind(), cause.to_string()))
+            }
             _ => source.fatal(source.line, format!("invalid XML: {error}")),
         });
         let Some(Sentence { mut line, id, text, terms }) = sentence? else { return Ok(None) };
@@ -116,7 +120,8 @@ impl Records for Absa {
                 } else if phrase == "NULL" {
                     context.skip("opinions without a target");
                 } else {
-                    let range = Pointer { start, end, phrase, ordinal: "" }.locate(&example.text);
+                    let range =
+                        SpanFields { start, end, phrase, ordinal: "" }.locate(&example.text);
                     let range = range.inspect_err(|_| line = *term_line)?;
                     example.spans.push(Span { range, label: context.labeller.label(polarity) });
                 }

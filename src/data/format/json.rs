@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::locate::Pointer;
+use super::context::{Context, Records};
+use super::locate::SpanFields;
+use super::long_numbers;
 use super::table::{column_name, same_name};
-use super::{Context, Records, long_numbers};
-use crate::Result;
 use crate::data::source::{Source, too_long};
 use crate::data::{Example, ReadOptions, Span};
 use crate::limits::RECORD_BYTES;
+use crate::{Cause, Remedy, Result};
 
 /// The value of a key in any letter case, or null.
 fn get<'a>(object: &'a Value, key: &str) -> &'a Value {
@@ -23,16 +24,16 @@ fn get<'a>(object: &'a Value, key: &str) -> &'a Value {
     object.get(key).or_else(|| loose().map(|(_, value)| value)).unwrap_or(&Value::Null)
 }
 
-fn list<'a>(object: &'a Value, key: &str) -> Result<&'a [Value], String> {
+fn list<'a>(object: &'a Value, key: &str) -> Result<&'a [Value], Cause> {
     match get(object, key) {
         Value::Null => Ok(&[]),
         Value::Array(items) => Ok(items),
-        _ => Err(format!("`{key}` is not a list")),
+        _ => Err(format!("`{key}` is not a list").into()),
     }
 }
 
 /// A single value as text; a list of one counts as its item.
-fn scalar<'a>(value: &'a Value, key: &str) -> Result<Cow<'a, str>, String> {
+fn scalar<'a>(value: &'a Value, key: &str) -> Result<Cow<'a, str>, Cause> {
     match value {
         Value::Null => Ok("".into()),
         Value::String(text) => Ok(text.into()),
@@ -40,11 +41,11 @@ fn scalar<'a>(value: &'a Value, key: &str) -> Result<Cow<'a, str>, String> {
         Value::Array(items) if items.len() < 2 => {
             scalar(items.first().unwrap_or(&Value::Null), key)
         }
-        _ => Err(format!("`{key}` is not a single string or number")),
+        _ => Err(format!("`{key}` is not a single string or number").into()),
     }
 }
 
-fn field<'a>(object: &'a Value, key: &str) -> Result<Cow<'a, str>, String> {
+fn field<'a>(object: &'a Value, key: &str) -> Result<Cow<'a, str>, Cause> {
     scalar(get(object, key), key)
 }
 
@@ -67,10 +68,10 @@ fn unlabelled(record: &Value, data: &Value, options: &ReadOptions) -> Example {
 fn pointing<T>(
     object: &Value,
     keys: [&str; 4],
-    then: impl FnOnce(Pointer) -> Result<T, String>,
-) -> Result<T, String> {
+    then: impl FnOnce(SpanFields) -> Result<T, Cause>,
+) -> Result<T, Cause> {
     let [start, end, phrase, ordinal] = keys.map(|key| field(object, key));
-    then(Pointer { start: &start?, end: &end?, phrase: &phrase?, ordinal: &ordinal? })
+    then(SpanFields { start: &start?, end: &end?, phrase: &phrase?, ordinal: &ordinal? })
 }
 
 const SPAN_KEYS: [&str; 4] = ["start", "end", "text", "ordinal"];
@@ -81,19 +82,19 @@ fn plain(
     options: &ReadOptions,
     example: &mut Example,
     context: &mut Context,
-) -> Result<(), String> {
+) -> Result<(), Cause> {
     let label_key = column_name("label", options);
     let label = context.labeller.label(&field(record, label_key)?);
     if get(record, "spans").is_null() {
         let keys = ["start", "end", "span", "ordinal"].map(|known| column_name(known, options));
-        return pointing(record, keys, |pointer| pointer.attach(example, label));
+        return pointing(record, keys, |pointer| Ok(pointer.attach(example, label)?));
     }
     example.label = label;
     for object in list(record, "spans")? {
         let key =
             [label_key, "label", "labels"].into_iter().find(|key| !get(object, key).is_null());
         let label = context.labeller.label(&field(object, key.unwrap_or(label_key))?);
-        let range = pointing(object, SPAN_KEYS, |pointer| pointer.locate(&example.text))?;
+        let range = pointing(object, SPAN_KEYS, |pointer| Ok(pointer.locate(&example.text)?))?;
         example.spans.push(Span { range, label });
     }
     Ok(())
@@ -101,9 +102,9 @@ fn plain(
 
 /// A span's words may spell a line break `\n`. Its offsets may count UTF-16 units, as JavaScript
 /// does, which shows when the words do not stand at them.
-fn label_studio_span(pointer: Pointer, text: &str) -> Result<Range<usize>, String> {
+fn label_studio_span(pointer: SpanFields, text: &str) -> Result<Range<usize>, Cause> {
     let unescaped = pointer.phrase.replace("\\n", "\n");
-    let pointer = Pointer {
+    let pointer = SpanFields {
         phrase: if text.contains(pointer.phrase) { pointer.phrase } else { &unescaped },
         ..pointer
     };
@@ -114,9 +115,9 @@ fn label_studio_span(pointer: Pointer, text: &str) -> Result<Range<usize>, Strin
     pointer.locate(text).or_else(|error| {
         let ends = points(pointer.start).zip(points(pointer.end)).filter(|_| !unescaped.is_empty());
         ends.and_then(|(start, end)| {
-            Pointer { start: &start, end: &end, ..pointer }.locate(text).ok()
+            SpanFields { start: &start, end: &end, ..pointer }.locate(text).ok()
         })
-        .ok_or(error)
+        .ok_or(error.into())
     })
 }
 
@@ -124,7 +125,7 @@ fn label_studio_task(
     task: &Value,
     example: &mut Example,
     context: &mut Context,
-) -> Result<(), String> {
+) -> Result<(), Cause> {
     for annotation in list(task, "annotations")? {
         if annotation["was_cancelled"] == true {
             context.skip("cancelled annotations");
@@ -152,8 +153,10 @@ fn label_studio_task(
     Ok(())
 }
 
-fn example(json: &str, options: &ReadOptions, context: &mut Context) -> Result<Example, String> {
-    let parse = |json: &str| serde_json::from_str::<Value>(json).map_err(|error| describe(&error));
+fn example(json: &str, options: &ReadOptions, context: &mut Context) -> Result<Example, Cause> {
+    let parse = |json: &str| {
+        serde_json::from_str::<Value>(json).map_err(|error| Cause::from(describe(&error)))
+    };
     let rounded = parse(json)?;
     let exact = long_numbers::quoted(json).map(|json| parse(&json)).transpose()?;
     let record = exact.as_ref().unwrap_or(&rounded);
@@ -165,9 +168,8 @@ fn example(json: &str, options: &ReadOptions, context: &mut Context) -> Result<E
     context.complete(example, |example, context| {
         let text = column_name("text", options);
         match (get(data, text).is_string(), is_task) {
-            (false, _) => Err(format!(
-                "this record has no `{text}` string; name yours with --column text=NAME"
-            )),
+            (false, _) => Err(Remedy::NameFields(vec![("text", "NAME".into())])
+                .after(format!("this record has no `{text}` string"))),
             (true, true) => label_studio_task(record, example, context),
             (true, false) => plain(record, options, example, context),
         }

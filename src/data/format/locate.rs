@@ -8,7 +8,7 @@ use crate::data::{Example, Label, Span};
 
 /// How a record points at a span. Empty fields are absent.
 #[derive(Clone, Copy)]
-pub struct Pointer<'a> {
+pub struct SpanFields<'a> {
     /// In code points.
     pub start: &'a str,
     pub end: &'a str,
@@ -17,7 +17,7 @@ pub struct Pointer<'a> {
     pub ordinal: &'a str,
 }
 
-impl Pointer<'_> {
+impl SpanFields<'_> {
     /// Gives `label` to the span of a row or, if the row has none, to its whole text.
     pub fn attach(&self, example: &mut Example, label: Option<Label>) -> Result<(), String> {
         if [self.start, self.end, self.phrase].iter().all(|field| field.trim().is_empty()) {
@@ -111,7 +111,8 @@ fn find(text: &str, phrase: &str, ordinal: Option<usize>) -> Result<Range<usize>
 }
 
 fn loose_matches(text: &str, phrase: &str) -> Vec<Range<usize>> {
-    let (mut folded, mut origins) = (String::new(), Vec::new());
+    let mut folded = String::new();
+    let mut origins = Vec::new();
     for (at, character) in text.char_indices() {
         folded.push(fold(character));
         origins.resize(folded.len(), at);

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Context, Records};
-use crate::Result;
+use super::context::{Context, Records};
 use crate::data::{Example, Span};
+use crate::{Cause, Result};
 
 struct Row<'a> {
     id: &'a str,
@@ -66,7 +66,7 @@ fn decode(raw: &str) -> String {
 }
 
 /// Words are split on single spaces, so empty ones count, and decoded only afterwards.
-fn example(row: &Row, context: &mut Context) -> Result<Example, String> {
+fn example(row: &Row, context: &mut Context) -> Result<Example, Cause> {
     let words = row.text.split(' ').map(decode).collect_vec();
     let mut example = Example::new(words.join(" "));
     example.id = Some(row.id.into());
@@ -81,7 +81,9 @@ fn example(row: &Row, context: &mut Context) -> Result<Example, String> {
             }
             Some([first, last]) => {
                 let count = words.len();
-                return Err(format!("words {first} to {last} are out of range in {count} words"));
+                return Err(
+                    format!("words {first} to {last} are out of range in {count} words").into()
+                );
             }
         }
         Ok(())

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::locate::Pointer;
-use super::{Context, Records};
-use crate::data::source::{Line, OVERRUN, Source, too_long};
+use super::context::{Context, Records};
+use super::locate::SpanFields;
+use crate::data::source::{Line, MOST_HELD_BYTES, Source, too_long};
 use crate::data::{Example, ReadOptions};
 use crate::escape::unescape_cell;
 use crate::limits::RECORD_BYTES;
-use crate::{Error, Result};
+use crate::{Cause, Error, Remedy, Result};
 
 const KNOWN: [&str; 7] = ["text", "id", "label", "span", "ordinal", "start", "end"];
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -137,22 +137,22 @@ impl Table {
     pub fn new(source: &mut Source, options: &ReadOptions, usual: u8) -> Result<Self> {
         if let Some(unknown) = options.columns.keys().find(|key| !KNOWN.contains(&key.as_str())) {
             return Err(Error::Setting(
-                format!("--column {unknown}=: the columns are {}", KNOWN.join(", ")).into(),
+                format!("`{unknown}` is none of our columns, which are {}", KNOWN.join(", "))
+                    .into(),
             ));
         }
         let header = find_header(&source.first_lines(), options);
-        let (mut number, mut first) = (1, String::new());
+        let mut number = 1;
+        let mut first = String::new();
         for _ in 0..=header.as_ref().map_or(0, |header| header.line) {
             let Some(line) = source.next_filled()? else { break };
             (number, first) = (line.number, line.text().chars().take(100).collect());
         }
         let Some(Header { line: titles, delimiter, names, .. }) = header else {
             let text = column_name("text", options);
-            let cause = format!(
-                "no header has a `{text}` column (this line is {first:?}); name yours with \
-                 --column text=NAME"
-            );
-            return Err(source.error(number, cause));
+            let cause = format!("no header has a `{text}` column (this line is {first:?})");
+            let remedy = Remedy::NameFields(vec![("text", "NAME".into())]);
+            return Err(source.error(number, remedy.after(cause)));
         };
         let mut places = [None; 7];
         for (known, place) in KNOWN.into_iter().zip(&mut places) {
@@ -181,8 +181,9 @@ impl Table {
     /// The fields of the record that starts with `first`, which may go on over more lines.
     fn fields(&mut self, first: Line, source: &mut Source) -> Result<Vec<String>> {
         let mut state = self.splitter.quoting(Quoting::FieldStart, first.text());
-        let (mut bytes, mut lines) = (first.raw.len(), vec![first]);
-        while state == Quoting::Open && bytes < OVERRUN {
+        let mut bytes = first.raw.len();
+        let mut lines = vec![first];
+        while state == Quoting::Open && bytes < MOST_HELD_BYTES {
             let Some(line) = source.next_unchecked()? else { break };
             (state, bytes) = (self.splitter.quoting(state, line.text()), bytes + line.raw.len());
             lines.push(line);
@@ -195,15 +196,15 @@ impl Table {
         if unclosed || (tabs && lines.iter().all(is_row)) {
             source.put_back(lines.drain(1..));
         }
-        if unclosed && !tabs && lines[0].fault.is_none() {
+        if unclosed && !tabs && lines[0].problem.is_none() {
             let cause =
                 "a quote opens here and does not close; in a quoted field, write \"\" for \"";
             return Err(source.error(lines[0].number, cause));
         }
-        if let Some((line, fault)) =
-            lines.iter().find_map(|line| Some((line, line.fault.as_ref()?)))
+        if let Some((line, problem)) =
+            lines.iter().find_map(|line| Some((line, line.problem.as_ref()?)))
         {
-            return Err(source.error(line.number, fault));
+            return Err(source.error(line.number, problem.clone()));
         }
         let record = lines.iter().map(|line| &*line.raw).collect::<String>();
         match record.trim_end_matches(['\r', '\n']) {
@@ -221,7 +222,7 @@ impl Table {
     /// after their other columns were deleted.
     fn needs_unescaping(&self, fields: &[String]) -> bool {
         let fits = |[text, _, _, phrase, ordinal, start, end]: [&str; 7]| {
-            !phrase.is_empty() && Pointer { start, end, phrase, ordinal }.locate(text).is_ok()
+            !phrase.is_empty() && SpanFields { start, end, phrase, ordinal }.locate(text).is_ok()
         };
         let cells = self.known(fields);
         let unescaped = cells.map(unescape_cell);
@@ -236,8 +237,9 @@ impl Table {
             && columns.any(|(name, value)| same_name(name, "error") && !value.is_empty())
     }
 
-    fn example(&self, mut fields: Vec<String>, context: &mut Context) -> Result<Example, String> {
-        let (found, expected) = (fields.len(), self.names.len());
+    fn example(&self, mut fields: Vec<String>, context: &mut Context) -> Result<Example, Cause> {
+        let found = fields.len();
+        let expected = self.names.len();
         let short = self.places.iter().flatten().any(|&place| place >= found);
         let long = fields.iter().skip(expected).any(|field| !field.trim().is_empty());
         fields.resize(expected, String::new());
@@ -258,11 +260,12 @@ impl Table {
                     "this row has {found} field(s) and the header has {expected}; a text with \
                      {:?} or a line break in it needs quotes",
                     char::from(self.splitter.delimiter)
-                ));
+                )
+                .into());
             }
             // After `, ` the quotes of a field are not taken off.
             let label = context.labeller.label(label.trim().trim_matches('"'));
-            Pointer { start, end, phrase, ordinal }.attach(example, label)
+            Ok(SpanFields { start, end, phrase, ordinal }.attach(example, label)?)
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Dong et al.'s three lines: a sentence with `$T$`, the target, and its polarity.
 
-use super::{Context, Records};
+use super::context::{Context, Records};
 use crate::Result;
 use crate::data::{Example, Label, Span};
 
@@ -20,9 +20,9 @@ pub fn resembles(lines: &[&str]) -> bool {
         && lines.get(2).is_none_or(|line| line.trim().len() < 5)
 }
 
-pub struct Target;
+pub struct ThreeLines;
 
-impl Records for Target {
+impl Records for ThreeLines {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         let source = &mut context.source;
         let Some(first) = source.next_filled()? else { return Ok(None) };
@@ -42,7 +42,8 @@ impl Records for Target {
                 }
             }
         }
-        let (target, label) = (lines[0].text().trim(), lines[1].text());
+        let target = lines[0].text().trim();
+        let label = lines[1].text();
         let label = polarity(label).ok_or_else(|| {
             source.error(lines[1].number, format!("the polarity is {label:?}, not -1, 0 or 1"))
         })?;

@@ -1,16 +1,16 @@
 //! A text on each line, perhaps with marks and with fastText's `__label__`.
 
-use super::{Context, Records};
+use super::context::{Context, Records};
 use crate::Result;
 use crate::data::Example;
 
 const LABEL: &str = "__label__";
 
-pub struct Text {
+pub struct PlainText {
     pub marks: bool,
 }
 
-impl Records for Text {
+impl Records for PlainText {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         let Some(line) = context.source.next_line()? else { return Ok(None) };
         let (label, text) = match line.text().trim_start().strip_prefix(LABEL) {

@@ -1,10 +1,10 @@
 //! Bracketed trees.
 
-use super::{Context, Records};
-use crate::Result;
+use super::context::{Context, Records};
 use crate::data::binarize::binarize;
 use crate::data::brackets::{self, Brackets, has_category, unescape};
 use crate::data::{Example, Span, Syntax};
+use crate::{Cause, Result};
 
 /// Whether these are trees, and not tweets that happen to start with a bracket. The first may be
 /// broken or cut off.
@@ -27,7 +27,7 @@ pub fn resembles(lines: &[&str]) -> bool {
 }
 
 /// `parsed` says that the file is a parser's, so that tags in capitals are not labels.
-fn example(text: &str, parsed: &mut bool, context: &mut Context) -> Result<Example, String> {
+fn example(text: &str, parsed: &mut bool, context: &mut Context) -> Result<Example, Cause> {
     let brackets = Brackets::parse(text)?;
     let branches = || brackets.nodes.iter().any(|node| node.children.len() > 2);
     let syntactic = has_category(text) || (brackets.is_in_capitals() && (*parsed || branches()));
@@ -44,7 +44,8 @@ fn example(text: &str, parsed: &mut bool, context: &mut Context) -> Result<Examp
     if !syntactic {
         for (index, &(node, tag)) in sources.iter().enumerate().filter(|(_, (_, tag))| *tag != "_")
         {
-            let (label, under) = (context.labeller.label(&unescape(tag)), tree.tokens(node));
+            let label = context.labeller.label(&unescape(tag));
+            let under = tree.tokens(node);
             if index + 1 == sources.len() {
                 example.label = label;
             } else if label.is_some() {

@@ -1,0 +1,54 @@
+//! What a caller may say about a file.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::LabelMap;
+
+/// How to read a file. The default suits a clean file of any format.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// Overrides what the extension and the first records suggest.
+    pub format: Option<Format>,
+    /// An encoding's name, such as `windows-1252`, for a file that is not UTF-8 or marked UTF-16.
+    pub encoding: Option<String>,
+    /// For a column that we know, such as `text`, what the file's header calls it.
+    pub columns: BTreeMap<String, String>,
+    /// Applied to every label.
+    pub label_map: LabelMap,
+    /// Takes `[[` and `]]` in plain text literally.
+    pub no_marks: bool,
+}
+
+/// A file format; `docs/formats.md` describes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Bracketed trees, as in the Stanford Sentiment Treebank or from any parser.
+    Trees,
+    /// A JSON object on each line.
+    Jsonl,
+    /// A table with a header, separated by commas or semicolons.
+    Csv,
+    /// A table with a header, separated by tabs.
+    Tsv,
+    /// Label Studio's JSON export.
+    Labelstudio,
+    /// SemEval-2013 task 2.
+    Semeval,
+    /// The XML of SemEval-2014 task 4 and of MAMS.
+    Absa,
+    /// Three lines: a sentence with `$T$`, the target, and -1, 0 or 1.
+    Target,
+    /// A text on each line, with phrases between double square brackets.
+    Text,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
