@@ -1,5 +1,6 @@
 //! From an example's text to tokens and trees in which each of its spans is a node.
 
+mod html;
 mod mood;
 mod parsed;
 mod parser;

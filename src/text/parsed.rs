@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::parser::{Constraints, Parser};
 use super::sentences::{LONG_TEXT, sentence_roots};
-use super::tokenizer::tokenize;
 use crate::data::brackets::escape;
 use crate::data::{Example, Label, NodeId, Tree};
 use crate::{Result, limits};
@@ -52,7 +51,7 @@ impl Parser {
     /// Tokenizes and parses an example, unless it came with tokens or with a tree.
     pub fn parse<'a>(&self, example: &'a Example) -> Result<Parsed<'a>> {
         let (text, syntax) = (&*example.text, example.syntax.as_deref());
-        let mut tokens = syntax.map_or_else(|| tokenize(text), |syntax| syntax.tokens.clone());
+        let mut tokens = syntax.map_or_else(|| self.tokenize(text), |syntax| syntax.tokens.clone());
         let mut ranges = example.spans.iter().map(|span| &span.range).chain(&tokens);
         if let Some(range) = ranges.find(|&range| text.get(range.clone()).is_none()) {
             return Err(example.error(format!("bytes {range:?} are not a part of the text")));

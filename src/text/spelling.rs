@@ -3,13 +3,14 @@
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
+use super::html;
 use super::tokenizer::is_url;
 use crate::data::brackets::unescape;
 
 /// A longer compound is no word.
 const MOST_PARTS: usize = 8;
 
-/// Lower case and composed, with straight quotes and without a treebank's escapes.
+/// Lower case and composed, with straight quotes and without a treebank's or HTML's escapes.
 pub fn plain(token: &str) -> String {
     if token.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return token.to_ascii_lowercase();
@@ -20,7 +21,9 @@ pub fn plain(token: &str) -> String {
         '\n' | '\u{a0}' => ' ',
         _ => c,
     };
-    let token: String = unescape(token).to_lowercase().nfc().map(straight).collect();
+    let shown = html::shown(token).map(|(shown, _)| shown).filter(|it| !it.trim().is_empty());
+    let token: String =
+        unescape(shown.as_deref().unwrap_or(token)).to_lowercase().nfc().map(straight).collect();
     token.replace("''", "\"").replace("\\/", "/").replace("\\*", "*")
 }
 

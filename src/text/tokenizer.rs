@@ -5,6 +5,8 @@ use std::ops::Range;
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::html;
+
 /// What a model file calls these rules. Other rules would need another name.
 pub const TOKENIZER: &str = "tweets-1";
 
@@ -17,8 +19,15 @@ const FACES: [&str; 16] = [
     "O.o", "T_T", "\\o/",
 ];
 
-/// The byte range of each token.
+/// The byte range of each token. HTML's entities and line breaks count as what they show.
 pub fn tokenize(text: &str) -> Vec<Range<usize>> {
+    let Some((shown, places)) = html::shown(text) else { return tokenize_literally(text) };
+    let tokens = tokenize_literally(&shown).into_iter();
+    tokens.map(|token| places[token.start]..places[token.end]).filter(|it| !it.is_empty()).collect()
+}
+
+/// The same, with HTML taken as it is written.
+pub fn tokenize_literally(text: &str) -> Vec<Range<usize>> {
     let mut tokens = Vec::with_capacity(text.len() / 4 + 1);
     let mut at = 0;
     while let Some(first) = text[at..].chars().next() {
@@ -224,6 +233,10 @@ mod tests {
                 "good :-))) bad :( <3 ^_^ (: note : Do Mr. Li",
             ),
             ("ok👨‍👩‍👧🇫🇷👍🏽 cafe\u{301} 很好。 नमस्ते", "ok 👨‍👩‍👧 🇫🇷 👍🏽 cafe\u{301} 很 好 。 नमस्ते"),
+            (
+                "Dull &amp; slow.<br /><BR>I &lt;3 don&#39;t <b> &x;",
+                "Dull &amp; slow . I &lt;3 do n&#39;t < b > & x ;",
+            ),
             ("it 's n't me@example.org 'quoted' AT&T", "it 's n't me@example.org ' quoted ' AT&T"),
         ] {
             assert_eq!(tokenize(text).into_iter().map(|token| &text[token]).join(" "), tokens);

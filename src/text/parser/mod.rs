@@ -95,6 +95,12 @@ impl Parser {
         Self { splits: false, ..self }
     }
 
+    /// A stored run that keeps long texts in one piece also takes HTML as it is written.
+    pub(super) fn tokenize(&self, text: &str) -> Vec<std::ops::Range<usize>> {
+        use super::tokenizer::{tokenize, tokenize_literally};
+        if self.splits { tokenize(text) } else { tokenize_literally(text) }
+    }
+
     /// Whether a text of so many tokens is split into sentences.
     pub(super) fn splits(&self, tokens: usize) -> bool {
         self.splits && tokens > LONG_TEXT
