@@ -59,11 +59,12 @@ pub struct Cause {
     message: String,
     io_kind: Option<io::ErrorKind>,
     remedy: Option<Box<Remedy>>,
+    is_skippable: bool,
 }
 
 impl From<String> for Cause {
     fn from(message: String) -> Self {
-        Self { message, io_kind: None, remedy: None }
+        Self { message, io_kind: None, remedy: None, is_skippable: false }
     }
 }
 
@@ -89,6 +90,10 @@ impl Cause {
     /// What the user can do about it, where that is known.
     pub fn remedy(&self) -> Option<&Remedy> {
         self.remedy.as_deref()
+    }
+
+    pub(crate) fn skippable(self) -> Self {
+        Self { is_skippable: true, ..self }
     }
 
     /// The same cause, with its message after `prefix`.
@@ -118,6 +123,12 @@ pub enum Remedy {
     SetEncoding(&'static str),
     /// Say which fields have these roles, perhaps these: `("text", "Review")`, `("label", "2")`.
     NameFields(Vec<(&'static str, String)>),
+    /// The same, or else read the file as a text on each line.
+    NameFieldsOrReadLines(Vec<(&'static str, String)>),
+    /// Name the sheet to read.
+    NameSheet,
+    /// Say whether the day or the month comes first in a date.
+    SetDateOrder,
 }
 
 impl Remedy {
@@ -150,6 +161,11 @@ impl Error {
     /// What the user can do about it, where that is known.
     pub fn remedy(&self) -> Option<&Remedy> {
         Self::cause(self)?.remedy()
+    }
+
+    /// Whether it is a bad record that [`ReadOptions::skip_bad`](crate::ReadOptions) would skip.
+    pub fn is_skippable(&self) -> bool {
+        Self::cause(self).is_some_and(|cause| cause.is_skippable)
     }
 
     pub(crate) fn file(path: &Path, cause: impl Into<Cause>) -> Self {

@@ -11,6 +11,13 @@ pub const CLASSES: usize = 256;
 /// Members in one model.
 pub const MEMBERS: usize = 64;
 
+/// Rows in a sheet of Excel.
+pub const SHEET_ROWS: usize = 1 << 20;
+/// Columns in a sheet of Excel.
+pub const SHEET_COLUMNS: usize = 1 << 14;
+/// Rows of a summary.
+pub const SUMMARY_ROWS: usize = 100_000;
+
 /// Rows for hashed character n-grams.
 pub const SUBWORDS: usize = 1 << 20;
 

@@ -174,7 +174,7 @@ fn a_bad_record_is_named_by_line_and_cause_and_reading_goes_on() {
         ("a.jsonl", "{\"text\": 1\n{\"text\": \"ok\"}\n", 1, "invalid JSON"),
         ("a.jsonl", "{\"body\": \"a\"}\n{\"text\": \"ok\"}\n", 1, "NameFields"),
         ("a.tsv", "1\t2\t0\t5\tpositive\ta b\n1\t2\t0\t0\tpositive\tok\n", 1, "out of range"),
-        ("a.raw", "a $T$\nb\n7\nok $T$\nb\n1\n", 3, "not -1, 0 or 1"),
+        ("a.raw", "a $T$\nb\nok $T$\nb\n1\n", 1, "not followed by"),
     ] {
         let records = read(name, text);
         let errors = records.iter().filter(|record| record.starts_with("error")).collect_vec();
@@ -191,10 +191,10 @@ fn a_bad_record_is_named_by_line_and_cause_and_reading_goes_on() {
 #[test]
 fn a_broken_file_is_never_plain_text() {
     for (name, text, cause) in [
-        ("a.csv", "review,stars\ngood,5\n", "NameFields"),
+        ("a.csv", "remark,stars\ngood,5\n", "NameFields"),
         ("a.tsv", "hello there\n", "NameFields"),
-        ("a.tsv", "Review\tMood\tStars\nfine\tpositive\t5\nbad\tnegative\t1\n", "NameFields"),
-        ("a.csv", "Message,Type\ngood,photo\nbad,text\n", "NameFields"),
+        ("a.tsv", "Remark\tMood\tStars\nfine\tpositive\t5\nbad\tnegative\t1\n", "NameFields"),
+        ("a.csv", "Remark,Type\ngood,photo\nbad,text\n", "NameFields"),
         ("a.csv", "id,text,label\n1,fine\n", "2 field(s)"),
         ("a.csv", "text,span,ordinal\nGood and good,good,1\n", "only 1 time"),
         (

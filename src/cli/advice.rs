@@ -1,6 +1,6 @@
 //! The library's remedies, in terms of the command's flags.
 
-use gbrnn::{Error, Remedy};
+use gbrnn::{Cause, Error, Remedy};
 use itertools::Itertools;
 
 /// An error's message, with advice where there is any.
@@ -9,6 +9,17 @@ pub fn explain(error: &Error) -> String {
         Some(remedy) => format!("{error}; {}", advice(remedy)),
         None => error.to_string(),
     }
+}
+
+/// The same for an error that ends the command.
+pub fn explain_stop(error: &Error) -> String {
+    let more = if error.is_skippable() { "; --skip-bad goes on past bad records" } else { "" };
+    explain(error) + more
+}
+
+/// A note on a file, with advice where there is any.
+pub fn explain_note(note: &Cause) -> String {
+    note.remedy().map_or_else(|| note.to_string(), |remedy| format!("{note}; {}", advice(remedy)))
 }
 
 fn advice(remedy: &Remedy) -> String {
@@ -29,6 +40,12 @@ fn advice(remedy: &Remedy) -> String {
                 fields.iter().map(|(role, name)| format!("--column {role}={}", quoted(name)));
             format!("try {}", flags.format(" "))
         }
+        Remedy::NameFieldsOrReadLines(fields) => {
+            advice(&Remedy::NameFields(fields.clone()))
+                + ", or --format text for a text on each line"
+        }
+        Remedy::NameSheet => "--sheet names another".into(),
+        Remedy::SetDateOrder => "pass --dates day-first or --dates month-first".into(),
     }
 }
 

@@ -7,21 +7,18 @@ use gbrnn::output::{OutputFile, is_stream};
 use gbrnn::{Example, ReadOptions, Reader};
 
 use super::output::note;
-use super::{Failure, Result};
+use super::{Failure, Result, advice};
 
 /// Opens a file and names its format.
 pub fn open(path: &Path, options: &ReadOptions) -> Result<Reader> {
     let reader = Reader::open(path, options)?;
-    note(format!("{}: format {}", reader.path().display(), reader.file_format()));
+    note(format!("{}: {}", reader.path().display(), reader.description()));
     Ok(reader)
 }
 
 pub fn note_skipped(reader: &Reader) {
-    reader.skipped().for_each(|(what, count)| {
-        note(format!("{}: skipped {count} {what}", reader.path().display()))
-    });
-    for label in reader.unused_rules() {
-        note(format!("{}: the label map's `{label}` is not in it", reader.path().display()));
+    for remark in reader.notes() {
+        note(format!("{}: {}", reader.path().display(), advice::explain_note(&remark)));
     }
 }
 

@@ -21,6 +21,7 @@ mod progress;
 mod settings;
 mod signal;
 mod stream;
+mod summary;
 mod sweep;
 mod texts;
 mod train;
@@ -71,7 +72,7 @@ enum Command {
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error("{}", advice::explain(.0))]
+    #[error("{}", advice::explain_stop(.0))]
     Library(#[from] gbrnn::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),

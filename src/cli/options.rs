@@ -51,7 +51,7 @@ pub struct ReadFlags {
     /// The encoding, if not UTF-8 or marked UTF-16, such as windows-1252
     #[arg(long)]
     encoding: Option<String>,
-    /// What the header calls one of our columns, as in text=Review
+    /// The field for text, label, span, start, end, ordinal, spans or id, as in text=Review or text=2
     #[arg(long, value_name = "OURS=YOURS", value_parser = key_value)]
     column: Vec<(String, String)>,
     /// Renames, merges or drops classes, as in 0=negative,1=negative,2=
@@ -60,6 +60,12 @@ pub struct ReadFlags {
     /// Takes [[ and ]] in plain text literally
     #[arg(long)]
     no_marks: bool,
+    /// The sheet of a spreadsheet [default: the first with a text column]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Goes on past bad records, and counts them
+    #[arg(long)]
+    skip_bad: bool,
 }
 
 impl ReadFlags {
@@ -73,6 +79,9 @@ impl ReadFlags {
             columns: base.columns,
             label_map: self.label_map.clone().unwrap_or(base.label_map),
             no_marks: self.no_marks || base.no_marks,
+            sheet: self.sheet.clone().or(base.sheet),
+            skip_bad: self.skip_bad || base.skip_bad,
+            ignore_labels: base.ignore_labels,
         }
     }
 

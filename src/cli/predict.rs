@@ -3,14 +3,15 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gbrnn::output::{OutputFile, is_stream};
-use gbrnn::results::{ResultFormat, ResultWriter};
-use gbrnn::{Example, Format, Model, Predictor, Reader};
+use gbrnn::results::{MentionCounter, ResultFormat, ResultWriter};
+use gbrnn::{Example, Format, Model, Predictor, ReadOptions, Reader};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::stream::{self, Input};
+use super::summary::{self, SummaryFlags};
 use super::texts::TextFlags;
 use super::{Result, advice, highlight};
 
@@ -18,22 +19,28 @@ use super::{Result, advice, highlight};
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     gbrnn predict model.safetensors --text \"[[Android]] beats [[iOS]]\"\n  \
-    gbrnn predict model.safetensors tweets.txt --targets brands.txt --out results.csv")]
+    gbrnn predict model.safetensors tweets.csv --targets brands.txt --out results.xlsx \
+    --summary brands.html --by month:date")]
 pub struct Predict {
     #[command(flatten)]
     texts: TextFlags,
+    /// Leaves out the texts that name no target
+    #[arg(long, requires = "any_target")]
+    only_targets: bool,
     /// Labels every node of the tree
     #[arg(long)]
     all_nodes: bool,
     /// Adds each node's up and down vector; the output is then JSON
     #[arg(long)]
     features: bool,
-    /// Writes the results to a .csv, .tsv or .jsonl file
+    /// Writes the results to an .xlsx, .csv, .tsv or .jsonl file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Prints a JSON object for each record
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    summary: SummaryFlags,
     #[command(flatten)]
     read: ReadFlags,
     #[command(flatten)]
@@ -46,21 +53,25 @@ impl Predict {
         let format = self.format()?;
         let create = |path| OutputFile::create(path, self.texts.inputs());
         let mut file = self.out.as_deref().map(create).transpose()?;
+        let summary_file = self.summary.create(self.texts.inputs())?;
         let model = Model::load(&self.texts.model)?;
         let backend = self.backend.open()?;
-        let options = self.read.options();
+        let options = ReadOptions { ignore_labels: true, ..self.read.options() };
         let targets = self.texts.targets(&options)?;
+        let targets = targets.as_ref();
         let given = self.texts.given(&options);
         let reader = given.is_empty().then(|| self.texts.open(&options)).transpose()?;
         let predictor =
             Predictor::new(&model, &backend).all_nodes(self.all_nodes).features(self.features);
         let mut stdout = io::stdout();
-        let out = file.as_mut().map_or(&mut stdout as &mut dyn Write, |file| file);
-        let mut writer = format
-            .map(|format| ResultWriter::new(out, format, &model).describe_errors(advice::explain));
+        let out = file.as_mut().map_or(&mut stdout as &mut (dyn Write + Send), |file| file);
+        let mut writer = format.map(|format| {
+            let writer = ResultWriter::new(out, format, &model);
+            writer.describe_errors(advice::explain).targets(targets, self.only_targets)
+        });
         if let (Some(writer), Some(reader)) = (&mut writer, &reader)
             && format != Some(ResultFormat::JsonLines)
-            && matches!(reader.file_format(), Format::Jsonl | Format::Labelstudio)
+            && matches!(reader.file_format(), Format::Jsonl | Format::Json | Format::Labelstudio)
             && self.texts.file != Path::new("-")
             && !is_stream(&self.texts.file)
         {
@@ -69,14 +80,15 @@ impl Predict {
                 add_columns(writer, &example);
             }
         }
+        let mut counter = (summary_file.is_some() || (targets.is_some() && !self.all_nodes))
+            .then(|| MentionCounter::new(model.classes(), targets, self.summary.grouping()));
 
         let mut device = None;
         let mut advise = !model.labels_texts() && targets.is_none() && !self.all_nodes;
+        let mut texts = 0;
+        let mut with_target = 0;
         let mut handle = |records: Vec<Input>| {
             let (mut examples, errors): (Vec<_>, Vec<_>) = records.into_iter().unzip();
-            if let Some(targets) = &targets {
-                examples.par_iter_mut().for_each(|example| targets.mark(example));
-            }
             if advise && examples.iter().any(|it| it.has_words() && it.spans.is_empty()) {
                 note(
                     "this model labels phrases, not whole texts: mark spans \
@@ -86,6 +98,22 @@ impl Predict {
             }
             if let Some(writer) = &mut writer {
                 examples.iter().for_each(|example| add_columns(writer, example));
+            }
+            counter.as_mut().map(|counter| counter.check_column(&examples)).transpose()?;
+            if let Some(targets) = targets {
+                texts += examples.iter().filter(|example| example.has_words()).count();
+                let good =
+                    examples.par_iter_mut().zip(&errors).filter(|(_, error)| error.is_none());
+                let mark = |example: &mut Example| {
+                    targets.mark(example);
+                    let has_target = targets.is_in(example);
+                    if self.only_targets && !has_target {
+                        // An empty one keeps its place in the numbering, and costs no time.
+                        *example = Example::default();
+                    }
+                    usize::from(has_target)
+                };
+                with_target += good.map(|(example, _)| mark(example)).sum::<usize>();
             }
             let mut errors = errors.into_iter();
             let mut bad = 0;
@@ -100,42 +128,72 @@ impl Predict {
                 }
                 match &mut writer {
                     Some(writer) => writer.write(chunk, &results)?,
+                    None if self.only_targets => {
+                        for at in chunk.iter().positions(Example::has_words) {
+                            highlight::print(&chunk[at..=at], &results[at..=at], model.classes())?;
+                        }
+                    }
                     None => highlight::print(chunk, &results, model.classes())?,
                 }
-                for error in results.iter().filter_map(|result| result.as_ref().err()) {
-                    stream::note_error(error);
-                    bad += 1;
+                for (example, result) in chunk.iter().zip(&results) {
+                    match (result, &mut counter) {
+                        (Ok(prediction), Some(counter)) => counter.add(example, prediction)?,
+                        (Ok(_), None) => {}
+                        (Err(error), _) => {
+                            stream::note_error(error);
+                            bad += 1;
+                        }
+                    }
                 }
             }
             Ok(bad)
         };
-        let bad = match reader {
+        let mut bad = match reader {
             Some(reader) => stream::for_each_chunk(reader, handle)?,
             None => handle(given.into_iter().map(|example| (example, None)).collect())?,
         };
-        // A table has its header even without records.
-        writer.map(|mut writer| writer.write(&[], &[])).transpose()?;
-        file.map(|file| file.commit()).transpose()?;
+        writer.map(ResultWriter::finish).transpose()?;
+        file.map(OutputFile::commit).transpose()?;
+
+        if let Some(counter) = counter {
+            if let Some((first, count)) = counter.bad_dates() {
+                note(format!("error: {first}; {count} such record(s) count as having no date"));
+                bad += count;
+            }
+            let summary = counter.finish()?;
+            if targets.is_some() {
+                note(format!("{with_target} of {texts} texts name a target"));
+                summary::note_targets(&summary);
+            }
+            summary_file.map(|file| file.write(&summary)).transpose()?;
+        }
         stream::outcome(bad)
     }
 
     /// `None` is coloured text.
     fn format(&self) -> Result<Option<ResultFormat>> {
+        let refuse = |cause: &str| Err(gbrnn::Error::Setting(cause.into()).into());
+        let absolute = |path: &Option<PathBuf>| {
+            std::path::absolute(path.as_ref().filter(|it| !is_stream(it))?).ok()
+        };
+        if absolute(&self.out).is_some_and(|out| Some(out) == absolute(&self.summary.summary)) {
+            return refuse("--out and --summary name the same file");
+        }
         let extension = self
             .out
             .as_deref()
             .map(|path| Path::extension(path).unwrap_or_default().to_string_lossy().to_lowercase());
         Ok(Some(match extension.as_deref() {
-            Some("csv" | "tsv") if self.features && !self.json => {
-                return Err(gbrnn::Error::Setting("--features writes .jsonl".into()).into());
+            Some("xlsx") if self.json => return refuse("--json writes .jsonl"),
+            Some("csv" | "tsv" | "xlsx") if self.features && !self.json => {
+                return refuse("--features writes .jsonl");
             }
             _ if self.json || self.features => ResultFormat::JsonLines,
             Some("json" | "jsonl" | "ndjson") => ResultFormat::JsonLines,
             Some("csv") => ResultFormat::Csv,
-            Some("xls" | "xlsx" | "ods" | "gz" | "safetensors") => {
-                return Err(
-                    gbrnn::Error::Setting("--out writes .csv, .tsv or .jsonl".into()).into()
-                );
+            Some("xlsx") => ResultFormat::Excel,
+            Some("xls" | "ods" | "gz" | "parquet" | "safetensors") => {
+                return refuse("--out writes .xlsx, .csv, .tsv or .jsonl");
             }
             None if io::stdout().is_terminal() => return Ok(None),
             _ => ResultFormat::Tsv,
@@ -143,7 +201,7 @@ impl Predict {
     }
 }
 
-fn add_columns(writer: &mut ResultWriter<impl Write>, example: &Example) {
+fn add_columns(writer: &mut ResultWriter<impl Write + Send>, example: &Example) {
     for name in writer.add_columns(example) {
         note(format!("`{name}` comes too late for the header, so it is left out"));
     }

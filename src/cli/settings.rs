@@ -183,9 +183,18 @@ impl DataFlags {
             dropout,
             members
         );
-        let ReadOptions { format, encoding, columns, label_map, no_marks } =
+        let ReadOptions { format, encoding, columns, label_map, no_marks, sheet, skip_bad, .. } =
             self.read.over(config.read_options());
-        config = Config { format, encoding, column: columns, label_map, no_marks, ..config };
+        config = Config {
+            format,
+            encoding,
+            column: columns,
+            label_map,
+            no_marks,
+            sheet,
+            skip_bad,
+            ..config
+        };
         self.set.iter().try_for_each(|(key, value)| config.set(key, value))?;
         config.validate()?;
         Ok(config)

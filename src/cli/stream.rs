@@ -54,7 +54,7 @@ pub fn for_each_chunk(
             Ok(record) => {
                 is_first = false;
                 is_cut_short = matches!(record.1, Some(gbrnn::Error::File { .. }));
-                bytes += size(&record.0);
+                bytes += record.0.size();
                 chunk.push(record);
                 if chunk.len() < RECORDS && bytes < TEXT_BYTES {
                     continue;
@@ -77,10 +77,6 @@ pub fn for_each_chunk(
             return Ok(bad);
         }
     }
-}
-
-fn size(example: &Example) -> usize {
-    example.text.len() + example.columns.iter().map(|(_, value)| value.len()).sum::<usize>()
 }
 
 /// Reports a bad record that the run goes on past.

@@ -9,6 +9,7 @@ use super::output::note;
 use super::{Result, files};
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("any_target").multiple(true))]
 pub struct TextFlags {
     /// The model file
     pub model: PathBuf,
@@ -18,9 +19,12 @@ pub struct TextFlags {
     /// A text, with phrases between [[ and ]]; may be repeated
     #[arg(long, conflicts_with = "file", allow_hyphen_values = true)]
     text: Vec<String>,
-    /// A file with a name on each line, to find and label in unmarked texts
-    #[arg(long, value_name = "FILE")]
+    /// A file with a name and its aliases on each line, to find and label in unmarked texts
+    #[arg(long, value_name = "FILE", group = "any_target")]
     targets: Option<PathBuf>,
+    /// A name and its aliases, as in "Apple, iPhone"; may be repeated
+    #[arg(long, value_name = "NAME", group = "any_target")]
+    target: Vec<String>,
 }
 
 impl TextFlags {
@@ -45,6 +49,11 @@ impl TextFlags {
 
     pub fn targets(&self, options: &ReadOptions) -> Result<Option<Targets>> {
         let read = |path| Targets::read(path, options.encoding.as_deref());
-        Ok(self.targets.as_deref().map(read).transpose()?)
+        if self.targets.as_ref().is_some_and(|it| !it.exists() && it.extension().is_none()) {
+            note("to give a name and not a file, use --target for each");
+        }
+        let mut targets = self.targets.as_deref().map(read).transpose()?;
+        self.target.iter().try_for_each(|line| targets.get_or_insert_default().add(line))?;
+        Ok(targets)
     }
 }

@@ -27,12 +27,17 @@ pub struct Example {
     pub text: String,
     /// The class of the whole text.
     pub label: Option<Label>,
+    /// If several annotators labelled the whole text, the labels besides `label`, which is the
+    /// commonest. Each counts in training and in scores.
+    pub votes: Vec<Label>,
     /// The phrases to label.
     pub spans: Vec<Span>,
-    /// The record's other columns, by name.
-    pub columns: Vec<(Arc<str>, String)>,
+    /// The record's other fields, by name. A table's are all strings.
+    pub columns: Vec<(Arc<str>, serde_json::Value)>,
     /// Whether `id` is a string only because no JSON value here can hold so long a number.
     pub(crate) id_is_long_number: bool,
+    /// The names of the `columns` that are strings for the same reason.
+    pub(crate) long_numbers: Vec<Arc<str>>,
     pub(crate) syntax: Option<Box<Syntax>>,
     pub(crate) origin: Option<Location>,
 }
@@ -102,6 +107,11 @@ impl Example {
         !self.text.trim().is_empty()
     }
 
+    /// About how many bytes its text and its other fields take.
+    pub fn size(&self) -> usize {
+        self.text.len() + self.columns.iter().map(|(_, it)| value_size(it)).sum::<usize>()
+    }
+
     /// Whether the text came with its tree.
     pub fn has_tree(&self) -> bool {
         self.syntax.as_ref().is_some_and(|syntax| syntax.tree.is_some())
@@ -109,7 +119,23 @@ impl Example {
 
     /// The labels of the spans, then of the whole text.
     pub fn labels(&self) -> impl Iterator<Item = &Label> {
-        self.spans.iter().map(|span| &span.label).chain([&self.label]).flatten()
+        self.spans.iter().map(|span| &span.label).chain([&self.label]).flatten().chain(&self.votes)
+    }
+
+    /// Labels the whole text with each annotator's label.
+    pub(crate) fn set_votes(&mut self, mut votes: Vec<Label>) {
+        let count = |label: &Label| votes.iter().filter(|vote| *vote == label).count();
+        let commonest = votes.iter().position_min_by_key(|vote| std::cmp::Reverse(count(vote)));
+        self.label = commonest.map(|place| votes.remove(place));
+        self.votes = votes;
+    }
+
+    /// Forgets the labels that are not among `classes`.
+    pub fn retain_labels(&mut self, classes: &[Label]) {
+        for label in self.spans.iter_mut().map(|span| &mut span.label).chain([&mut self.label]) {
+            label.take_if(|label| !classes.contains(label));
+        }
+        self.votes.retain(|vote| self.label.is_some() && classes.contains(vote));
     }
 
     /// An error about this example, with its file and line if it has them.
@@ -118,6 +144,16 @@ impl Example {
             Some((path, line)) => Error::line(path, *line, cause),
             None => Error::Data(cause.into()),
         }
+    }
+}
+
+fn value_size(value: &serde_json::Value) -> usize {
+    use serde_json::Value;
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(|item| 8 + value_size(item)).sum(),
+        Value::Object(entries) => entries.iter().map(|(key, it)| key.len() + value_size(it)).sum(),
+        _ => 8,
     }
 }
 

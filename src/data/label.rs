@@ -25,6 +25,20 @@ impl Label {
         let name = number(&name).map_or(name, |number| (number + 0.0).to_string());
         (!["", "null", "nan", "#n/a"].contains(&&*name)).then(|| Self(name.into()))
     }
+
+    /// If the name is a polarity: 0 for neutral, 1 or -1 for positive or negative, and 2 or -2 for
+    /// their strong forms.
+    pub fn polarity(&self) -> Option<i8> {
+        let strong =
+            ["very", "strongly", "extremely"].iter().find_map(|word| self.strip_prefix(word));
+        let sign = match strong.map_or(&**self, |rest| rest.trim_start_matches([' ', '_', '-'])) {
+            "positive" | "pos" | "1" => 1,
+            "negative" | "neg" | "-1" => -1,
+            "neutral" | "neu" | "0" | "mixed" | "conflict" => 0,
+            _ => return None,
+        };
+        Some(if strong.is_some() { 2 * sign } else { sign })
+    }
 }
 
 /// Longer numbers are identifiers, which rounding could merge.
@@ -67,6 +81,12 @@ impl PartialOrd for Label {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct LabelMap(BTreeMap<Label, Option<Label>>);
+
+impl LabelMap {
+    pub(crate) fn has_rule_for(&self, label: &Label) -> bool {
+        self.0.contains_key(label)
+    }
+}
 
 impl FromStr for LabelMap {
     type Err = Error;
@@ -124,7 +144,10 @@ impl Labeller {
 
     pub fn label(&mut self, spelling: &str) -> Option<Label> {
         let (label, dropped) = self.known.get(spelling).cloned().unwrap_or_else(|| {
-            let label = Label::new(spelling);
+            // After `, ` a table's quotes are not taken off its cell.
+            let unquoted =
+                spelling.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            let label = Label::new(unquoted.unwrap_or(spelling));
             let mapped = label.as_ref().and_then(|label| self.map.0.get(label));
             let found = mapped.map_or((label, false), |mapped| (mapped.clone(), mapped.is_none()));
             if self.known.len() < 4 * limits::CLASSES {

@@ -2,10 +2,13 @@
 
 mod binarize;
 pub(crate) mod brackets;
+mod context;
 mod example;
+mod fields;
 mod format;
 mod label;
 mod lexicon;
+mod offsets;
 mod options;
 mod reader;
 pub(crate) mod source;
@@ -15,6 +18,7 @@ mod tree;
 pub(crate) use binarize::binarize;
 pub(crate) use example::Syntax;
 pub use example::{Example, Span};
+pub(crate) use fields::{cell_text, same_name};
 pub(crate) use label::Labeller;
 pub use label::{Label, LabelMap};
 pub(crate) use lexicon::read_lexicon;

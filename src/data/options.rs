@@ -14,12 +14,19 @@ pub struct ReadOptions {
     pub format: Option<Format>,
     /// An encoding's name, such as `windows-1252`, for a file that is not UTF-8 or marked UTF-16.
     pub encoding: Option<String>,
-    /// For a column that we know, such as `text`, what the file's header calls it.
+    /// For a role such as `text` or `label`, the name of its field or the number of its column,
+    /// from 1. An empty name says that no field has the role.
     pub columns: BTreeMap<String, String>,
     /// Applied to every label.
     pub label_map: LabelMap,
     /// Takes `[[` and `]]` in plain text literally.
     pub no_marks: bool,
+    /// The sheet of a spreadsheet; by default, the first that has a text column.
+    pub sheet: Option<String>,
+    /// Passes over bad records and counts them, where each would otherwise be an error.
+    pub skip_bad: bool,
+    /// Says that only texts and spans are wanted, so that nothing about the labels is an error.
+    pub ignore_labels: bool,
 }
 
 /// A file format; `docs/formats.md` describes each.
@@ -31,17 +38,21 @@ pub enum Format {
     Trees,
     /// A JSON object on each line.
     Jsonl,
-    /// A table with a header, separated by commas or semicolons.
+    /// A JSON list of records.
+    Json,
+    /// A table, separated by commas or semicolons.
     Csv,
-    /// A table with a header, separated by tabs.
+    /// A table, separated by tabs.
     Tsv,
+    /// A sheet of an .xlsx, .xls, .xlsb or .ods file.
+    Excel,
     /// Label Studio's JSON export.
     Labelstudio,
     /// SemEval-2013 task 2.
     Semeval,
     /// The XML of SemEval-2014 task 4 and of MAMS.
     Absa,
-    /// Three lines: a sentence with `$T$`, the target, and -1, 0 or 1.
+    /// Three lines: a sentence with `$T$`, the target, and its label.
     Target,
     /// A text on each line, with phrases between double square brackets.
     Text,

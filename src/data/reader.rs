@@ -1,13 +1,16 @@
 //! Reading examples from a file of any format.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::format::{self, Context, Records};
+use itertools::Itertools;
+
+use super::context::{Context, Records};
+use super::fields::Role;
 use super::label::Labeller;
 use super::source::Source;
-use super::{Example, Format, Label, ReadOptions};
-use crate::{Error, Result};
+use super::{Example, Format, Label, ReadOptions, format};
+use crate::text::tokenize;
+use crate::{Cause, Error, Result, limits};
 
 /// The examples of a file, one at a time. After an [`Error::Line`] it goes on with the next
 /// record; any other error is its last item.
@@ -16,6 +19,11 @@ pub struct Reader {
     records: Option<Box<dyn Records + Send>>,
     context: Context,
     keep_skipped: bool,
+    skip_bad: bool,
+    /// The first record that `skip_bad` passed over.
+    first_bad: Option<Error>,
+    /// Labels on whole texts and on spans so far, unless labels are ignored.
+    counts: Option<[usize; 2]>,
 }
 
 impl Reader {
@@ -31,21 +39,23 @@ impl Reader {
         Self::new(source.map_err(|error| Error::file(path, error))?, options)
     }
 
-    fn new(mut source: Source, options: &ReadOptions) -> Result<Self> {
+    fn new(source: Source, options: &ReadOptions) -> Result<Self> {
+        let roles = Role::ALL.map(Role::name);
+        if let Some(unknown) = options.columns.keys().find(|key| !roles.contains(&key.as_str())) {
+            let cause =
+                format!("`{unknown}` is none of our columns, which are {}", roles.join(", "));
+            return Err(Error::Setting(cause.into()));
+        }
         let format = options.format.map_or_else(|| format::detect(&source, options), Ok)?;
-        let records = Some(format::records(format, &mut source, options)?);
-        let labeller = Labeller::new(options.label_map.clone());
+        let mut context = Context::new(source, Labeller::new(options.label_map.clone()));
         Ok(Self {
             format,
-            records,
-            context: Context {
-                source,
-                labeller,
-                skipped: BTreeMap::new(),
-                rejected: Example::default(),
-                is_skipped: false,
-            },
+            records: Some(format::records(format, options, &mut context)?),
+            context,
             keep_skipped: false,
+            skip_bad: options.skip_bad,
+            first_bad: None,
+            counts: (!options.ignore_labels).then_some([0; 2]),
         })
     }
 
@@ -63,6 +73,64 @@ impl Reader {
     /// The file's format.
     pub fn file_format(&self) -> Format {
         self.format
+    }
+
+    /// The format, and which field was taken for what.
+    pub fn description(&self) -> String {
+        match &self.context.fields[..] {
+            [] => format!("format {}", self.format),
+            fields => format!("format {}, with {}", self.format, fields.join(", ")),
+        }
+    }
+
+    /// Whether the labels come from a field that only has a usual name, such as `category`.
+    pub fn has_guessed_label(&self) -> bool {
+        self.context.has_guessed_label
+    }
+
+    /// What a user should know once the file is read: what was counted, skipped and assumed.
+    pub fn notes(&self) -> Vec<Cause> {
+        let counted = self.counts.into_iter().flatten().zip(["whole texts", "spans"]);
+        let counted = counted
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} labelled {what}"))
+            .join(" and ");
+        let counted = (!counted.is_empty()).then(|| format!("read {counted}"));
+        let unit = self
+            .context
+            .offsets
+            .unusual_unit()
+            .map(|unit| format!("the offsets count {unit}, and were read so"));
+        let skipped = self.skipped().map(|(what, count)| format!("skipped {count} {what}"));
+        let first_bad =
+            self.first_bad.iter().map(|error| format!("the first bad record was {error}"));
+        let unused =
+            self.unused_rules().map(|label| format!("the label map's `{label}` is not in it"));
+        let notes = counted.into_iter().chain(unit).chain(skipped).chain(first_bad).chain(unused);
+        notes.map(Cause::from).chain(self.context.notes.iter().cloned()).collect()
+    }
+
+    /// Finds what would stop the parser, so that the record can be skipped like any other bad one.
+    fn check(&mut self, example: Example) -> Result<Example> {
+        let may_be_long = example.text.len() > limits::TOKENS && !example.has_tree();
+        let outcome =
+            match limits::check_tokens(if may_be_long { tokenize(&example.text).len() } else { 0 })
+            {
+                _ if self.context.is_skipped => Ok(()),
+                _ if !example.has_words() && !example.spans.is_empty() => {
+                    Err(example.error("this text has a span but no words"))
+                }
+                outcome => outcome.map_err(|cause| example.error(cause)),
+            };
+        if let Err(error) = outcome {
+            self.context.rejected = Example { spans: Vec::new(), label: None, ..example };
+            return Err(error);
+        }
+        if let Some([texts, spans]) = &mut self.counts {
+            *texts += usize::from(example.label.is_some());
+            *spans += example.spans.iter().filter(|span| span.label.is_some()).count();
+        }
+        Ok(example)
     }
 
     /// After an error, as much of the record's id, text and other columns as could be read.
@@ -93,9 +161,22 @@ impl Iterator for Reader {
     fn next(&mut self) -> Option<Result<Example>> {
         loop {
             let record = self.records.as_mut()?.next(&mut self.context).transpose();
-            if !matches!(record, Some(Ok(_) | Err(Error::Line { .. }))) {
-                self.records = None;
-            }
+            let record = match record.map(|record| self.check(record?)) {
+                Some(Ok(example)) => Some(Ok(example)),
+                Some(Err(error @ Error::Line { .. })) if self.skip_bad => {
+                    self.context.skip("bad records");
+                    self.context.rejected = Example::default();
+                    self.first_bad.get_or_insert(error);
+                    self.context.placeholder().transpose()
+                }
+                Some(Err(Error::Line { path, line, cause })) => {
+                    Some(Err(Error::Line { path, line, cause: cause.skippable() }))
+                }
+                last => {
+                    self.records = None;
+                    last
+                }
+            };
             if !std::mem::take(&mut self.context.is_skipped) || self.keep_skipped {
                 return record;
             }

@@ -37,6 +37,8 @@ pub struct Source {
     pub path: Arc<Path>,
     /// The first lines.
     pub head: String,
+    /// Whether the file ends in them, as far as is known without waiting.
+    pub head_is_all: bool,
     bytes: BufReader<Box<dyn Read + Send>>,
     newline: u8,
     /// The line of the next byte.
@@ -105,6 +107,7 @@ impl Source {
         let mut head = Vec::new();
         decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).bom_override(true);
         decoder.build(&*first).read_to_end(&mut head)?;
+        let head_is_all = first.len().max(head.len()) < HEAD_BYTES;
         let bytes: Box<dyn Read + Send> = match first.len() {
             // The decoder would wait for a third byte, to look for a mark.
             0..3 if first.is_ascii() && encoding.is_none() => {
@@ -115,6 +118,7 @@ impl Source {
         Ok(Self {
             path: path.into(),
             head: String::from_utf8_lossy(&head[..head.len().min(HEAD_BYTES)]).into(),
+            head_is_all,
             // Excel for Mac ends lines with a carriage return alone.
             newline: if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' },
             bytes: BufReader::with_capacity(HEAD_BYTES, bytes),
@@ -124,6 +128,14 @@ impl Source {
             is_mid_line: false,
             pending: VecDeque::new(),
         })
+    }
+
+    /// The whole lines of the head as a source of their own, to look ahead in.
+    pub fn head_alone(&self) -> Result<Self> {
+        let last = self.head.rfind(char::from(self.newline)).filter(|_| !self.head_is_all);
+        let lines = &self.head[..last.map_or(self.head.len(), |last| last + 1)];
+        Self::new(&self.path, lines.into(), io::empty(), None)
+            .map_err(|it| Error::file(&self.path, it))
     }
 
     /// The first lines that hold more than white space.

@@ -120,7 +120,8 @@ impl Queries {
                 let class = class_of(parsed.example, label, classes)?;
                 golds.push(Gold {
                     class,
-                    is_root: parsed.example.label.is_some() && index + 1 == labels.len(),
+                    is_root: parsed.example.label.is_some()
+                        && index + 1 + parsed.example.votes.len() >= labels.len(),
                 });
             }
             self.ask(encoder, parsed, labels.into_iter().map(|(node, _)| node));

@@ -4,6 +4,7 @@ mod charts;
 mod explanation;
 mod page;
 mod palette;
+mod summary;
 mod tree;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ pub use crate::escape::harmless;
 pub use charts::heatmap;
 pub use explanation::{Explanation, Node, View, explain};
 pub use page::{explanations, training};
+pub use summary::summary;
 pub use tree::picture;
 
 /// At most `most` characters, the last of them `…` if there were more.

@@ -11,7 +11,7 @@ use crate::{EpochReport, Model, Scores};
 /// A text with more marked phrases than this lists only its first.
 const MOST_LISTED: usize = 20;
 
-fn page(title: &str, body: &str) -> String {
+pub fn page(title: &str, body: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width\">\n\

@@ -1,10 +1,14 @@
 //! A prediction as a line of JSON.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
+use rustc_hash::FxHashSet;
+use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 use serde_json::ser::Formatter;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::record::{Record, offsets};
 use crate::{Example, Features, Label, Verdict};
@@ -53,6 +57,10 @@ struct JsonSpan<'a> {
     text: &'a str,
     label: &'a Label,
     probabilities: Probabilities<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<f32>,
     #[serde(flatten)]
     features: Option<&'a Features>,
 }
@@ -60,23 +68,24 @@ struct JsonSpan<'a> {
 #[derive(Serialize)]
 struct JsonRecord<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Box<RawValue>>,
+    id: Option<Exact<'a>>,
     text: &'a str,
     label: Option<&'a Label>,
     probabilities: Option<Probabilities<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<f32>,
     #[serde(flatten)]
     features: Option<&'a Features>,
     spans: Vec<JsonSpan<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    #[serde(flatten)]
+    others: OtherFields<'a>,
 }
 
-pub fn write_record<'a>(
-    record: &'a Record,
-    classes: &'a [Label],
-    out: &mut dyn Write,
-) -> io::Result<()> {
+pub fn write_record<'a>(record: &'a Record, out: &mut dyn Write) -> io::Result<()> {
     let text = &*record.example.text;
+    let classes = record.layout.classes;
     let whole = record.whole_text();
     let span = |verdict: &'a Verdict| {
         let [start, end] = offsets(text, verdict);
@@ -86,25 +95,54 @@ pub fn write_record<'a>(
             text: &text[verdict.range.clone()],
             label: &verdict.label,
             probabilities: Probabilities(classes, &verdict.probabilities),
+            target: record.target(verdict),
+            score: record.layout.score(verdict),
             features: verdict.features.as_ref(),
         }
     };
     let record = JsonRecord {
-        id: id(record.example)?,
+        id: record.example.id.as_ref().map(|id| Exact(id, record.example.id_is_long_number)),
         text,
         label: whole.map(|verdict| &verdict.label),
         probabilities: whole.map(|verdict| Probabilities(classes, &verdict.probabilities)),
+        score: whole.and_then(|verdict| record.layout.score(verdict)),
         features: whole.and_then(|verdict| verdict.features.as_ref()),
         spans: record.spans().iter().map(span).collect(),
         error: record.error(),
+        others: OtherFields(record.example),
     };
     write_json(out, &record)
 }
 
-/// The id as the input had it.
-fn id(example: &Example) -> serde_json::Result<Option<Box<RawValue>>> {
-    let Some(id) = &example.id else { return Ok(None) };
-    let digits = id.as_str().filter(|_| example.id_is_long_number);
-    let number = digits.and_then(|digits| RawValue::from_string(digits.into()).ok());
-    number.map_or_else(|| to_raw_value(id), Ok).map(Some)
+/// A value as the input had it, and whether it is the digits of a long number.
+struct Exact<'a>(&'a Value, bool);
+
+impl Serialize for Exact<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let digits = self.0.as_str().filter(|_| self.1);
+        match digits.and_then(|digits| RawValue::from_string(digits.into()).ok()) {
+            Some(number) => number.serialize(serializer),
+            None => self.0.serialize(serializer),
+        }
+    }
+}
+
+/// The input's other fields. One whose name is taken gets `input_` before it.
+struct OtherFields<'a>(&'a Example);
+
+impl Serialize for OtherFields<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const OURS: [&str; 9] =
+            ["id", "text", "label", "probabilities", "score", "up", "down", "spans", "error"];
+        let mut map = serializer.serialize_map(None)?;
+        let mut taken = FxHashSet::default();
+        for (name, value) in &self.0.columns {
+            let mut key = Cow::from(&**name);
+            while OURS.contains(&&*key) || !taken.insert(key.clone()) {
+                key = format!("input_{key}").into();
+            }
+            map.serialize_entry(&key, &Exact(value, self.0.long_numbers.contains(name)))?;
+        }
+        map.end()
+    }
 }

@@ -1,13 +1,29 @@
 //! One record of the results.
 
-use crate::{Error, Example, Prediction, Result, Verdict};
+use super::score::Polarities;
+use crate::{Error, Example, Label, Prediction, Result, Targets, Verdict};
+
+/// What decides the columns or keys of all records.
+pub struct Layout<'a> {
+    pub classes: &'a [Label],
+    pub labels_texts: bool,
+    pub polarities: Option<Polarities>,
+    pub targets: Option<&'a Targets>,
+    pub describe_error: fn(&Error) -> String,
+}
+
+impl Layout<'_> {
+    pub fn score(&self, verdict: &Verdict) -> Option<f32> {
+        Some(self.polarities.as_ref()?.score(&verdict.probabilities))
+    }
+}
 
 /// An example and what became of it.
 pub struct Record<'a> {
     pub number: usize,
     pub example: &'a Example,
     pub result: &'a Result<Prediction>,
-    pub describe_error: fn(&Error) -> String,
+    pub layout: &'a Layout<'a>,
 }
 
 impl Record<'_> {
@@ -19,14 +35,17 @@ impl Record<'_> {
         self.result.as_ref().map_or(&[], |prediction| &prediction.spans)
     }
 
+    pub fn target(&self, span: &Verdict) -> Option<&str> {
+        self.layout.targets?.name_of(&self.example.text[span.range.clone()])
+    }
+
     pub fn error(&self) -> Option<String> {
-        self.result.as_ref().err().map(self.describe_error)
+        self.result.as_ref().err().map(self.layout.describe_error)
     }
 
     /// Roughly its size when written. A table repeats the input in each row.
     pub fn bytes(&self, is_table: bool) -> usize {
-        let Example { text, columns, .. } = self.example;
-        let input = text.len() + columns.iter().map(|(_, value)| value.len()).sum::<usize>();
+        let input = self.example.size();
         let copies = if is_table { 1 + self.spans().len() } else { 1 };
         let verdict_bytes = |verdict: &Verdict| {
             let vectors = verdict.features.as_ref().map_or(0, |it| it.up.len() + it.down.len());

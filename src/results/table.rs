@@ -1,39 +1,32 @@
 //! Predictions as a table: a row for each verdict, and at least one for each record.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::record::{Record, offsets};
-use crate::escape::{escape_cell, harmless};
-use crate::{Example, Model, Verdict};
+use super::record::{Layout, Record, offsets};
+use super::sheet::{Cell, RowWriter};
+use crate::data::cell_text;
+use crate::{Example, Verdict};
 
 /// With ours, that is about what Excel can open.
 const MOST_COLUMNS: usize = 16_000;
 /// Of the columns that are left out, so many are named.
 const MOST_NAMED: usize = 100;
 
-pub struct Table<'a> {
-    /// CSV for a spreadsheet, or else TSV with one line for each row.
-    csv: bool,
-    model: &'a Model,
-    has_header: bool,
+/// The columns of the results.
+#[derive(Default)]
+pub struct Columns {
+    pub has_header: bool,
     has_id: bool,
     /// The input's other columns, each with how many before it have its name.
     kept: Vec<(Arc<str>, usize)>,
     left_out: HashSet<Arc<str>>,
 }
 
-impl<'a> Table<'a> {
-    pub fn new(csv: bool, model: &'a Model) -> Self {
-        let left_out = HashSet::new();
-        Self { csv, model, has_header: false, has_id: false, kept: Vec::new(), left_out }
-    }
-
+impl Columns {
     /// Returns the names that are newly left out.
-    pub fn add_columns(&mut self, example: &Example) -> Vec<Arc<str>> {
+    pub fn add(&mut self, example: &Example) -> Vec<Arc<str>> {
         let mut late = Vec::new();
         self.has_id |= example.id.is_some() && !self.has_header;
         if example.id.is_some() && !self.has_id {
@@ -57,18 +50,15 @@ impl<'a> Table<'a> {
         late
     }
 
-    pub fn write_header_once(&mut self, first: &[Example], out: &mut dyn Write) -> io::Result<()> {
-        if self.has_header {
-            return Ok(());
-        }
-        first.iter().for_each(|example| drop(self.add_columns(example)));
+    pub fn write_header(&mut self, layout: &Layout, out: &mut dyn RowWriter) -> io::Result<()> {
         self.has_header = true;
-
         let mut names = vec!["record".to_owned()];
         names.extend(self.has_id.then(|| "id".into()));
         names.extend(["text", "span", "start", "end", "label"].map(String::from));
-        names.extend(self.model.classes().iter().map(|class| format!("p_{class}")));
-        names.extend(self.model.labels_texts().then(|| "text_label".into()));
+        names.extend(layout.classes.iter().map(|class| format!("p_{class}")));
+        names.extend(layout.labels_texts.then(|| "text_label".into()));
+        names.extend(layout.targets.map(|_| "target".into()));
+        names.extend(layout.polarities.as_ref().map(|_| "score".into()));
         names.push("error".into());
         for (name, _) in &self.kept {
             let mut name = name.to_string();
@@ -77,80 +67,50 @@ impl<'a> Table<'a> {
             }
             names.push(name);
         }
-        // Excel reads a file as UTF-8 only if it starts with the byte-order mark.
-        if self.csv {
-            out.write_all("\u{feff}".as_bytes())?;
-        }
-        let mut writer = self.writer(out);
-        names.iter().try_for_each(|name| self.write_cell(name, &mut writer))?;
-        writer.write_record(None::<&[u8]>).map_err(io_error)?;
-        writer.flush()
+        out.write_row(&names.into_iter().map(Cell::text).collect::<Vec<_>>())
     }
 
-    pub fn write_rows(&self, records: &[Record], out: &mut dyn Write) -> io::Result<()> {
-        let mut writer = self.writer(out);
+    pub fn write_rows(&self, records: &[Record], out: &mut dyn RowWriter) -> io::Result<()> {
         for record in records {
             if record.spans().is_empty() {
-                self.write_row(record, None, &mut writer)?;
+                out.write_row(&self.row(record, None))?;
             }
             for span in record.spans() {
-                self.write_row(record, Some(span), &mut writer)?;
+                out.write_row(&self.row(record, Some(span)))?;
             }
         }
-        writer.flush()
+        Ok(())
     }
 
     /// Without a span, the row is the whole text's.
-    fn write_row(
-        &self,
-        record: &Record,
-        span: Option<&Verdict>,
-        writer: &mut csv::Writer<&mut dyn Write>,
-    ) -> io::Result<()> {
+    fn row<'a>(&self, record: &'a Record, span: Option<&'a Verdict>) -> Vec<Cell<'a>> {
         let Example { id, text, columns, .. } = record.example;
+        let layout = record.layout;
         let verdict = span.or(record.whole_text());
-        let mut write = |cell: &str| self.write_cell(cell, writer);
-        write(&record.number.to_string())?;
-        match id {
-            _ if !self.has_id => {}
-            Some(Value::String(id)) => write(id)?,
-            Some(id) => write(&id.to_string())?,
-            None => write("")?,
+        let label = |verdict: Option<&'a Verdict>| Cell::text(verdict.map_or("", |it| &it.label));
+        let edges = span.map(|span| offsets(text, span));
+        let mut row = vec![Cell::count(Some(record.number))];
+        row.extend(
+            self.has_id.then(|| Cell::input(id.as_ref().map(cell_text).unwrap_or_default())),
+        );
+        row.push(Cell::text(text));
+        row.push(Cell::text(span.map_or("", |span| &text[span.range.clone()])));
+        row.extend([0, 1].map(|edge| Cell::count(edges.map(|edges| edges[edge]))));
+        row.push(label(verdict));
+        let probability = |class: usize| verdict.map(|it| f64::from(it.probabilities[class]));
+        row.extend((0..layout.classes.len()).map(probability).map(Cell::fraction));
+        row.extend(layout.labels_texts.then(|| label(record.whole_text())));
+        row.extend(
+            layout.targets.map(|_| Cell::text(span.and_then(|it| record.target(it)).unwrap_or(""))),
+        );
+        if layout.polarities.is_some() {
+            row.push(Cell::fraction(verdict.and_then(|it| layout.score(it)).map(f64::from)));
         }
-        write(text)?;
-        write(span.map_or("", |span| &text[span.range.clone()]))?;
-        let edges = span.map(|span| offsets(text, span).map(|edge| edge.to_string()));
-        edges.unwrap_or_default().iter().try_for_each(|edge| write(edge))?;
-        write(verdict.map_or("", |verdict| &verdict.label))?;
-        for class in 0..self.model.classes().len() {
-            let probability = verdict.map(|verdict| format!("{:.6}", verdict.probabilities[class]));
-            write(&probability.unwrap_or_default())?;
-        }
-        if self.model.labels_texts() {
-            write(record.whole_text().map_or("", |whole| &whole.label))?;
-        }
-        write(&record.error().unwrap_or_default())?;
+        row.push(Cell::text(record.error().unwrap_or_default()));
         for (name, repeat) in &self.kept {
             let column = columns.iter().filter(|(other, _)| other == name).nth(*repeat);
-            write(column.map_or("", |(_, value)| value))?;
+            row.push(Cell::input(column.map(|(_, value)| cell_text(value)).unwrap_or_default()));
         }
-        writer.write_record(None::<&[u8]>).map_err(io_error)
-    }
-
-    fn writer<'w>(&self, out: &'w mut dyn Write) -> csv::Writer<&'w mut dyn Write> {
-        csv::WriterBuilder::new().delimiter(if self.csv { b',' } else { b'\t' }).from_writer(out)
-    }
-
-    fn write_cell(&self, text: &str, writer: &mut csv::Writer<&mut dyn Write>) -> io::Result<()> {
-        let text = if self.csv { text.into() } else { harmless(text) };
-        writer.write_field(escape_cell(&text).as_bytes()).map_err(io_error)
-    }
-}
-
-/// Keeps the kind of the error, by which a closed pipe is known.
-fn io_error(error: csv::Error) -> io::Error {
-    match error.kind() {
-        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-        _ => error.into(),
+        row
     }
 }

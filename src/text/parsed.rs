@@ -172,11 +172,12 @@ impl<'a> Parsed<'a> {
         })
     }
 
-    /// Each label with its node: those of the spans, then that of the whole text.
+    /// Each label with its node: those of the spans, then those of the whole text.
     pub fn labels(&self) -> impl Iterator<Item = ((usize, NodeId), &'a Label)> {
         let labels = self.example.spans.iter().map(|span| &span.label).chain([&self.example.label]);
         let nodes = self.nodes.iter().copied().chain(self.root());
-        nodes.zip(labels).filter_map(|(node, label)| Some((node, label.as_ref()?)))
+        let votes = self.root().into_iter().cartesian_product(&self.example.votes);
+        nodes.zip(labels).filter_map(|(node, label)| Some((node, label.as_ref()?))).chain(votes)
     }
 
     /// Each tree in the `trees` format. A node with several labels gets a bracket for each.

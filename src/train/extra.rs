@@ -49,7 +49,10 @@ impl Extra {
 
     fn reader(&self, format: Option<Format>, no_marks: bool) -> Result<Reader> {
         let Self { encoding, column: columns, label_map, .. } = self.clone();
-        Reader::open(&self.file, &ReadOptions { format, encoding, columns, label_map, no_marks })
+        Reader::open(
+            &self.file,
+            &ReadOptions { format, encoding, columns, label_map, no_marks, ..Default::default() },
+        )
     }
 
     fn lines(&self) -> Result<Reader> {

@@ -1,7 +1,9 @@
 //! The command, run as a user runs it.
 
+mod brands;
 #[cfg(target_os = "linux")]
 mod card;
+mod cases;
 mod data;
 mod devices;
 mod hub;

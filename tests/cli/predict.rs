@@ -122,11 +122,11 @@ fn a_csv_keeps_the_input_and_runs_no_formula() {
     let mut reader = csv::Reader::from_reader(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap());
     assert_eq!(
         reader.headers().unwrap().iter().join(" "),
-        "record id text span start end label p_bad p_good text_label error input_label '=Note"
+        "record id text span start end label p_bad p_good text_label target error input_label '=Note"
     );
     let rows = reader
         .records()
-        .map(|row| [1, 2, 3, 11, 12].map(|cell| row.as_ref().unwrap()[cell].to_owned()))
+        .map(|row| [1, 2, 3, 12, 13].map(|cell| row.as_ref().unwrap()[cell].to_owned()))
         .collect_vec();
     let text = "'=cmd(\"x\")\n fine";
     assert_eq!(

@@ -3,18 +3,23 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::context::{Context, Records};
-use super::locate::SpanFields;
-use crate::Result;
+use super::unsupported::SPAN_ROWS;
+use crate::data::context::{Context, Records};
+use crate::data::fields::SpanFields;
 use crate::data::source::{Source, not_utf8, too_long};
-use crate::data::{Example, Span};
+use crate::data::{Example, ReadOptions, Span};
 use crate::limits::RECORD_BYTES;
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Absa {
     /// Open elements.
     depth: usize,
     sentences: usize,
+    has_terms: bool,
+    /// Whether it has labels on categories, which are wanted if there are no others.
+    has_categories: bool,
+    ignore_labels: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +39,10 @@ fn attribute(element: &BytesStart, name: &str) -> quick_xml::Result<String> {
 }
 
 impl Absa {
+    pub fn new(options: &ReadOptions) -> Self {
+        Self { ignore_labels: options.ignore_labels, ..Self::default() }
+    }
+
     fn sentence(
         &mut self,
         source: &mut Source,
@@ -61,10 +70,19 @@ impl Absa {
                             }
                         }
                         "text" => in_text = true,
+                        "aspectCategory" => self.has_categories = true,
+                        "Opinion"
+                            if ["target", "from"].iter().all(|name| {
+                                matches!(element.try_get_attribute(*name), Ok(None))
+                            }) =>
+                        {
+                            self.has_categories = true;
+                        }
                         kind @ ("aspectTerm" | "Opinion") => {
                             let words = if kind == "Opinion" { "target" } else { "term" };
                             let [from, to, words, polarity] = ["from", "to", words, "polarity"]
                                 .map(|name| attribute(&element, name));
+                            self.has_terms = true;
                             sentence.terms.push((line, [from?, to?, words?, polarity?]));
                         }
                         _ => {}
@@ -107,7 +125,14 @@ impl Records for Absa {
             }
             _ => source.fatal(source.line, format!("invalid XML: {error}")),
         });
-        let Some(Sentence { mut line, id, text, terms }) = sentence? else { return Ok(None) };
+        let Some(Sentence { mut line, id, text, terms }) = sentence? else {
+            if self.has_categories && !self.has_terms && !self.ignore_labels {
+                let cause =
+                    "this seems to label aspect categories, which are not phrases of the text";
+                return Err(Error::file(&source.path, format!("{cause}; {SPAN_ROWS}")));
+            }
+            return Ok(None);
+        };
         if source.record_bytes > RECORD_BYTES {
             return Err(source.error(line, too_long()));
         }
@@ -120,8 +145,13 @@ impl Records for Absa {
                 } else if phrase == "NULL" {
                     context.skip("opinions without a target");
                 } else {
-                    let range =
-                        SpanFields { start, end, phrase, ordinal: "" }.locate(&example.text);
+                    let span = SpanFields {
+                        start: start.into(),
+                        end: end.into(),
+                        phrase: phrase.into(),
+                        ..Default::default()
+                    };
+                    let range = span.locate(&example.text, &mut context.offsets);
                     let range = range.inspect_err(|_| line = *term_line)?;
                     example.spans.push(Span { range, label: context.labeller.label(polarity) });
                 }

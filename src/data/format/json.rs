@@ -1,214 +1,155 @@
-//! JSON lines, and arrays such as Label Studio's export.
+//! JSON lines, and JSON lists of records.
 
-use std::borrow::Cow;
 use std::io::BufRead;
-use std::ops::Range;
+use std::sync::Arc;
 
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::context::{Context, Records};
-use super::locate::SpanFields;
+use super::label_studio::{self, Controls};
 use super::long_numbers;
-use super::table::{column_name, same_name};
+use crate::data::context::{Context, Records};
+use crate::data::fields::{Fields, Role, Schema};
 use crate::data::source::{Source, too_long};
-use crate::data::{Example, ReadOptions, Span};
+use crate::data::{Example, ReadOptions};
 use crate::limits::RECORD_BYTES;
-use crate::{Cause, Remedy, Result};
+use crate::{Cause, Error, Result};
 
-/// The value of a key in any letter case, or null.
-fn get<'a>(object: &'a Value, key: &str) -> &'a Value {
-    let loose =
-        || object.as_object()?.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(key));
-    object.get(key).or_else(|| loose().map(|(_, value)| value)).unwrap_or(&Value::Null)
+/// So many names of fields are shared between records.
+const MOST_SHARED_NAMES: usize = 1000;
+
+pub struct Json {
+    schema: Schema,
+    controls: Controls,
+    names: FxHashSet<Arc<str>>,
+    /// In a list, what comes before the next record; `None` for lines.
+    separator: Option<u8>,
 }
 
-fn list<'a>(object: &'a Value, key: &str) -> Result<&'a [Value], Cause> {
-    match get(object, key) {
-        Value::Null => Ok(&[]),
-        Value::Array(items) => Ok(items),
-        _ => Err(format!("`{key}` is not a list").into()),
-    }
-}
-
-/// A single value as text; a list of one counts as its item.
-fn scalar<'a>(value: &'a Value, key: &str) -> Result<Cow<'a, str>, Cause> {
-    match value {
-        Value::Null => Ok("".into()),
-        Value::String(text) => Ok(text.into()),
-        Value::Bool(_) | Value::Number(_) => Ok(value.to_string().into()),
-        Value::Array(items) if items.len() < 2 => {
-            scalar(items.first().unwrap_or(&Value::Null), key)
+/// A record's fields and, if it is a task of Label Studio, its annotations.
+fn split(record: Value, names: &mut FxHashSet<Arc<str>>) -> Result<(Fields, Option<Value>), Cause> {
+    let (object, annotations) = match record {
+        Value::Object(task) if label_studio::is_task(&task) => {
+            let (data, annotations) = label_studio::split(task);
+            (data, Some(annotations))
         }
-        _ => Err(format!("`{key}` is not a single string or number").into()),
-    }
-}
-
-fn field<'a>(object: &'a Value, key: &str) -> Result<Cow<'a, str>, Cause> {
-    scalar(get(object, key), key)
-}
-
-/// The text, the id and the other keys of a record whose fields are in `data`.
-fn unlabelled(record: &Value, data: &Value, options: &ReadOptions) -> Example {
-    let [text, id] = ["text", "id"].map(|known| column_name(known, options));
-    let mut example = Example::new(get(data, text).as_str().unwrap_or_default());
-    example.id = Some(get(record, id)).filter(|id| !id.is_null()).cloned();
-    let others = data.as_object().into_iter().flatten();
-    let others =
-        others.filter(|(name, _)| ![text, id, "spans"].iter().any(|known| same_name(name, known)));
-    let column = |(name, value): (&String, &Value)| {
-        (name.as_str().into(), scalar(value, name).map_or_else(|_| value.to_string(), String::from))
-    };
-    example.columns = others.map(column).collect();
-    example
-}
-
-/// Calls `then` with the pointer that `object` has under these keys.
-fn pointing<T>(
-    object: &Value,
-    keys: [&str; 4],
-    then: impl FnOnce(SpanFields) -> Result<T, Cause>,
-) -> Result<T, Cause> {
-    let [start, end, phrase, ordinal] = keys.map(|key| field(object, key));
-    then(SpanFields { start: &start?, end: &end?, phrase: &phrase?, ordinal: &ordinal? })
-}
-
-const SPAN_KEYS: [&str; 4] = ["start", "end", "text", "ordinal"];
-
-/// A record without `spans` may be a table's row, with its one span at the top.
-fn plain(
-    record: &Value,
-    options: &ReadOptions,
-    example: &mut Example,
-    context: &mut Context,
-) -> Result<(), Cause> {
-    let label_key = column_name("label", options);
-    let label = context.labeller.label(&field(record, label_key)?);
-    if get(record, "spans").is_null() {
-        let keys = ["start", "end", "span", "ordinal"].map(|known| column_name(known, options));
-        return pointing(record, keys, |pointer| Ok(pointer.attach(example, label)?));
-    }
-    example.label = label;
-    for object in list(record, "spans")? {
-        let key =
-            [label_key, "label", "labels"].into_iter().find(|key| !get(object, key).is_null());
-        let label = context.labeller.label(&field(object, key.unwrap_or(label_key))?);
-        let range = pointing(object, SPAN_KEYS, |pointer| Ok(pointer.locate(&example.text)?))?;
-        example.spans.push(Span { range, label });
-    }
-    Ok(())
-}
-
-/// A span's words may spell a line break `\n`. Its offsets may count UTF-16 units, as JavaScript
-/// does, which shows when the words do not stand at them.
-fn label_studio_span(pointer: SpanFields, text: &str) -> Result<Range<usize>, Cause> {
-    let unescaped = pointer.phrase.replace("\\n", "\n");
-    let pointer = SpanFields {
-        phrase: if text.contains(pointer.phrase) { pointer.phrase } else { &unescaped },
-        ..pointer
-    };
-    let points = |units: &str| {
-        let units = text.encode_utf16().take(units.parse().ok()?);
-        Some(char::decode_utf16(units).count().to_string())
-    };
-    pointer.locate(text).or_else(|error| {
-        let ends = points(pointer.start).zip(points(pointer.end)).filter(|_| !unescaped.is_empty());
-        ends.and_then(|(start, end)| {
-            SpanFields { start: &start, end: &end, ..pointer }.locate(text).ok()
-        })
-        .ok_or(error.into())
-    })
-}
-
-fn label_studio_task(
-    task: &Value,
-    example: &mut Example,
-    context: &mut Context,
-) -> Result<(), Cause> {
-    for annotation in list(task, "annotations")? {
-        if annotation["was_cancelled"] == true {
-            context.skip("cancelled annotations");
-            continue;
-        }
-        for value in list(annotation, "result")?.iter().map(|result| &result["value"]) {
-            if value.get("labels").is_some() {
-                let range = pointing(value, SPAN_KEYS, |pointer| {
-                    label_studio_span(pointer, &example.text)
-                })?;
-                example
-                    .spans
-                    .push(Span { range, label: context.labeller.label(&field(value, "labels")?) });
-            } else if value.get("choices").is_some() && value.get("start").is_none() {
-                let label = context.labeller.label(&field(value, "choices")?);
-                if example.label.is_some() && example.label != label {
-                    return Err("this task has two different choices for the whole text".into());
-                }
-                example.label = label;
-            } else {
-                context.skip("results that are neither labels nor choices");
+        Value::Object(object) => (object, None),
+        // spaCy's examples are pairs.
+        Value::Array(pair) => match pair.into_iter().collect_array() {
+            Some([text @ Value::String(_), Value::Object(mut object)]) => {
+                object.insert("text".into(), text);
+                (object, None)
             }
-        }
-    }
-    Ok(())
+            _ => return Err("this record is a list, and not an object".into()),
+        },
+        _ => return Err("this record is not an object".into()),
+    };
+    let mut shared = |name: String| {
+        names.get(&*name).cloned().unwrap_or_else(|| {
+            let name = Arc::from(name);
+            names.extend((names.len() < MOST_SHARED_NAMES).then(|| Arc::clone(&name)));
+            name
+        })
+    };
+    Ok((object.into_iter().map(|(name, value)| (shared(name), value)).collect(), annotations))
 }
 
-fn example(json: &str, options: &ReadOptions, context: &mut Context) -> Result<Example, Cause> {
-    let parse = |json: &str| {
-        serde_json::from_str::<Value>(json).map_err(|error| Cause::from(describe(&error)))
+/// The records that are whole in the start of a file.
+fn first_records(head: &str, is_list: bool) -> Vec<Value> {
+    if !is_list {
+        return head.split(['\n', '\r']).flat_map(serde_json::from_str).collect();
+    }
+    let mut rest = head;
+    let next = || {
+        let mut values =
+            serde_json::Deserializer::from_str(rest.trim_start().strip_prefix(['[', ','])?)
+                .into_iter();
+        let value = values.next()?.ok()?;
+        rest = &rest.trim_start()[1 + values.byte_offset()..];
+        Some(value)
     };
-    let rounded = parse(json)?;
-    let exact = long_numbers::quoted(json).map(|json| parse(&json)).transpose()?;
-    let record = exact.as_ref().unwrap_or(&rounded);
-    let is_task = record["data"].is_object() && record.get("text").is_none();
-    let data = if is_task { &record["data"] } else { record };
-    let mut example = unlabelled(record, data, options);
-    let id = column_name("id", options);
-    example.id_is_long_number = get(&rounded, id).is_number() && get(record, id).is_string();
-    context.complete(example, |example, context| {
-        let text = column_name("text", options);
-        match (get(data, text).is_string(), is_task) {
-            (false, _) => Err(Remedy::NameFields(vec![("text", "NAME".into())])
-                .after(format!("this record has no `{text}` string"))),
-            (true, true) => label_studio_task(record, example, context),
-            (true, false) => plain(record, options, example, context),
+    std::iter::from_fn(next).collect()
+}
+
+impl Json {
+    pub fn new(is_list: bool, options: &ReadOptions, context: &mut Context) -> Result<Self> {
+        let mut names = FxHashSet::default();
+        let records = first_records(&context.source.head, is_list).into_iter();
+        let (sample, tasks): (Vec<_>, Vec<_>) =
+            records.flat_map(|it| split(it, &mut names)).unzip();
+        let tasks = tasks.into_iter().flatten().collect_vec();
+        let path = context.source.path.clone();
+        let error = |cause| Error::file(&path, cause);
+        let controls = Controls::new(&tasks, options).map_err(error)?;
+        let mut options = options.clone();
+        if !tasks.is_empty() {
+            // The labels and spans of a task are in its annotations alone.
+            let others =
+                Role::ALL.into_iter().filter(|role| !matches!(role, Role::Text | Role::Id));
+            options.columns.extend(others.map(|role| (role.name().into(), String::new())));
         }
-    })
+        let found = sample.iter().flatten().map(|(name, _)| name.clone()).unique().collect_vec();
+        let schema = Schema::new(&found, &sample, options, context).map_err(error)?;
+        context.fields.extend(controls.describe());
+        // A later record may have a key that the first ones lack, but all must have a text.
+        let is_certain =
+            |role: &str| !sample.is_empty() && (context.source.head_is_all || role == "text");
+        if let Some((_, name)) = schema.missing().find(|(role, _)| is_certain(role)) {
+            return Err(error(no_such_field(name)));
+        }
+        Ok(Self { schema, controls, names, separator: is_list.then_some(b'[') })
+    }
+
+    fn record(
+        &mut self,
+        line: usize,
+        json: &str,
+        context: &mut Context,
+    ) -> Result<Option<Example>> {
+        let mut parse = |json: &str| {
+            let record = serde_json::from_str(json).map_err(|error| describe(&error))?;
+            split(record, &mut self.names)
+        };
+        let (mut fields, annotations) = parse(json).map_err(|it| context.source.error(line, it))?;
+        let mut long_numbers = Vec::new();
+        if let Some(Ok((exact, _))) = long_numbers::quoted(json).map(|json| parse(&json)) {
+            let changed =
+                fields.iter().zip(&exact).filter(|(a, b)| a.1.is_number() && b.1.is_string());
+            long_numbers.extend(changed.map(|(_, (name, _))| name.clone()));
+            fields = exact;
+        }
+        self.schema.extend(&fields, context).map_err(|cause| context.source.fatal(line, cause))?;
+        if let Some(annotations) = &annotations {
+            self.controls.learn(annotations).map_err(|cause| context.source.fatal(line, cause))?;
+        }
+        let example = self.schema.example(fields, context, |fields, example, context| {
+            example.id_is_long_number =
+                self.schema.name(Role::Id).is_some_and(|id| long_numbers.contains(id));
+            example.long_numbers = long_numbers;
+            match &annotations {
+                Some(annotations) => self.controls.annotate(annotations, example, context),
+                None => self.schema.annotate(fields, example, context),
+            }
+        });
+        context.place(line, example)
+    }
+}
+
+fn no_such_field(name: &str) -> Cause {
+    format!("the records have no `{name}` field").into()
 }
 
 /// serde_json's message without its position, which counts from the record's start.
-fn describe(error: &serde_json::Error) -> String {
+fn describe(error: &serde_json::Error) -> Cause {
     let message = error.to_string();
-    format!(
-        "invalid JSON: {}",
-        message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause)
-    )
-}
-
-pub struct Lines(pub ReadOptions);
-
-impl Records for Lines {
-    fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        let Some(line) = context.source.next_line()? else { return Ok(None) };
-        if line.raw.trim().is_empty() {
-            return context.placeholder();
-        }
-        let example = example(&line.raw, &self.0, context);
-        context.place(line.number, example)
+    if let Some(kind) = error.io_error_kind() {
+        return std::io::Error::new(kind, message).into();
     }
-}
-
-/// Reads an array an item at a time, so that memory does not grow with the file.
-pub struct Array {
-    options: ReadOptions,
-    /// What comes before the next item.
-    separator: u8,
-}
-
-impl Array {
-    pub fn new(options: &ReadOptions) -> Self {
-        Self { options: options.clone(), separator: b'[' }
-    }
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    format!("invalid JSON: {cause}").into()
 }
 
 /// Skips white space and shows the byte after it.
@@ -221,36 +162,61 @@ fn peek(source: &mut Source) -> Result<Option<u8>> {
     }
 }
 
-impl Records for Array {
-    fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        let source = &mut context.source;
-        source.start_record();
-        let separator = std::mem::replace(&mut self.separator, b',');
-        let separated = peek(source)? == Some(separator);
-        source.consume(usize::from(separated));
-        match peek(source)? {
-            Some(b'{') if separated => {}
-            Some(b']') if separated == (separator == b'[') => {
-                source.consume(1);
-                return peek(source)?.map_or(Ok(None), |_| {
-                    Err(source.fatal(source.line, "invalid JSON: text follows the list"))
-                });
-            }
-            _ => {
-                return Err(
-                    source.fatal(source.line, "invalid JSON: expected a whole list of objects")
-                );
-            }
+/// The line and the JSON of a list's next item, which is read alone so that memory stays flat.
+fn next_item(source: &mut Source, separator: u8) -> Result<Option<(usize, Box<RawValue>)>> {
+    source.start_record();
+    let separated = peek(source)? == Some(separator);
+    source.consume(usize::from(separated));
+    match peek(source)? {
+        Some(b'{' | b'[') if separated => {}
+        Some(b']') if separated == (separator == b'[') => {
+            source.consume(1);
+            return peek(source)?.map_or(Ok(None), |_| {
+                Err(source.fatal(source.line, "invalid JSON: text follows the list"))
+            });
         }
-        let line = source.line;
-        let record =
-            Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut *source));
-        let record = record.map_err(|error| source.fatal(source.line, describe(&error)))?;
-        let example = if source.record_bytes > RECORD_BYTES {
-            Err(too_long())
-        } else {
-            example(record.get(), &self.options, context)
-        };
-        context.place(line, example)
+        _ => {
+            return Err(source.fatal(source.line, "invalid JSON: expected a whole list of objects"));
+        }
+    }
+    let line = source.line;
+    // An item that is whole in the buffer is read from there, many times faster than by the byte.
+    let buffered = source.fill_buf().ok().and_then(|bytes| {
+        Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).ok()
+    });
+    let item = match buffered {
+        Some(item) => {
+            source.consume(item.get().len());
+            item
+        }
+        None => Box::deserialize(&mut serde_json::Deserializer::from_reader(&mut *source))
+            .map_err(|error| source.fatal(source.line, describe(&error)))?,
+    };
+    if source.record_bytes > RECORD_BYTES {
+        return Err(source.error(line, too_long()));
+    }
+    Ok(Some((line, item)))
+}
+
+impl Records for Json {
+    fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
+        if let Some(separator) = &mut self.separator {
+            if let Some((line, item)) =
+                next_item(&mut context.source, std::mem::replace(separator, b','))?
+            {
+                return self.record(line, item.get(), context);
+            }
+        } else if let Some(line) = context.source.next_line()? {
+            if line.raw.trim().is_empty() {
+                return context.placeholder();
+            }
+            return self.record(line.number, &line.raw, context);
+        }
+        let missing =
+            self.schema.missing().map(|(_, name)| name).chain(self.controls.missing()).next();
+        match missing.filter(|_| !self.names.is_empty()) {
+            Some(name) => Err(Error::file(&context.source.path, no_such_field(name))),
+            None => Ok(None),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::context::{Context, Records};
+use crate::data::context::{Context, Records};
 use crate::data::{Example, Span};
 use crate::{Cause, Result};
 

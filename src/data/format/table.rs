@@ -1,290 +1,149 @@
-//! CSV and TSV with a header.
+//! The rows of a table, whether of text or of a spreadsheet, as examples.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde_json::Value;
 
-use super::context::{Context, Records};
-use super::locate::SpanFields;
-use crate::data::source::{Line, MOST_HELD_BYTES, Source, too_long};
+use super::header::{Header, numbered};
+use crate::data::context::{Context, Records};
+use crate::data::fields::{Fields, Role, Schema, same_name};
+use crate::data::offsets::Offsets;
+use crate::data::source::Source;
 use crate::data::{Example, ReadOptions};
 use crate::escape::unescape_cell;
-use crate::limits::RECORD_BYTES;
-use crate::{Cause, Error, Remedy, Result};
+use crate::{Cause, Result};
 
-const KNOWN: [&str; 7] = ["text", "id", "label", "span", "ordinal", "start", "end"];
-const DELIMITERS: [u8; 4] = *b",;\t|";
+/// The rows under a header.
+pub trait Rows: Send {
+    /// The next row's line and cells.
+    fn next(&mut self, source: &mut Source) -> Result<Option<(usize, Vec<String>)>>;
 
-/// What the file calls one of our columns.
-pub fn column_name<'a>(known: &'a str, options: &'a ReadOptions) -> &'a str {
-    options.columns.get(known).map_or(known, String::as_str)
-}
-
-pub fn same_name(a: &str, b: &str) -> bool {
-    let plain = |name: &str| name.split_whitespace().join(" ").to_lowercase();
-    a == b || plain(a) == plain(b)
-}
-
-pub struct Header {
-    /// Its index among the lines.
-    line: usize,
-    pub delimiter: u8,
-    names: Vec<String>,
-    /// Whether it could not be a line of plain text.
-    pub is_unmistakable: bool,
-}
-
-/// The line and the delimiter that give a `text` column and the most of our other columns.
-pub fn find_header(lines: &[&str], options: &ReadOptions) -> Option<Header> {
-    let mut best: Option<(usize, Header)> = None;
-    for delimiter in DELIMITERS {
-        let mut splitter = CellSplitter::new(delimiter);
-        let rows = lines.iter().map(|line| splitter.split(line)).collect_vec();
-        let filled =
-            |row: &Vec<String>| row.iter().filter(|field| !field.trim().is_empty()).count();
-        for (line, names) in rows.iter().enumerate() {
-            let has = |known| names.iter().any(|name| same_name(name, column_name(known, options)));
-            let known = KNOWN.into_iter().filter(|known| has(known)).count();
-            // Under a line that is as full as itself, `text` is more likely a value than a name.
-            let under_titles = rows[..line].iter().all(|row| filled(row) < filled(names).max(2));
-            let score = 2 * known + usize::from(names.len() > 1);
-            if has("text")
-                && (under_titles || known > 1)
-                && best.as_ref().is_none_or(|(top, _)| score > *top)
-            {
-                let even = rows.get(line + 1).is_some_and(|next| next.len() == names.len());
-                let is_unmistakable =
-                    known > 1 || !options.columns.is_empty() || (names.len() > 1 && even);
-                best = Some((
-                    score,
-                    Header { line, delimiter, names: names.clone(), is_unmistakable },
-                ));
-            }
-        }
-    }
-    best.map(|(_, header)| header)
-}
-
-/// How far a record's quotes follow the rules.
-#[derive(Clone, Copy, PartialEq)]
-enum Quoting {
-    FieldStart,
-    Plain,
-    Open,
-    Closed,
-    Broken,
-}
-
-struct CellSplitter {
-    delimiter: u8,
-    core: csv_core::Reader,
-}
-
-impl CellSplitter {
-    fn new(delimiter: u8) -> Self {
-        Self {
-            delimiter,
-            core: csv_core::ReaderBuilder::new()
-                .delimiter(delimiter)
-                .terminator(csv_core::Terminator::Any(b'\n'))
-                .build(),
-        }
-    }
-
-    /// The CSV reader forgives a stray quote by swallowing the rows after it, so quotes are
-    /// checked first.
-    fn quoting(&self, state: Quoting, line: &str) -> Quoting {
-        use Quoting::*;
-        line.bytes().fold(state, |state, byte| match (state, byte) {
-            (Broken, _) => Broken,
-            (FieldStart | Closed, b'"') => Open,
-            (Open, b'"') => Closed,
-            (Open, _) => Open,
-            _ if byte == self.delimiter => FieldStart,
-            (Closed, b' ') => Closed,
-            (Closed, _) => Broken,
-            _ => Plain,
-        })
-    }
-
-    /// Where quotes break the rules, they are part of the text.
-    fn split(&mut self, record: &str) -> Vec<String> {
-        if matches!(self.quoting(Quoting::FieldStart, record), Quoting::Open | Quoting::Broken) {
-            return record.split(char::from(self.delimiter)).map(String::from).collect();
-        }
-        let most = memchr::memchr_iter(self.delimiter, record.as_bytes()).count() + 1;
-        let (mut bytes, mut ends) = (vec![0; record.len() + 1], vec![0; most + 1]);
-        let (.., fields) =
-            self.core.read_record(format!("{record}\n").as_bytes(), &mut bytes, &mut ends);
-        let bounds = [0].iter().chain(&ends[..fields]).tuple_windows();
-        bounds.map(|(&start, &end)| String::from_utf8_lossy(&bytes[start..end]).into()).collect()
-    }
+    /// What separates the cells, if the table is text.
+    fn delimiter(&self) -> Option<char>;
 }
 
 pub struct Table {
-    splitter: CellSplitter,
+    rows: Box<dyn Rows>,
     names: Vec<Arc<str>>,
-    /// The place of each of [`KNOWN`].
-    places: [Option<usize>; 7],
-    /// Lines above the header that are yet to be reported.
-    titles: usize,
-    /// Whether it has the header of our own results, in which cells are escaped.
-    is_escaped: bool,
+    schema: Schema,
+    /// A row must reach the last column that has a role.
+    least_cells: usize,
+    /// Whether it has the header of our own results.
+    is_ours: bool,
+    ignore_labels: bool,
+}
+
+fn fields(names: &[Arc<str>], cells: Vec<String>) -> Fields {
+    let cells = cells.into_iter().pad_using(names.len(), |_| String::new());
+    names.iter().cloned().zip(cells.map(Value::String)).collect()
 }
 
 impl Table {
-    /// Reads up to the header. A table of one column has the `usual` delimiter.
-    pub fn new(source: &mut Source, options: &ReadOptions, usual: u8) -> Result<Self> {
-        if let Some(unknown) = options.columns.keys().find(|key| !KNOWN.contains(&key.as_str())) {
-            return Err(Error::Setting(
-                format!("`{unknown}` is none of our columns, which are {}", KNOWN.join(", "))
-                    .into(),
-            ));
-        }
-        let header = find_header(&source.first_lines(), options);
-        let mut number = 1;
-        let mut first = String::new();
-        for _ in 0..=header.as_ref().map_or(0, |header| header.line) {
-            let Some(line) = source.next_filled()? else { break };
-            (number, first) = (line.number, line.text().chars().take(100).collect());
-        }
-        let Some(Header { line: titles, delimiter, names, .. }) = header else {
-            let text = column_name("text", options);
-            let cause = format!("no header has a `{text}` column (this line is {first:?})");
-            let remedy = Remedy::NameFields(vec![("text", "NAME".into())]);
-            return Err(source.error(number, remedy.after(cause)));
-        };
-        let mut places = [None; 7];
-        for (known, place) in KNOWN.into_iter().zip(&mut places) {
-            let wanted = column_name(known, options);
-            let wrong =
-                |count| source.error(number, format!("the header has {count} `{wanted}` column"));
-            let found = names.iter().positions(|name| same_name(name, wanted)).at_most_one();
-            *place = found.map_err(|_| wrong("more than one"))?;
-            if place.is_none() && options.columns.contains_key(known) {
-                return Err(wrong("no"));
+    /// `sample` holds the first of `rows`.
+    pub fn new(
+        header: &Header,
+        rows: Box<dyn Rows>,
+        sample: Vec<Vec<String>>,
+        options: &ReadOptions,
+        context: &mut Context,
+    ) -> Result<Self, Cause> {
+        let names: Vec<Arc<str>> = header.names.iter().map(|name| name.trim().into()).collect();
+        let count = |wanted: &str| names.iter().filter(|name| same_name(name, wanted)).count();
+        let mut options = options.clone();
+        for role in Role::ALL {
+            let given = options.columns.get_mut(role.name());
+            if let Some(wanted) = given.filter(|wanted| !wanted.is_empty() && count(wanted) == 0) {
+                let name = numbered(wanted).and_then(|place| names.get(place));
+                *wanted = name.ok_or(format!("the header has no `{wanted}` column"))?.to_string();
+            }
+            let wanted = options.columns.get(role.name()).map_or(role.name(), String::as_str);
+            if !wanted.is_empty() && count(wanted) > 1 {
+                return Err(format!("the header has more than one `{wanted}` column").into());
             }
         }
-        let splitter = CellSplitter::new(if names.len() > 1 { delimiter } else { usual });
-        let has = |wanted| names.iter().any(|name| same_name(name, wanted));
-        let is_escaped =
-            has("record") && (has("error") || names.iter().any(|name| name.starts_with("p_")));
-        Ok(Self {
-            splitter,
-            is_escaped,
-            names: names.iter().map(|name| name.trim().into()).collect(),
-            places,
-            titles,
-        })
-    }
-
-    /// The fields of the record that starts with `first`, which may go on over more lines.
-    fn fields(&mut self, first: Line, source: &mut Source) -> Result<Vec<String>> {
-        let mut state = self.splitter.quoting(Quoting::FieldStart, first.text());
-        let mut bytes = first.raw.len();
-        let mut lines = vec![first];
-        while state == Quoting::Open && bytes < MOST_HELD_BYTES {
-            let Some(line) = source.next_unchecked()? else { break };
-            (state, bytes) = (self.splitter.quoting(state, line.text()), bytes + line.raw.len());
-            lines.push(line);
-        }
-        // Programs write TSV without quoting, so there a quote that does not close is text, and so
-        // are two that would swallow whole rows.
-        let tabs = self.splitter.delimiter == b'\t';
-        let is_row = |line: &Line| line.raw.split('\t').count() == self.names.len().max(2);
-        let unclosed = state == Quoting::Open || (state == Quoting::Broken && lines.len() > 1);
-        if unclosed || (tabs && lines.iter().all(is_row)) {
-            source.put_back(lines.drain(1..));
-        }
-        if unclosed && !tabs && lines[0].problem.is_none() {
-            let cause =
-                "a quote opens here and does not close; in a quoted field, write \"\" for \"";
-            return Err(source.error(lines[0].number, cause));
-        }
-        if let Some((line, problem)) =
-            lines.iter().find_map(|line| Some((line, line.problem.as_ref()?)))
-        {
-            return Err(source.error(line.number, problem.clone()));
-        }
-        let record = lines.iter().map(|line| &*line.raw).collect::<String>();
-        match record.trim_end_matches(['\r', '\n']) {
-            record if record.len() > RECORD_BYTES => Err(source.error(lines[0].number, too_long())),
-            record => Ok(self.splitter.split(record)),
-        }
-    }
-
-    /// The fields of [`KNOWN`]; empty where the table has no such column.
-    fn known<'a>(&self, fields: &'a [String]) -> [&'a str; 7] {
-        self.places.map(|place| place.map_or("", |place| &*fields[place]))
+        (0..header.row.unwrap_or(0)).for_each(|_| context.skip("lines above the header"));
+        let is_ours = count("record") > 0
+            && (count("error") > 0 || names.iter().any(|it| it.starts_with("p_")));
+        let is_escaped = is_ours && rows.delimiter().is_some();
+        let sample = sample
+            .into_iter()
+            .filter(|cells| !is_header(cells, &names))
+            .map(|it| fields(&names, it));
+        let sample = sample.map(|it| if is_escaped { unescaped(&it) } else { it }).collect_vec();
+        let ignore_labels = options.ignore_labels;
+        let schema = Schema::new(&names, &sample, options, context)?;
+        let has_role = |name| Role::ALL.iter().any(|&role| schema.name(role) == Some(name));
+        let least_cells = names.iter().rposition(has_role).map_or(0, |last| last + 1);
+        Ok(Self { rows, least_cells, names, schema, is_ours, ignore_labels })
     }
 
     /// Whether the row's span is found only without the apostrophes that we add, as in our results
     /// after their other columns were deleted.
-    fn needs_unescaping(&self, fields: &[String]) -> bool {
-        let fits = |[text, _, _, phrase, ordinal, start, end]: [&str; 7]| {
-            !phrase.is_empty() && SpanFields { start, end, phrase, ordinal }.locate(text).is_ok()
+    fn needs_unescaping(&self, fields: &Fields) -> bool {
+        let fits = |fields: &Fields| {
+            let text = self.schema.text(fields).unwrap_or_default();
+            let span = self.schema.own_span(fields).unwrap_or_default();
+            !span.phrase.is_empty() && span.locate(text, &mut Offsets::default()).is_ok()
         };
-        let cells = self.known(fields);
-        let unescaped = cells.map(unescape_cell);
-        unescaped != cells && !fits(cells) && fits(unescaped)
+        let mut cells = fields.iter().filter_map(|(_, cell)| cell.as_str());
+        cells.any(|cell| unescape_cell(cell).len() < cell.len())
+            && !fits(fields)
+            && fits(&unescaped(fields))
     }
 
     /// A row of our results that has an error and no label. Its text may fail in the same way again.
     fn is_failed_result(&self, example: &Example) -> bool {
         let mut columns = example.columns.iter();
-        self.is_escaped
+        self.is_ours
+            && !self.ignore_labels
             && example.labels().next().is_none()
-            && columns.any(|(name, value)| same_name(name, "error") && !value.is_empty())
+            && columns.any(|(name, value)| same_name(name, "error") && value != "")
     }
+}
 
-    fn example(&self, mut fields: Vec<String>, context: &mut Context) -> Result<Example, Cause> {
-        let found = fields.len();
-        let expected = self.names.len();
-        let short = self.places.iter().flatten().any(|&place| place >= found);
-        let long = fields.iter().skip(expected).any(|field| !field.trim().is_empty());
-        fields.resize(expected, String::new());
-        if self.is_escaped || self.needs_unescaping(&fields) {
-            fields.iter_mut().for_each(|field| *field = unescape_cell(field).into());
-        }
-        let [text, id, label, phrase, ordinal, start, end] = self.known(&fields);
-        let others = self.names.iter().zip(&fields).enumerate();
-        let others = others.filter(|(place, _)| !self.places[..2].contains(&Some(*place)));
-        let example = Example {
-            id: (!id.is_empty()).then(|| id.into()),
-            columns: others.map(|(_, (name, field))| (name.clone(), field.clone())).collect(),
-            ..Example::new(text)
-        };
-        context.complete(example, |example, context| {
-            if short || long {
-                return Err(format!(
-                    "this row has {found} field(s) and the header has {expected}; a text with \
-                     {:?} or a line break in it needs quotes",
-                    char::from(self.splitter.delimiter)
-                )
-                .into());
-            }
-            // After `, ` the quotes of a field are not taken off.
-            let label = context.labeller.label(label.trim().trim_matches('"'));
-            Ok(SpanFields { start, end, phrase, ordinal }.attach(example, label)?)
-        })
-    }
+fn unescaped(fields: &Fields) -> Fields {
+    let cell = |value: &Value| unescape_cell(value.as_str().unwrap_or_default()).into();
+    fields.iter().map(|(name, value)| (name.clone(), cell(value))).collect()
+}
+
+fn is_header(cells: &[String], names: &[Arc<str>]) -> bool {
+    let trimmed = cells.iter().map(|cell| cell.trim_start_matches('\u{feff}').trim());
+    names.len() > 1 && trimmed.eq(names.iter().map(|name| &**name))
 }
 
 impl Records for Table {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        (0..std::mem::take(&mut self.titles)).for_each(|_| context.skip("lines above the header"));
-        let Some(line) = context.source.next_unchecked()? else { return Ok(None) };
-        let number = line.number;
-        let fields = self.fields(line, &mut context.source)?;
-        let trimmed = || fields.iter().map(|field| field.trim_start_matches('\u{feff}').trim());
-        if self.names.len() > 1 && trimmed().eq(self.names.iter().map(|name| &**name)) {
+        let Some((line, cells)) = self.rows.next(&mut context.source)? else { return Ok(None) };
+        if is_header(&cells, &self.names) {
             context.skip("repeats of the header");
             return context.placeholder();
-        } else if trimmed().all(str::is_empty) {
+        } else if cells.iter().all(|cell| cell.trim_start_matches('\u{feff}').trim().is_empty()) {
             return context.placeholder();
         }
-        let example = self.example(fields, context);
-        context.is_skipped = example.as_ref().is_ok_and(|example| self.is_failed_result(example));
-        context.place(number, example)
+        let found = cells.len();
+        let expected = self.names.len();
+        let is_uneven =
+            found < self.least_cells || cells.iter().skip(expected).any(|it| !it.trim().is_empty());
+        let mut fields = fields(&self.names, cells);
+        if self.rows.delimiter().is_some() && (self.is_ours || self.needs_unescaping(&fields)) {
+            fields = unescaped(&fields);
+        }
+        if !is_uneven {
+            self.schema.extend(&fields, context).map_err(|it| context.source.fatal(line, it))?;
+        }
+        let example = self.schema.example(fields, context, |fields, example, context| {
+            example.id.take_if(|id| id == "");
+            match self.rows.delimiter().filter(|_| is_uneven) {
+                Some(delimiter) => Err(format!(
+                    "this row has {found} field(s) and the header has {expected}; a text with \
+                     {delimiter:?} or a line break in it needs quotes"
+                )
+                .into()),
+                None => self.schema.annotate(fields, example, context),
+            }
+        });
+        context.is_skipped |= example.as_ref().is_ok_and(|example| self.is_failed_result(example));
+        context.place(line, example)
     }
 }

@@ -1,8 +1,10 @@
-//! Dong et al.'s three lines: a sentence with `$T$`, the target, and its polarity.
+//! Dong et al.'s three lines: a sentence with `$T$`, the target, and its label.
 
-use super::context::{Context, Records};
+use crate::data::context::{Context, Records};
+use itertools::Itertools;
+
 use crate::Result;
-use crate::data::{Example, Label, Span};
+use crate::data::{Example, Label, ReadOptions, Span};
 
 const PLACEHOLDER: &str = "$T$";
 
@@ -16,11 +18,34 @@ fn polarity(line: &str) -> Option<&'static str> {
 }
 
 pub fn resembles(lines: &[&str]) -> bool {
-    lines.first().is_some_and(|line| line.contains(PLACEHOLDER))
-        && lines.get(2).is_none_or(|line| line.trim().len() < 5)
+    let is_sentence = |line: &&str| line.contains(PLACEHOLDER);
+    lines.first().is_some_and(is_sentence)
+        && lines.get(2).is_none_or(|line| line.split_whitespace().count() <= 2)
 }
 
-pub struct ThreeLines;
+pub struct ThreeLines {
+    /// Whether the labels are -1, 0 and 1, which then get their usual names.
+    names_polarities: bool,
+}
+
+impl ThreeLines {
+    pub fn new(options: &ReadOptions, context: &mut Context) -> Self {
+        let lines = context.source.head.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+        let records = lines.tuple_windows().filter(|(first, _, _)| first.contains(PLACEHOLDER));
+        let labels = records.filter(|(_, _, last)| !last.contains(PLACEHOLDER));
+        // The end of the head may cut the last one short.
+        let mut labels = labels.map(|(_, _, label)| label).collect_vec();
+        labels.truncate(labels.len().saturating_sub(usize::from(!context.source.head_is_all)));
+        let is_mapped =
+            |label: &str| Label::new(label).is_some_and(|it| options.label_map.has_rule_for(&it));
+        let names_polarities =
+            labels.iter().all(|label| polarity(label).is_some() && !is_mapped(label));
+        if names_polarities && !options.ignore_labels {
+            context.fields.push("-1, 0 and 1 as negative, neutral and positive".into());
+        }
+        Self { names_polarities }
+    }
+}
 
 impl Records for ThreeLines {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
@@ -37,16 +62,21 @@ impl Records for ThreeLines {
                     source.put_back(next.into_iter());
                     return Err(source.error(
                         first.number,
-                        "this sentence is not followed by a target and a polarity",
+                        "this sentence is not followed by a target and a label",
                     ));
                 }
             }
         }
         let target = lines[0].text().trim();
         let label = lines[1].text();
-        let label = polarity(label).ok_or_else(|| {
-            source.error(lines[1].number, format!("the polarity is {label:?}, not -1, 0 or 1"))
-        })?;
+        let label = match polarity(label) {
+            _ if !self.names_polarities => label,
+            Some(name) => name,
+            None => {
+                let cause = format!("the label is {label:?}, and the earlier ones are -1, 0 or 1");
+                return Err(source.error(lines[1].number, cause));
+            }
+        };
         if first.raw.matches(PLACEHOLDER).count() * target.len() > crate::limits::RECORD_BYTES {
             return Err(source.error(first.number, crate::data::source::too_long()));
         }

@@ -1,8 +1,8 @@
 //! Bracketed trees.
 
-use super::context::{Context, Records};
 use crate::data::binarize::binarize;
 use crate::data::brackets::{self, Brackets, has_category, unescape};
+use crate::data::context::{Context, Records};
 use crate::data::{Example, Span, Syntax};
 use crate::{Cause, Result};
 

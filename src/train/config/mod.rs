@@ -34,6 +34,10 @@ pub struct Config {
     pub label_map: LabelMap,
     /// See [`ReadOptions::no_marks`].
     pub no_marks: bool,
+    /// See [`ReadOptions::sheet`].
+    pub sheet: Option<String>,
+    /// See [`ReadOptions::skip_bad`].
+    pub skip_bad: bool,
     /// A model to start from. [`Config::fine_tuning`] gives the settings that suit it.
     pub init: Option<PathBuf>,
     /// `english`, `balanced`, a file from `gbrnn train-parser`, or with `init`, `inherited`.
@@ -120,6 +124,8 @@ impl Default for Config {
             encoding: None,
             label_map: LabelMap::default(),
             no_marks: false,
+            sheet: None,
+            skip_bad: false,
             init: None,
             parser: "english".into(),
             vectors: "hf:FacebookAI/roberta-base".into(),
@@ -169,6 +175,9 @@ impl Config {
             columns: self.column.clone(),
             label_map: self.label_map.clone(),
             no_marks: self.no_marks,
+            sheet: self.sheet.clone(),
+            skip_bad: self.skip_bad,
+            ignore_labels: false,
         }
     }
 

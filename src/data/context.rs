@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::data::Example;
 use crate::data::label::Labeller;
+use crate::data::offsets::Offsets;
 use crate::data::source::Source;
 use crate::{Cause, Result};
 
@@ -16,9 +17,30 @@ pub struct Context {
     pub rejected: Example,
     /// Whether the last example is only for a reader that keeps the place of every record.
     pub is_skipped: bool,
+    pub offsets: Offsets,
+    /// Which field was taken for what.
+    pub fields: Vec<String>,
+    /// Whether the label's field was chosen for a usual name, and not by the caller or as `label`.
+    pub has_guessed_label: bool,
+    /// What else the user should know of how the file is read.
+    pub notes: Vec<Cause>,
 }
 
 impl Context {
+    pub fn new(source: Source, labeller: Labeller) -> Self {
+        Self {
+            source,
+            labeller,
+            skipped: BTreeMap::new(),
+            rejected: Example::default(),
+            is_skipped: false,
+            offsets: Offsets::default(),
+            fields: Vec::new(),
+            has_guessed_label: false,
+            notes: Vec::new(),
+        }
+    }
+
     pub fn skip(&mut self, what: &'static str) {
         *self.skipped.entry(what).or_default() += 1;
     }
