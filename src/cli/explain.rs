@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use gbrnn::output::OutputFile;
 use gbrnn::report::{self, Explanation, Node, View, harmless, shortened};
-use gbrnn::{Example, Model};
+use gbrnn::{Model, Reader};
+use itertools::Itertools;
 
 use super::highlight::painted;
 use super::options::{self, BackendFlags, ReadFlags};
@@ -27,7 +28,7 @@ pub struct Explain {
     /// Shows another model beside it, and marks where they differ
     #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
-    /// Shows so many texts at most, with mistakes and differences first
+    /// Shows so many texts at most, with targets, confident mistakes and differences first
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     /// Writes an .html page, or an .svg picture of one text [default: draws in the terminal]
@@ -58,25 +59,38 @@ impl Explain {
         let models = paths().map(load).collect::<Result<Vec<_>>>()?;
         let backend = self.backend.open()?;
         let reading = self.read.options();
-        let targets = self.texts.targets(&reading)?.unwrap_or_default();
+        let targets = self.texts.targets(&reading)?;
         let given = self.texts.given(&reading);
         let mut read = given.is_empty().then(|| self.texts.open(&reading)).transpose()?;
-        let marked = |mut example: Example| (targets.mark(&mut example), example).1;
-        let examples = given
-            .into_iter()
-            .map(Ok)
-            .chain(read.iter_mut().flatten())
-            .map(|example| example.map(marked));
+        // A column that only happens to be called `category` need not hold the model's classes.
+        let has_guessed_label = read.as_ref().is_some_and(Reader::has_guessed_label);
+        let examples =
+            given.into_iter().map(Ok).chain(read.iter_mut().flatten()).map_ok(|mut example| {
+                if has_guessed_label {
+                    example.retain_labels(models[0].1.classes());
+                }
+                example
+            });
         let mut bad = 0;
-        let (explanations, total) =
-            report::explain(&models, &backend, examples, self.limit as usize, |error| {
+        let (explanations, total) = report::explain(
+            &models,
+            &backend,
+            examples,
+            targets.as_ref(),
+            self.limit as usize,
+            |error| {
                 stream::note_error(&error);
                 bad += 1;
-            })?;
+            },
+        )?;
         read.iter().for_each(files::note_skipped);
         options::note_fault(&backend);
         if explanations.len() < total {
             note(format!("showing {} of {total} texts; --limit shows more", explanations.len()));
+        }
+        let mut nodes = explanations.iter().flat_map(|it| &it.views).flat_map(|view| &view.nodes);
+        if file.is_none() && nodes.any(|node| node.is_untrained) {
+            note("a label with ? is on a kind of node that the model was never trained on");
         }
         match (file, &*explanations) {
             (_, []) => Err(Failure::Other("there is no text to explain".into())),
@@ -127,5 +141,6 @@ fn described(text: &str, view: &View, node: &Node) -> String {
     let mistake =
         node.gold.as_ref().filter(|_| node.is_mistake()).map(|gold| format!("  ✗ labelled {gold}"));
     let notes = mistake.unwrap_or_default() + if node.differs { "  ≠" } else { "" };
-    format!("{label} {:.0}%  {}", node.confidence(), harmless(&(phrase + &notes)))
+    let doubt = if node.is_untrained { "?" } else { "" };
+    format!("{label}{doubt} {:.0}%  {}", node.confidence(), harmless(&(phrase + &notes)))
 }

@@ -45,6 +45,7 @@ impl Model {
         archive.set_json("classes", &self.classes);
         archive.set("config", &self.config);
         archive.set("labels_texts", self.labels_texts);
+        self.supervision.iter().for_each(|it| archive.set_json("supervision", it));
         if let Some(calibration) = &self.calibration {
             archive.set_json("calibration", calibration);
         }
@@ -98,7 +99,9 @@ impl Model {
         if calibration.as_ref().is_some_and(|it| it.bias.len() != classes.len()) {
             return Err("the model's `calibration` does not have a bias for each class".into());
         }
-        Ok(Self { classes, groups, parser, labels_texts, calibration, config })
+        let supervision =
+            archive.has("supervision").then(|| archive.json("supervision")).transpose()?;
+        Ok(Self { classes, groups, parser, labels_texts, supervision, calibration, config })
     }
 }
 

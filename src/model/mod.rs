@@ -7,6 +7,7 @@ mod encode;
 mod file;
 mod job;
 mod shape;
+mod supervision;
 mod weights;
 pub(crate) mod words;
 
@@ -23,6 +24,7 @@ pub(crate) use job::{
 };
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
+pub(crate) use supervision::Supervision;
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
 pub use words::Download;
@@ -36,6 +38,8 @@ pub struct Model {
     pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
+    /// `None` if its file does not say.
+    pub(crate) supervision: Option<Supervision>,
     /// For whole long texts, if it was trained on enough of them.
     pub(crate) calibration: Option<Calibration>,
     pub(crate) config: serde_json::Value,

@@ -7,7 +7,10 @@ use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
 use crate::infer::check_known;
-use crate::{Backend, Error, Example, Label, Model, Prediction, Predictor, Result, Verdict};
+use crate::model::Supervision;
+use crate::{
+    Backend, Error, Example, Label, Model, Prediction, Predictor, Result, Targets, Verdict,
+};
 
 /// A text, as each model sees it.
 #[derive(Clone, Debug)]
@@ -44,6 +47,9 @@ pub struct Node {
     pub marked: bool,
     /// Whether another model gives the same words another class.
     pub differs: bool,
+    /// Whether the model was never trained on this kind of node: whole texts, marked phrases, or
+    /// the other nodes of a tree. Its label is then not to be trusted.
+    pub is_untrained: bool,
 }
 
 impl Node {
@@ -58,13 +64,15 @@ impl Node {
     }
 }
 
-/// Explains up to `most` of the examples with each named model: first those with mistakes, then
-/// those on which the models differ, then the rest in order. Also counts the examples that could
-/// be shown. A bad record is given to `on_bad_record` and left out.
+/// Explains up to `most` of the examples with each named model: the most confident mistakes
+/// first, then those on which the models differ, then the rest in order. Any `targets` are marked,
+/// and texts with one come before all others. Also counts the examples that could be shown. A bad
+/// record is given to `on_bad_record` and left out.
 pub fn explain(
     models: &[(String, Model)],
     backend: &Backend,
     examples: impl IntoIterator<Item = Result<Example>>,
+    targets: Option<&Targets>,
     most: usize,
     mut on_bad_record: impl FnMut(Error),
 ) -> Result<(Vec<Explanation>, usize)> {
@@ -78,7 +86,8 @@ pub fn explain(
         Ok(examples.iter().map(next).map(Result::from_iter).collect())
     };
     let checked = |example: Result<Example>| {
-        let example = example?;
+        let mut example = example?;
+        targets.iter().for_each(|targets| targets.mark(&mut example));
         models
             .iter()
             .take(1)
@@ -91,19 +100,26 @@ pub fn explain(
         let chunk = chunk.filter_map(|it| it.map_err(&mut on_bad_record).ok()).collect_vec();
         for (predictions, example) in views(&chunk, false)?.into_iter().zip(chunk) {
             let Ok(predictions) = predictions.map_err(&mut on_bad_record) else { continue };
-            let queries =
-                compared(predictions.into_iter().map(|it| queries(&example, it)).collect());
+            let queries = compared(
+                izip!(predictions, models)
+                    .map(|(it, (_, model))| queries(&example, it, model))
+                    .collect(),
+            );
             chosen.push((example, queries));
             count += 1;
         }
-        chosen.sort_by_cached_key(|(_, queries)| Reverse(interest(queries)));
+        chosen.sort_by_cached_key(|(example, queries)| {
+            Reverse((targets.is_some_and(|it| it.is_in(example)), interest(queries)))
+        });
         chosen.truncate(most);
     }
 
     let (examples, queries): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
     let explanation = |(all, example, queries): (Vec<Prediction>, Example, Vec<Vec<Node>>)| {
         let trees = compared(
-            all.into_iter().zip(&queries).map(|(all, queries)| tree(all.spans, queries)).collect(),
+            izip!(all, &queries, models)
+                .map(|(all, queries, (_, model))| tree(all.spans, queries, model))
+                .collect(),
         );
         let views = izip!(models, trees, queries).map(|((name, model), nodes, queries)| View {
             name: name.clone(),
@@ -124,32 +140,37 @@ pub fn explain(
     ))
 }
 
-/// A mistake on a whole text, any mistake, any difference.
-fn interest(views: &[Vec<Node>]) -> [bool; 3] {
+/// The confidence of the most confident mistake in millionths, and whether the models differ.
+fn interest(views: &[Vec<Node>]) -> (Option<u32>, bool) {
     let nodes = || views.iter().flatten();
-    let firsts = views.iter().filter_map(|nodes| nodes.first().filter(|node| !node.marked));
-    [
-        firsts.into_iter().any(Node::is_mistake),
-        nodes().any(Node::is_mistake),
-        nodes().any(|node| node.differs),
-    ]
+    let mistakes = nodes().filter(|node| node.is_mistake());
+    (mistakes.map(|node| (1e4 * node.confidence()) as u32).max(), nodes().any(|node| node.differs))
 }
 
-fn queries(example: &Example, Prediction { text, spans }: Prediction) -> Vec<Node> {
-    let node = |verdict, gold: &Option<Label>, marked| Node {
+fn supervision(model: &Model) -> Supervision {
+    model.supervision.unwrap_or(Supervision::unrecorded(model.labels_texts()))
+}
+
+fn queries(example: &Example, Prediction { text, spans }: Prediction, model: &Model) -> Vec<Node> {
+    let node = |verdict, gold: &Option<Label>| Node {
         verdict,
         children: None,
         gold: gold.clone(),
-        marked,
+        marked: false,
         differs: false,
+        is_untrained: false,
     };
-    let spans = spans.into_iter().zip(&example.spans);
-    let spans = spans.map(|(verdict, span)| node(verdict, &span.label, !example.has_tree()));
-    text.map(|verdict| node(verdict, &example.label, false)).into_iter().chain(spans).collect()
+    let whole = text.as_ref().map(|verdict| verdict.range.clone());
+    let spans = spans.into_iter().zip(&example.spans).map(|(verdict, span)| Node {
+        marked: !example.has_tree(),
+        is_untrained: !supervision(model).spans && whole.as_ref() != Some(&verdict.range),
+        ..node(verdict, &span.label)
+    });
+    text.map(|verdict| node(verdict, &example.label)).into_iter().chain(spans).collect()
 }
 
 /// In post-order, a node that starts before the last one is the parent of the last two orphans.
-fn tree(verdicts: Vec<Verdict>, queries: &[Node]) -> Vec<Node> {
+fn tree(verdicts: Vec<Verdict>, queries: &[Node], model: &Model) -> Vec<Node> {
     let queries = by_range(queries);
     let mut nodes = Vec::<Node>::new();
     let mut orphans = Vec::new();
@@ -165,6 +186,7 @@ fn tree(verdicts: Vec<Verdict>, queries: &[Node]) -> Vec<Node> {
             gold: own.and_then(|node| node.gold.clone()),
             marked: own.is_some_and(|node| node.marked),
             differs: false,
+            is_untrained: own.map_or(!supervision(model).all_nodes, |node| node.is_untrained),
         });
     }
     nodes

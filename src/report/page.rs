@@ -25,9 +25,16 @@ pub fn page(title: &str, body: &str) -> String {
 
 /// A page of trees and coloured sentences, for these explanations out of `total`.
 pub fn explanations(explanations: &[Explanation], total: usize) -> String {
+    let mut nodes = explanations.iter().flat_map(|it| &it.views).flat_map(|view| &view.nodes);
+    let caution = match nodes.any(|node| node.is_untrained) {
+        true => {
+            " Pale nodes are of a kind that the model was never trained on, so do not trust them."
+        }
+        false => "",
+    };
     let mut body = format!(
-        "<p class=\"note\">{} of {total} texts, with any mistakes first. Point at a node for its \
-         probabilities.</p>\n<div class=\"legend\">{}</div>",
+        "<p class=\"note\">{} of {total} texts, with the most confident mistakes first. A node's \
+         number is its confidence in percent; point at it for all probabilities.{caution}</p>\n<div class=\"legend\">{}</div>",
         explanations.len(),
         tree::legend(explanations).svg()
     );
@@ -54,8 +61,9 @@ pub fn explanations(explanations: &[Explanation], total: usize) -> String {
 fn chip(text: &str, view: &View, node: &Node, contents: &str) -> String {
     let ClassStyle { fill, text_colour, .. } = ClassStyle::of(&node.verdict.label, &view.classes);
     let hover = tree::hover(text, view, node);
+    let class = if node.is_untrained { " class=\"untrained\"" } else { "" };
     format!(
-        "<mark style=\"background:{fill};color:{text_colour}\" title=\"{hover}\">{contents}</mark>"
+        "<mark{class} style=\"background:{fill};color:{text_colour}\" title=\"{hover}\">{contents}</mark>"
     )
 }
 
@@ -93,11 +101,13 @@ fn verdicts(text: &str, view: &View) -> String {
             false => " ✓".into(),
         });
         let differs = if node.differs { " (the other model disagrees)" } else { "" };
+        let untrained =
+            if node.is_untrained { format!(" ({})", tree::UNTRAINED) } else { String::new() };
         let label = chip(text, view, node, &escaped(&node.verdict.label));
         let phrase = escaped(&phrase);
         let confidence = node.confidence();
         format!(
-            "<li><bdi>{phrase}</bdi>: {label} {confidence:.0}%{}{differs}</li>",
+            "<li><bdi>{phrase}</bdi>: {label} {confidence:.0}%{}{differs}{untrained}</li>",
             gold.format("")
         )
     };

@@ -18,6 +18,7 @@ const LETTER: f32 = 8.2;
 /// The width that the models' trees may take together.
 const PAGE: f32 = 1100.0;
 const LONGEST_WORD: usize = 24;
+pub const UNTRAINED: &str = "untrained kind of node";
 
 pub struct Drawing {
     elements: String,
@@ -98,7 +99,7 @@ pub fn tree(explanation: &Explanation, view: &View) -> Drawing {
     }
     let levels = places.last().map_or(0.0, |root| root[1]);
     let point = |[along, height]: [f32; 2]| {
-        let across = MARGIN + (levels - height) * if upright { LEVEL } else { 2.6 * RADIUS };
+        let across = MARGIN + (levels - height) * if upright { LEVEL } else { 3.0 * RADIUS };
         if upright { [MARGIN / 2.0 + along, across] } else { [across, MARGIN / 2.0 + along] }
     };
 
@@ -111,11 +112,17 @@ pub fn tree(explanation: &Explanation, view: &View) -> Drawing {
             _ = write!(edges, "M{x:.0} {y:.0}L{bend_x:.0} {bend_y:.0}L{to_x:.0} {to_y:.0}");
         }
         let class_style = ClassStyle::of(&node.verdict.label, &view.classes);
-        let disc = disc([x, y], &class_style, [node.marked, node.differs, node.is_mistake()]);
+        let disc = disc([x, y], &class_style, Marks::of(node));
+        let [percent_x, percent_y] = if upright { [x, y + 22.0] } else { [x + 20.0, y + 3.0] };
+        let disc = format!(
+            "{disc}<text x=\"{percent_x:.0}\" y=\"{percent_y:.0}\" text-anchor=\"middle\" \
+             font-size=\"9\" fill=\"#555\">{:.0}</text>",
+            node.confidence()
+        );
         _ = write!(marks, "<g><title>{}</title>{disc}</g>", hover(&explanation.text, view, node));
         if node.children.is_none() {
             let (at, anchor) =
-                if upright { ([x, y + 33.0], "middle") } else { ([x + 22.0, y + 5.0], "start") };
+                if upright { ([x, y + 37.0], "middle") } else { ([x + 34.0, y + 5.0], "start") };
             _ = write!(
                 marks,
                 "<text x=\"{:.0}\" y=\"{:.0}\" text-anchor=\"{anchor}\">{}</text>",
@@ -132,17 +139,37 @@ pub fn tree(explanation: &Explanation, view: &View) -> Drawing {
             "<path d=\"{edges}\" fill=\"none\" stroke=\"#999\" stroke-width=\"1.5\"/>{marks}"
         ),
         size: if upright {
-            [x + MARGIN / 2.0, y + 44.0]
+            [x + MARGIN / 2.0, y + 48.0]
         } else {
-            [x + MARGIN + widest, y + MARGIN / 2.0]
+            [x + 34.0 + widest, y + MARGIN / 2.0]
         },
+    }
+}
+
+/// What is drawn on a node besides its class.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    marked: bool,
+    differs: bool,
+    wrong: bool,
+    untrained: bool,
+}
+
+impl Marks {
+    fn of(node: &Node) -> Self {
+        Self {
+            marked: node.marked,
+            differs: node.differs,
+            wrong: node.is_mistake(),
+            untrained: node.is_untrained,
+        }
     }
 }
 
 fn disc(
     [x, y]: [f32; 2],
     ClassStyle { fill, text_colour, symbol }: &ClassStyle,
-    [marked, differs, wrong]: [bool; 3],
+    Marks { marked, differs, wrong, untrained }: Marks,
 ) -> String {
     let circle = |radius: f32, style: &str| {
         format!("<circle cx=\"{x:.0}\" cy=\"{y:.0}\" r=\"{radius}\" {style}/>")
@@ -155,7 +182,16 @@ fn disc(
         );
     }
     let outline = if marked { "stroke=\"#000\" stroke-width=\"3\"" } else { "stroke=\"#777\"" };
-    disc += &circle(RADIUS, &format!("fill=\"{fill}\" {outline}"));
+    let mut text_colour = *text_colour;
+    if untrained {
+        disc += &circle(RADIUS, "fill=\"#fff\"");
+        let style =
+            format!("fill=\"{fill}\" fill-opacity=\".25\" {outline} stroke-dasharray=\"2 2\"");
+        disc += &circle(RADIUS, &style);
+        text_colour = "#555";
+    } else {
+        disc += &circle(RADIUS, &format!("fill=\"{fill}\" {outline}"));
+    }
     let size = if symbol.chars().count() > 1 { 10 } else { 13 };
     _ = write!(
         disc,
@@ -181,26 +217,39 @@ pub fn hover(text: &str, view: &View, node: &Node) -> String {
     let lines = likeliest.map(|(class, share)| format!("{class} {:.1}%", 100.0 * share));
     let phrase = shortened(&text[node.verdict.range.clone()], 120).into_owned();
     let gold = node.gold.iter().map(|gold| format!("labelled {gold}"));
-    [phrase].into_iter().chain(lines).chain(gold).map(|line| escaped(&line)).join("&#10;")
+    [phrase]
+        .into_iter()
+        .chain(lines)
+        .chain(gold)
+        .chain(node.is_untrained.then(|| UNTRAINED.into()))
+        .map(|line| escaped(&line))
+        .join("&#10;")
 }
 
 /// The classes, and those of the marks that these explanations use.
 pub fn legend(explanations: &[Explanation]) -> Drawing {
     let views = || explanations.iter().flat_map(|it| &it.views);
     let lists = views().map(|view| &view.classes).unique();
-    let classes = lists
-        .flat_map(|all| all.iter().map(|class| (ClassStyle::of(class, all), [false; 3], &**class)));
+    let classes = lists.flat_map(|all| {
+        all.iter().map(|class| (ClassStyle::of(class, all), Marks::default(), &**class))
+    });
     let uses = |mark: fn(&Node) -> bool| views().flat_map(|view| &view.nodes).any(mark);
     let marks = [
-        (uses(|node| node.marked), [true, false, false], "marked phrase"),
-        (uses(|node| node.differs), [false, true, false], "the models differ"),
-        (uses(Node::is_mistake), [false, false, true], "mistake"),
+        (uses(|node| node.marked), Marks { marked: true, ..Marks::default() }, "marked phrase"),
+        (
+            uses(|node| node.differs),
+            Marks { differs: true, ..Marks::default() },
+            "the models differ",
+        ),
+        (uses(Node::is_mistake), Marks { wrong: true, ..Marks::default() }, "mistake"),
+        (uses(|node| node.is_untrained), Marks { untrained: true, ..Marks::default() }, UNTRAINED),
     ];
     let blank = || ClassStyle { fill: "#fff", text_colour: "#000", symbol: String::new() };
     let marks =
         marks.into_iter().filter(|mark| mark.0).map(|(_, marks, name)| (blank(), marks, name));
 
-    let (mut legend, mut at) = (Drawing { elements: String::new(), size: [0.0; 2] }, [0.0; 2]);
+    let mut legend = Drawing { elements: String::new(), size: [0.0; 2] };
+    let mut at = [0.0; 2];
     for (class_style, marks, name) in classes.chain(marks) {
         let name = shortened(name, LONGEST_WORD);
         let elements = format!(

@@ -13,7 +13,7 @@ use super::{Config, Extra};
 use crate::data::{Example, Label};
 use crate::infer::{EvaluationSet, check_known};
 use crate::model::words::WordCounts;
-use crate::model::{Encoded, Encoder, Model};
+use crate::model::{Encoded, Encoder, Model, Supervision};
 use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
 use crate::{Error, Result, limits};
 
@@ -57,6 +57,7 @@ pub struct TrainingSet {
     pub classes: Vec<Label>,
     pub counts: BTreeMap<Label, usize>,
     pub labels_texts: bool,
+    pub supervision: Supervision,
 }
 
 impl Corpus {
@@ -178,7 +179,13 @@ impl TrainingSet {
             }
         }
         let labels_texts = examples.iter().any(|example| example.label.is_some());
-        Ok(Self { encoded: encoder.finish(), classes, counts, labels_texts })
+        Ok(Self {
+            encoded: encoder.finish(),
+            classes,
+            counts,
+            labels_texts,
+            supervision: Supervision::of(examples),
+        })
     }
 
     pub fn sentences(&self) -> usize {

@@ -85,11 +85,14 @@ impl InitialModel {
         }
         let inherits_texts =
             self.0.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
+        let inherited =
+            self.0.as_ref().filter(|old| old.classes == classes).and_then(|old| old.supervision);
         Ok(Model {
             classes,
             groups: vec![group],
             parser: corpus.parser.clone(),
             labels_texts: corpus.main().labels_texts || inherits_texts,
+            supervision: Some(corpus.main().supervision.after(inherited)),
             calibration: None,
             config: record,
         })

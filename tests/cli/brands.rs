@@ -166,3 +166,42 @@ fn json_keeps_the_other_fields_with_their_types() {
     let kept = r#""input_label":"x","n":123456789012345678901234,"user":{"tags":[1]}}"#;
     assert!(line.trim_end().ends_with(kept), "{line}");
 }
+
+#[test]
+fn explain_puts_targets_then_confident_mistakes_first_and_marks_untrained_nodes() {
+    let folder = folder(ISO);
+    let drawn = folder.ok("explain m tweets.csv --target Apple --backend cpu").stdout;
+    let lines = drawn.lines().collect_vec();
+    assert!(
+        lines[0] == "Apple fine" && lines[2].starts_with("├ positive ") && lines[3].contains("? "),
+        "{drawn}"
+    );
+
+    let texts = ["apple fine", "nokia other", "iphone dull"];
+    let spans = texts.map(|text| {
+        let line = text.replacen(' ', "]] ", 1);
+        folder.feed("predict m --json --backend cpu", &format!("[[{line}")).json()[0]["spans"][0]
+            .clone()
+    });
+    let wrong = |span: &serde_json::Value| {
+        if span["label"] == "positive" { "negative" } else { "positive" }
+    };
+    let rows =
+        texts.iter().zip(&spans).map(|(text, it)| format!("{text},{},{}\n", it["text"], wrong(it)));
+    folder.write("wrong.csv", format!("text,span,label\n{}", rows.rev().join("")));
+    let drawn = folder.ok("explain m wrong.csv --backend cpu").stdout;
+    let by_confidence = texts
+        .iter()
+        .zip(&spans)
+        .sorted_by(|a, b| number(&b.1["score"]).abs().total_cmp(&number(&a.1["score"]).abs()));
+    assert!(
+        by_confidence.map(|(text, _)| drawn.find(&format!("{text}\n")).unwrap()).is_sorted(),
+        "{drawn}"
+    );
+
+    folder.ok("explain m wrong.csv --out page.html --backend cpu");
+    assert!(text(&folder, "page.html").contains("never trained on"));
+    folder.write("dense.trees", "(a (a (a x) (b y)) (b z))\n");
+    folder.ok("train paper --train dense.trees --epochs 0 --backend cpu --out dense");
+    assert!(!folder.ok("explain dense tweets.csv --backend cpu").stdout.contains('?'));
+}

@@ -199,6 +199,7 @@ fn alone(model: &Model, member: usize, config: &Config) -> Model {
         groups: vec![MemberGroup { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
         labels_texts: model.labels_texts,
+        supervision: model.supervision,
         calibration: None,
         config: config.record(),
     }
