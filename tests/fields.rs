@@ -126,6 +126,18 @@ fn spans_are_found_in_lists_of_many_shapes() {
         ),
         ("a.jsonl", r#"{"tokens": ["a", "b"], "ner_tags": [0, 1]}"#, "tagged tokens"),
         ("a.tsv", "good tea\t1,2 FOOD#QUALITY 2 0,1\n", "ACOS"),
+        ("a.txt", "Sales rose .@positive\nIt is in Espoo .@neutral\n", "`@` before their label"),
+        (
+            "a.txt",
+            "i am so low;sad\nwhat a good day;joy\ni miss her so;sad\nwe won the cup;joy\n",
+            r#"("text", "1"), ("label", "2")"#,
+        ),
+        (
+            "a.csv",
+            "1,Acme,Positive,what a good day\n2,Bolt,Negative,it is late again\n3,Bolt,Negative,so it goes\n",
+            r#"("label", "3")"#,
+        ),
+        ("a.json", r#"{"text": {"0": "good tea"}, "label": {"0": 1}}"#, "whole columns"),
     ]);
 }
 
@@ -156,6 +168,7 @@ fn offsets_in_another_unit_are_read_rightly_or_refused() {
             "text,start,end\n这个菜很好吃,2,3\n服务太慢了,0,2\n价格还行,0,2\n",
             "菜:_, 服务:_, 价格:_ #",
         ),
+        ("a.csv", "text,start,end\ngood tea,5E+00,8.0\n", "tea:_ #"),
         ("a.csv", "text,span,ordinal\nsteak with tea or tea,tea,1\n", "ambiguous"),
     ]);
 }

@@ -17,6 +17,8 @@ use crate::{Cause, Remedy};
 /// The field for each of [`Role::ALL`].
 pub type Chosen = [Option<Arc<str>>; 8];
 
+const RECORDS: &str =
+    r#"gbrnn reads a list or lines of records such as {"text": "…", "label": "…"}"#;
 const SPAN_ROWS: &str = "gbrnn reads a row for each span, under a header such as `text,span,label`";
 
 /// One field of the sample.
@@ -51,7 +53,8 @@ impl Column<'_> {
 
     /// Whether a text comes again with another value.
     fn varies_within_text(&self) -> bool {
-        let pairs = self.values.iter().map(|(text, value)| (*text, cell_text(value)));
+        let pairs = self.values.iter().filter(|(text, _)| !text.trim().is_empty());
+        let pairs = pairs.map(|(text, value)| (*text, cell_text(value)));
         !pairs.unique().map(|(text, _)| text).all_unique()
     }
 
@@ -165,6 +168,14 @@ impl Choice<'_> {
             candidates.retain(|column| column.mean_words() > 0.0);
         }
         self.take(Role::Text, candidates)?;
+        let text =
+            columns.iter().find(|it| self.chosen[Role::Text as usize].as_ref() == Some(it.name));
+        if text.is_some_and(|column| column.share(|_, value| value.is_object()) == 1.0) {
+            return Err(format!(
+                "this seems to hold whole columns, as pandas writes by default; {RECORDS}"
+            )
+            .into());
+        }
         if self.has(Role::Text) || !self.is_open(Role::Text) || columns.is_empty() {
             return Ok(());
         }
@@ -179,12 +190,9 @@ impl Choice<'_> {
         let is_nested =
             |column: &&Column| column.share(|_, it| it.is_object() || it[0].is_object()) > 0.5;
         if let Some(column) = columns.iter().find(is_nested).filter(|_| most_words == 0.0) {
-            return Err(format!(
-                "the records seem to be inside `{}`; gbrnn reads a list or lines of records such as \
-                 {{\"text\": \"…\", \"label\": \"…\"}}",
-                column.name
-            )
-            .into());
+            return Err(
+                format!("the records seem to be inside `{}`; {RECORDS}", column.name).into()
+            );
         }
         let wordiest = columns.iter().max_by(|a, b| a.mean_words().total_cmp(&b.mean_words()));
         let names = columns.iter().take(20).map(|column| format!("`{}`", column.name)).join(", ");

@@ -58,11 +58,14 @@ impl SpanFields<'_> {
     }
 }
 
-/// pandas writes `7.0` in a column that has gaps.
+/// pandas writes `7.0` in a column that has gaps, and a spreadsheet may write `7E+00`.
 pub fn whole_number(field: &str) -> Option<usize> {
     let field = field.trim();
     let decimal = field.split_once(['.', ',']).filter(|(_, rest)| matches!(*rest, "0" | "00"));
-    decimal.map_or(field, |(whole, _)| whole).parse().ok()
+    decimal.map_or(field, |(whole, _)| whole).parse().ok().or_else(|| {
+        let number = field.contains(['e', 'E']).then(|| field.parse::<f64>().ok())??;
+        (number >= 0.0 && number.fract() == 0.0).then_some(number as usize)
+    })
 }
 
 fn count(name: &str, field: &str) -> Result<Option<usize>, Cause> {

@@ -39,11 +39,16 @@ fn evenest_split(lines: &[&str]) -> Vec<Vec<String>> {
         .unwrap_or_default()
 }
 
-/// Why these lines are not plain texts, if each has a tab beside what looks like a label.
+/// Why these lines are not plain texts, if each has a tab or a semicolon beside what looks like a
+/// label. A semicolon needs more lines to prove it.
 pub fn labelled_lines(lines: &[&str], options: &ReadOptions) -> Option<Cause> {
-    let rows = split(lines, b'\t');
-    let is_even = rows.len() > 1 && rows[0].len() > 1 && rows.iter().map(Vec::len).all_equal();
-    (is_even && header::label_column(&rows, None).is_some()).then(|| header::advise(&rows, options))
+    [(b'\t', 2), (b';', 4)].into_iter().find_map(|(delimiter, least)| {
+        let rows = split(lines, delimiter);
+        let is_even =
+            rows.len() >= least && rows[0].len() > 1 && rows.iter().map(Vec::len).all_equal();
+        (is_even && header::label_column(&rows, None).is_some())
+            .then(|| header::advise(&rows, options))
+    })
 }
 
 /// Reads up to the header. A table of one column has the `usual` delimiter.

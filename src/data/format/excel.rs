@@ -1,6 +1,7 @@
 //! Spreadsheets, read by calamine. An `.xlsx` sheet is streamed; the older kinds are loaded whole.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::mpsc;
 
@@ -46,7 +47,11 @@ fn text(value: Data) -> String {
 }
 
 /// Sends the rows of a sheet until nobody listens.
-fn send_rows(path: &Path, sheet: &str, sender: &mpsc::SyncSender<Batch>) -> Result<(), Cause> {
+fn send_rows(
+    workbook: Workbook,
+    sheet: &str,
+    sender: &mpsc::SyncSender<Batch>,
+) -> Result<(), Cause> {
     let mut batch = Vec::<Row>::new();
     let mut add = |row: usize, column: usize, text: String| {
         if text.is_empty() {
@@ -64,7 +69,7 @@ fn send_rows(path: &Path, sheet: &str, sender: &mpsc::SyncSender<Batch>) -> Resu
         }
         true
     };
-    match calamine::open_workbook_auto(path).map_err(unreadable)? {
+    match workbook {
         Sheets::Xlsx(mut workbook) => {
             let mut cells = workbook.worksheet_cells_reader(sheet).map_err(unreadable)?;
             while let Some(cell) = cells.next_cell().map_err(unreadable)? {
@@ -95,12 +100,11 @@ struct Sheet {
 }
 
 impl Sheet {
-    fn open(path: &Path, name: &str) -> Result<Self, Cause> {
+    fn open(workbook: Workbook, name: &str) -> Result<Self, Cause> {
         let (sender, batches) = mpsc::sync_channel(2);
-        let path = path.to_owned();
         let name = name.to_owned();
         std::thread::spawn(move || {
-            let outcome = std::panic::catch_unwind(|| send_rows(&path, &name, &sender));
+            let outcome = catch_unwind(AssertUnwindSafe(|| send_rows(workbook, &name, &sender)));
             if let Err(cause) = outcome.unwrap_or(Err("this spreadsheet is damaged".into())) {
                 _ = sender.send(Err(cause));
             }
@@ -148,8 +152,10 @@ fn open_table(path: &Path, options: &ReadOptions, context: &mut Context) -> Resu
     if !path.is_file() || is_gzip(path) {
         return Err("a spreadsheet must be a file of its own, and not a stream or a .gz".into());
     }
-    let workbook: Workbook = calamine::open_workbook_auto(path).map_err(unreadable)?;
-    let sheets = workbook.sheets_metadata().iter().filter(|it| it.typ == SheetType::WorkSheet);
+    let open = || calamine::open_workbook_auto(path).map_err(unreadable);
+    let workbook = open()?;
+    let sheets = workbook.sheets_metadata().to_vec();
+    let sheets = sheets.iter().filter(|it| it.typ == SheetType::WorkSheet);
     let visible = sheets
         .clone()
         .filter(|it| it.visible == SheetVisible::Visible)
@@ -167,8 +173,10 @@ fn open_table(path: &Path, options: &ReadOptions, context: &mut Context) -> Resu
         }
     };
     let mut advice = None;
+    // Opening loads all shared strings, so it is done again only for a later sheet.
+    let mut opened = Some(workbook);
     for name in candidates {
-        let mut sheet = Sheet::open(path, name)?;
+        let mut sheet = Sheet::open(opened.take().map_or_else(open, Ok)?, name)?;
         let mut sample = sheet.sample();
         let first = &sample[..sample.len().min(20)];
         let Some(header) = header::find(first, options) else {

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::data::ReadOptions;
 use crate::data::fields::{Role, is_wordy, same_name};
+use crate::data::{Label, ReadOptions};
 use crate::{Cause, Remedy};
 
 pub struct Header {
@@ -137,19 +137,20 @@ fn text_column(rows: &[Vec<String>]) -> Option<usize> {
     (0..rows.first()?.len()).rev().max_by_key(words)
 }
 
-/// The column with the fewest different values, which are short and more than one.
+/// Of the columns with a few short values, one with polarities, or else that with the fewest.
 pub fn label_column(rows: &[Vec<String>], text: Option<usize>) -> Option<usize> {
     let distinct = |place: &usize| cells(rows, *place).unique().count();
     let is_short = |place: &usize| cells(rows, *place).all(|it| it.split_whitespace().count() <= 2);
     let places = (0..rows.first()?.len()).filter(|place| Some(*place) != text);
     let places =
         places.filter(is_short).filter(|place| (2..rows.len().max(3)).contains(&distinct(place)));
-    places.min_by_key(distinct)
+    let is_polarity = |cell: &str| Label::new(cell).is_some_and(|it| it.polarity().is_some());
+    places.min_by_key(|place| (!cells(rows, *place).any(is_polarity), distinct(place)))
 }
 
 /// Why a table in which [`find`] finds nothing cannot be read, with the likeliest columns.
 pub fn advise(rows: &[Vec<String>], options: &ReadOptions) -> Cause {
-    let first = rows.first().map_or(&[][..], Vec::as_slice);
+    let Some(first) = rows.first() else { return "this table is empty".into() };
     let shown = first.iter().take(12).map(|cell| format!("{cell:.40}")).collect_vec();
     if let Some(name) = options.columns.get("text") {
         return format!("no header has a `{name}` column; the first row is {shown:?}").into();

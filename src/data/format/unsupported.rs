@@ -73,6 +73,14 @@ pub fn notation(lines: &[&str]) -> Option<String> {
     } else if mostly(&|line| ["$LABEL$", "[B-ASP]", "[ASP]"].iter().any(|mark| line.contains(mark)))
     {
         "sentences with PyABSA's `[ASP]` or `$LABEL$` marks"
+    } else if mostly(&|line| {
+        ["positive", "negative", "neutral"]
+            .iter()
+            .any(|label| line.strip_suffix(label).is_some_and(|rest| rest.ends_with('@')))
+    }) {
+        return Some(format!(
+            "this seems to be sentences with `@` before their label; {TEXT_ROWS}"
+        ));
     } else {
         return None;
     };
