@@ -138,6 +138,11 @@ pub fn same_name(a: &str, b: &str) -> bool {
             .flat_map(|word| word.chars().chain([' ']))
             .flat_map(char::to_lowercase)
     }
+    // Most names differ in their first letter, and this runs for each key of each record.
+    let initial = |name: &str| name.bytes().next().filter(u8::is_ascii_graphic);
+    if initial(a).zip(initial(b)).is_some_and(|(a, b)| !a.eq_ignore_ascii_case(&b)) {
+        return false;
+    }
     let is_word = |name: &str| name.bytes().all(|byte| byte.is_ascii_graphic());
     if is_word(a) && is_word(b) { a.eq_ignore_ascii_case(b) } else { letters(a).eq(letters(b)) }
 }

@@ -6,6 +6,11 @@ const FLOAT_DIGITS: usize = 17;
 /// Valid `json` with each such number made a string, or `None` if it has none.
 pub fn quoted(json: &str) -> Option<String> {
     let bytes = json.as_bytes();
+    // A long number fills one of these pieces, and most records have none.
+    let is_number = |piece: &[u8]| piece.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
+    if !bytes.chunks_exact(FLOAT_DIGITS / 2).any(is_number) {
+        return None;
+    }
     let mut result = String::new();
     let mut copied = 0;
     let mut in_string = false;
