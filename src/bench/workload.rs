@@ -88,7 +88,8 @@ impl Workload {
         let encoded = &mut training_set.encoded;
         encoded.sentences =
             std::iter::repeat_n(&*encoded.sentences, repeat).flatten().cloned().collect();
-        let mut words = config.vocabulary_settings().build(&[encoded.word_counts(1)], &mut |_| {})?;
+        let mut words =
+            config.vocabulary_settings().build(&[encoded.word_counts(1)], &mut |_| {})?;
         let rng = &mut RandomStream::Generated.rng(0, 2);
         let size = (words.trained, setting.fixed_dim);
         Shape::new(arch, config.activation, [size.1, config.learned_dim], down_dim, 1)?;

@@ -2,10 +2,14 @@
 
 mod binarize;
 pub(crate) mod brackets;
+mod context;
 mod example;
+mod fields;
 mod format;
 mod label;
 mod lexicon;
+mod offsets;
+mod options;
 mod reader;
 pub(crate) mod source;
 mod stdin;
@@ -14,10 +18,11 @@ mod tree;
 pub(crate) use binarize::binarize;
 pub(crate) use example::Syntax;
 pub use example::{Example, Span};
-pub use format::Format;
+pub(crate) use fields::{cell_text, same_name};
 pub(crate) use label::Labeller;
 pub use label::{Label, LabelMap};
 pub(crate) use lexicon::read_lexicon;
-pub use reader::{ReadOptions, Reader, read};
+pub use options::{Format, ReadOptions};
+pub use reader::{Reader, read};
 pub(crate) use tree::TreeBuilder;
 pub use tree::{NodeId, Tree};

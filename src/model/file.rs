@@ -60,6 +60,7 @@ impl Model {
         archive.set_json("classes", &self.classes);
         archive.set("config", &self.config);
         archive.set("labels_texts", self.labels_texts);
+        self.supervision.iter().for_each(|it| archive.set_json("supervision", it));
         let Calibrations { nodes, long_texts } = &self.calibrations;
         nodes.iter().for_each(|it| archive.set_json(NODE_CALIBRATION, it));
         long_texts.iter().for_each(|it| archive.set_json(LONG_TEXT_CALIBRATION, it));
@@ -124,7 +125,9 @@ impl Model {
             nodes: calibration(NODE_CALIBRATION)?,
             long_texts: calibration(LONG_TEXT_CALIBRATION)?,
         };
-        Ok(Self { classes, groups, parser, labels_texts, calibrations, config })
+        let supervision =
+            archive.has("supervision").then(|| archive.json("supervision")).transpose()?;
+        Ok(Self { classes, groups, parser, labels_texts, supervision, calibrations, config })
     }
 }
 

@@ -7,6 +7,7 @@ mod english;
 mod file;
 mod job;
 mod shape;
+mod supervision;
 mod weights;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub(crate) use english::{ENGLISH, ENGLISH_SIZES};
 pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence};
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
+pub(crate) use supervision::Supervision;
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
 
@@ -34,6 +36,8 @@ pub struct Model {
     pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
+    /// `None` if its file does not say.
+    pub(crate) supervision: Option<Supervision>,
     pub(crate) calibrations: Calibrations,
     pub(crate) config: serde_json::Value,
 }

@@ -7,7 +7,10 @@ use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 
 use crate::infer::check_known;
-use crate::{Backend, Error, Example, Label, Model, Prediction, Predictor, Result, Verdict};
+use crate::model::Supervision;
+use crate::{
+    Backend, Error, Example, Label, Model, Prediction, Predictor, Result, Targets, Verdict,
+};
 
 /// A text, as each model sees it.
 #[derive(Clone, Debug)]
@@ -28,7 +31,7 @@ pub struct View {
     /// The tree in post-order, so the root is last.
     pub nodes: Vec<Node>,
     /// The whole text if the model labels it, then the marked phrases.
-    pub asked: Vec<Node>,
+    pub queries: Vec<Node>,
 }
 
 /// A word or a phrase.
@@ -44,6 +47,9 @@ pub struct Node {
     pub marked: bool,
     /// Whether another model gives the same words another class.
     pub differs: bool,
+    /// Whether the model was never trained on this kind of node: whole texts, marked phrases, or
+    /// the other nodes of a tree. Its label is then not to be trusted.
+    pub is_untrained: bool,
 }
 
 impl Node {
@@ -58,13 +64,15 @@ impl Node {
     }
 }
 
-/// Explains up to `most` of the examples with each named model: first those with mistakes, then
-/// those on which the models differ, then the rest in order. Also counts the examples that could
-/// be shown. A bad record is given to `on_bad_record` and left out.
+/// Explains up to `most` of the examples with each named model: the most confident mistakes
+/// first, then those on which the models differ, then the rest in order. Any `targets` are marked,
+/// and texts with one come before all others. Also counts the examples that could be shown. A bad
+/// record is given to `on_bad_record` and left out.
 pub fn explain(
     models: &[(String, Model)],
     backend: &Backend,
     examples: impl IntoIterator<Item = Result<Example>>,
+    targets: Option<&Targets>,
     most: usize,
     mut on_bad_record: impl FnMut(Error),
 ) -> Result<(Vec<Explanation>, usize)> {
@@ -78,42 +86,52 @@ pub fn explain(
         Ok(examples.iter().map(next).map(Result::from_iter).collect())
     };
     let checked = |example: Result<Example>| {
-        let example = example?;
+        let mut example = example?;
+        targets.iter().for_each(|targets| targets.mark(&mut example));
         models
             .iter()
             .take(1)
             .try_for_each(|(_, model)| check_known([&example], model.classes()))?;
         Ok(example)
     };
-    let (mut chosen, mut count) = (Vec::new(), 0);
+    let mut chosen = Vec::new();
+    let mut count = 0;
     for chunk in &examples.into_iter().filter_ok(Example::has_words).map(checked).chunks(4096) {
         let chunk = chunk.filter_map(|it| it.map_err(&mut on_bad_record).ok()).collect_vec();
         for (predictions, example) in views(&chunk, false)?.into_iter().zip(chunk) {
             let Ok(predictions) = predictions.map_err(&mut on_bad_record) else { continue };
-            let asked = compared(predictions.into_iter().map(|it| asked(&example, it)).collect());
-            chosen.push((example, asked));
+            let queries = compared(
+                izip!(predictions, models)
+                    .map(|(it, (_, model))| queries(&example, it, model))
+                    .collect(),
+            );
+            chosen.push((example, queries));
             count += 1;
         }
-        chosen.sort_by_cached_key(|(_, asked)| Reverse(interest(asked)));
+        chosen.sort_by_cached_key(|(example, queries)| {
+            Reverse((targets.is_some_and(|it| it.is_in(example)), interest(queries)))
+        });
         chosen.truncate(most);
     }
 
-    let (examples, asked): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
-    let explanation = |(all, example, asked): (Vec<Prediction>, Example, Vec<Vec<Node>>)| {
+    let (examples, queries): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
+    let explanation = |(all, example, queries): (Vec<Prediction>, Example, Vec<Vec<Node>>)| {
         let trees = compared(
-            all.into_iter().zip(&asked).map(|(all, asked)| tree(all.spans, asked)).collect(),
+            izip!(all, &queries, models)
+                .map(|(all, queries, (_, model))| tree(all.spans, queries, model))
+                .collect(),
         );
-        let views = izip!(models, trees, asked).map(|((name, model), nodes, asked)| View {
+        let views = izip!(models, trees, queries).map(|((name, model), nodes, queries)| View {
             name: name.clone(),
             classes: model.classes().into(),
             nodes,
-            asked,
+            queries,
         });
         Explanation { text: example.text, views: views.collect() }
     };
-    let explanations = izip!(views(&examples, true)?, examples, asked)
-        .filter_map(|(all, example, asked)| {
-            Some((all.map_err(&mut on_bad_record).ok()?, example, asked))
+    let explanations = izip!(views(&examples, true)?, examples, queries)
+        .filter_map(|(all, example, queries)| {
+            Some((all.map_err(&mut on_bad_record).ok()?, example, queries))
         })
         .map(explanation);
     Ok((
@@ -122,39 +140,45 @@ pub fn explain(
     ))
 }
 
-/// A mistake on a whole text, any mistake, any difference.
-fn interest(views: &[Vec<Node>]) -> [bool; 3] {
+/// The confidence of the most confident mistake in millionths, and whether the models differ.
+fn interest(views: &[Vec<Node>]) -> (Option<u32>, bool) {
     let nodes = || views.iter().flatten();
-    let firsts = views.iter().filter_map(|nodes| nodes.first().filter(|node| !node.marked));
-    [
-        firsts.into_iter().any(Node::is_mistake),
-        nodes().any(Node::is_mistake),
-        nodes().any(|node| node.differs),
-    ]
+    let mistakes = nodes().filter(|node| node.is_mistake());
+    (mistakes.map(|node| (1e4 * node.confidence()) as u32).max(), nodes().any(|node| node.differs))
 }
 
-fn asked(example: &Example, Prediction { text, spans }: Prediction) -> Vec<Node> {
-    let node = |verdict, gold: &Option<Label>, marked| Node {
+fn supervision(model: &Model) -> Supervision {
+    model.supervision.unwrap_or(Supervision::unrecorded(model.labels_texts()))
+}
+
+fn queries(example: &Example, Prediction { text, spans }: Prediction, model: &Model) -> Vec<Node> {
+    let node = |verdict, gold: &Option<Label>| Node {
         verdict,
         children: None,
         gold: gold.clone(),
-        marked,
+        marked: false,
         differs: false,
+        is_untrained: false,
     };
-    let spans = spans.into_iter().zip(&example.spans);
-    let spans = spans.map(|(verdict, span)| node(verdict, &span.label, !example.has_tree()));
-    text.map(|verdict| node(verdict, &example.label, false)).into_iter().chain(spans).collect()
+    let whole = text.as_ref().map(|verdict| verdict.range.clone());
+    let spans = spans.into_iter().zip(&example.spans).map(|(verdict, span)| Node {
+        marked: !example.has_tree(),
+        is_untrained: !supervision(model).spans && whole.as_ref() != Some(&verdict.range),
+        ..node(verdict, &span.label)
+    });
+    text.map(|verdict| node(verdict, &example.label)).into_iter().chain(spans).collect()
 }
 
 /// In post-order, a node that starts before the last one is the parent of the last two orphans.
-fn tree(verdicts: Vec<Verdict>, asked: &[Node]) -> Vec<Node> {
-    let asked = by_range(asked);
-    let (mut nodes, mut orphans) = (Vec::<Node>::new(), Vec::new());
+fn tree(verdicts: Vec<Verdict>, queries: &[Node], model: &Model) -> Vec<Node> {
+    let queries = by_range(queries);
+    let mut nodes = Vec::<Node>::new();
+    let mut orphans = Vec::new();
     for verdict in verdicts {
         let is_parent =
             nodes.last().is_some_and(|last| verdict.range.start < last.verdict.range.start);
         let children = is_parent.then(|| orphans.pop().zip(orphans.pop())).flatten();
-        let own = asked.get(&verdict.range);
+        let own = queries.get(&verdict.range);
         orphans.push(nodes.len());
         nodes.push(Node {
             verdict,
@@ -162,6 +186,7 @@ fn tree(verdicts: Vec<Verdict>, asked: &[Node]) -> Vec<Node> {
             gold: own.and_then(|node| node.gold.clone()),
             marked: own.is_some_and(|node| node.marked),
             differs: false,
+            is_untrained: own.map_or(!supervision(model).all_nodes, |node| node.is_untrained),
         });
     }
     nodes

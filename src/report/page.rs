@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::palette::Look;
+use super::palette::ClassStyle;
 use super::{Explanation, Node, View, charts, escaped, shortened, tree};
 use crate::{EpochReport, Model, Scores};
 
 /// A text with more marked phrases than this lists only its first.
 const MOST_LISTED: usize = 20;
 
-fn page(title: &str, body: &str) -> String {
+pub fn page(title: &str, body: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width\">\n\
@@ -25,9 +25,16 @@ fn page(title: &str, body: &str) -> String {
 
 /// A page of trees and coloured sentences, for these explanations out of `total`.
 pub fn explanations(explanations: &[Explanation], total: usize) -> String {
+    let mut nodes = explanations.iter().flat_map(|it| &it.views).flat_map(|view| &view.nodes);
+    let caution = match nodes.any(|node| node.is_untrained) {
+        true => {
+            " Pale nodes are of a kind that the model was never trained on, so do not trust them."
+        }
+        false => "",
+    };
     let mut body = format!(
-        "<p class=\"note\">{} of {total} texts, with any mistakes first. Point at a node for its \
-         probabilities.</p>\n<div class=\"legend\">{}</div>",
+        "<p class=\"note\">{} of {total} texts, with the most confident mistakes first. A node's \
+         number is its confidence in percent; point at it for all probabilities.{caution}</p>\n<div class=\"legend\">{}</div>",
         explanations.len(),
         tree::legend(explanations).svg()
     );
@@ -52,14 +59,17 @@ pub fn explanations(explanations: &[Explanation], total: usize) -> String {
 }
 
 fn chip(text: &str, view: &View, node: &Node, contents: &str) -> String {
-    let (Look { fill, ink, .. }, hover) =
-        (Look::of(&node.verdict.label, &view.classes), tree::hover(text, view, node));
-    format!("<mark style=\"background:{fill};color:{ink}\" title=\"{hover}\">{contents}</mark>")
+    let ClassStyle { fill, text_colour, .. } = ClassStyle::of(&node.verdict.label, &view.classes);
+    let hover = tree::hover(text, view, node);
+    let class = if node.is_untrained { " class=\"untrained\"" } else { "" };
+    format!(
+        "<mark{class} style=\"background:{fill};color:{text_colour}\" title=\"{hover}\">{contents}</mark>"
+    )
 }
 
 /// Colours the marked phrases, the innermost where they nest; without any, each word.
 fn sentence(text: &str, view: &View) -> String {
-    let mut coloured = view.asked.iter().filter(|node| node.marked).collect_vec();
+    let mut coloured = view.queries.iter().filter(|node| node.marked).collect_vec();
     if coloured.is_empty() {
         coloured.extend(view.nodes.iter().filter(|node| node.children.is_none()));
     }
@@ -70,7 +80,7 @@ fn sentence(text: &str, view: &View) -> String {
         let Some(node) = coloured.iter().find(|node| node.verdict.range.contains(&start)) else {
             return words;
         };
-        let symbol = escaped(&Look::of(&node.verdict.label, &view.classes).symbol);
+        let symbol = escaped(&ClassStyle::of(&node.verdict.label, &view.classes).symbol);
         chip(text, view, node, &format!("{words}<sup>{symbol}</sup>"))
     };
     ends.chain([0, text.len()]).sorted_unstable().dedup().tuple_windows().map(piece).collect()
@@ -78,7 +88,8 @@ fn sentence(text: &str, view: &View) -> String {
 
 fn verdicts(text: &str, view: &View) -> String {
     let whole = view.nodes.last().map(|root| &root.verdict.range);
-    let listed = view.asked.iter().filter(|node| node.marked || Some(&node.verdict.range) == whole);
+    let listed =
+        view.queries.iter().filter(|node| node.marked || Some(&node.verdict.range) == whole);
     let item = |node: &Node| {
         let phrase = if node.marked {
             shortened(&text[node.verdict.range.clone()], 60)
@@ -90,10 +101,13 @@ fn verdicts(text: &str, view: &View) -> String {
             false => " ✓".into(),
         });
         let differs = if node.differs { " (the other model disagrees)" } else { "" };
+        let untrained =
+            if node.is_untrained { format!(" ({})", tree::UNTRAINED) } else { String::new() };
         let label = chip(text, view, node, &escaped(&node.verdict.label));
-        let (phrase, confidence) = (escaped(&phrase), node.confidence());
+        let phrase = escaped(&phrase);
+        let confidence = node.confidence();
         format!(
-            "<li><bdi>{phrase}</bdi>: {label} {confidence:.0}%{}{differs}</li>",
+            "<li><bdi>{phrase}</bdi>: {label} {confidence:.0}%{}{differs}{untrained}</li>",
             gold.format("")
         )
     };

@@ -1,6 +1,7 @@
 //! From an example's text to tokens and trees in which each of its spans is a node.
 
 mod emoticons;
+mod html;
 mod parsed;
 mod parser;
 mod sentences;

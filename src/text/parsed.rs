@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::parser::{Constraints, Parser};
 use super::sentences::{LONG_TEXT, sentence_roots};
-use super::tokenizer::tokenize;
 use crate::data::brackets::escape;
 use crate::data::{Example, Label, NodeId, Tree};
 use crate::{Result, limits};
@@ -53,7 +52,7 @@ impl Parser {
     pub fn parse<'a>(&self, example: &'a Example) -> Result<Parsed<'a>> {
         let text = &*example.text;
         let syntax = example.syntax.as_deref();
-        let mut tokens = syntax.map_or_else(|| tokenize(text), |syntax| syntax.tokens.clone());
+        let mut tokens = syntax.map_or_else(|| self.tokenize(text), |syntax| syntax.tokens.clone());
         let mut ranges = example.spans.iter().map(|span| &span.range).chain(&tokens);
         if let Some(range) = ranges.find(|&range| text.get(range.clone()).is_none()) {
             return Err(example.error(format!("bytes {range:?} are not a part of the text")));
@@ -175,11 +174,12 @@ impl<'a> Parsed<'a> {
         })
     }
 
-    /// Each label with its node: those of the spans, then that of the whole text.
+    /// Each label with its node: those of the spans, then those of the whole text.
     pub fn labels(&self) -> impl Iterator<Item = ((usize, NodeId), &'a Label)> {
         let labels = self.example.spans.iter().map(|span| &span.label).chain([&self.example.label]);
         let nodes = self.nodes.iter().copied().chain(self.root());
-        nodes.zip(labels).filter_map(|(node, label)| Some((node, label.as_ref()?)))
+        let votes = self.root().into_iter().cartesian_product(&self.example.votes);
+        nodes.zip(labels).filter_map(|(node, label)| Some((node, label.as_ref()?))).chain(votes)
     }
 
     /// Each tree in the `trees` format. A node with several labels gets a bracket for each.

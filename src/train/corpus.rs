@@ -12,7 +12,7 @@ use super::holdout::{self, Overlap};
 use super::{Config, Extra, Init};
 use crate::data::{Example, Label};
 use crate::infer::{EvaluationSet, Metric, check_known};
-use crate::model::{Encoded, Encoder, Model};
+use crate::model::{Encoded, Encoder, Model, Supervision};
 use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
 use crate::vectors::WordCounts;
 use crate::{Error, Remedy, Result, limits};
@@ -61,6 +61,7 @@ pub struct TrainingSet {
     pub classes: Vec<Label>,
     pub counts: BTreeMap<Label, usize>,
     pub labels_texts: bool,
+    pub supervision: Supervision,
 }
 
 impl Corpus {
@@ -198,7 +199,13 @@ impl TrainingSet {
             }
         }
         let labels_texts = examples.iter().any(|example| example.label.is_some());
-        Ok(Self { encoded: encoder.finish(), classes, counts, labels_texts })
+        Ok(Self {
+            encoded: encoder.finish(),
+            classes,
+            counts,
+            labels_texts,
+            supervision: Supervision::of(examples),
+        })
     }
 
     pub fn sentences(&self) -> usize {

@@ -3,18 +3,23 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::locate::Pointer;
-use super::{Context, Records};
-use crate::Result;
-use crate::data::source::{NOT_UTF8, Source, too_long};
-use crate::data::{Example, Span};
+use super::unsupported::SPAN_ROWS;
+use crate::data::context::{Context, Records};
+use crate::data::fields::SpanFields;
+use crate::data::source::{Source, not_utf8, too_long};
+use crate::data::{Example, ReadOptions, Span};
 use crate::limits::RECORD_BYTES;
+use crate::{Error, Result};
 
 #[derive(Default)]
 pub struct Absa {
     /// Open elements.
     depth: usize,
     sentences: usize,
+    has_terms: bool,
+    /// Whether it has labels on categories, which are wanted if there are no others.
+    has_categories: bool,
+    ignore_labels: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +39,10 @@ fn attribute(element: &BytesStart, name: &str) -> quick_xml::Result<String> {
 }
 
 impl Absa {
+    pub fn new(options: &ReadOptions) -> Self {
+        Self { ignore_labels: options.ignore_labels, ..Self::default() }
+    }
+
     fn sentence(
         &mut self,
         source: &mut Source,
@@ -43,7 +52,9 @@ impl Absa {
         // Each sentence gets a new reader, which has not seen the elements around it open.
         xml.config_mut().allow_unmatched_ends = true;
         xml.config_mut().expand_empty_elements = true;
-        let (mut sentence, mut in_text, mut buffer) = (Sentence::default(), false, Vec::new());
+        let mut sentence = Sentence::default();
+        let mut in_text = false;
+        let mut buffer = Vec::new();
         loop {
             buffer.clear();
             match xml.read_event_into(&mut buffer)? {
@@ -59,20 +70,28 @@ impl Absa {
                             }
                         }
                         "text" => in_text = true,
+                        "aspectCategory" => self.has_categories = true,
+                        "Opinion"
+                            if ["target", "from"].iter().all(|name| {
+                                matches!(element.try_get_attribute(*name), Ok(None))
+                            }) =>
+                        {
+                            self.has_categories = true;
+                        }
                         kind @ ("aspectTerm" | "Opinion") => {
                             let words = if kind == "Opinion" { "target" } else { "term" };
                             let [from, to, words, polarity] = ["from", "to", words, "polarity"]
                                 .map(|name| attribute(&element, name));
+                            self.has_terms = true;
                             sentence.terms.push((line, [from?, to?, words?, polarity?]));
                         }
                         _ => {}
                     }
                 }
                 Event::End(element) => {
-                    (self.depth, in_text) = (
-                        self.depth.checked_sub(1).ok_or("an element ends that never began")?,
-                        false,
-                    );
+                    self.depth =
+                        self.depth.checked_sub(1).ok_or("an element ends that never began")?;
+                    in_text = false;
                     if element.name().as_ref() == "sentence" {
                         self.sentences += 1;
                         return Ok(Some(sentence));
@@ -100,10 +119,20 @@ impl Records for Absa {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
         let source = &mut context.source;
         let sentence = self.sentence(source).map_err(|error| match error.downcast_ref() {
-            Some(quick_xml::Error::Encoding(_)) => source.fatal(source.line, NOT_UTF8),
+            Some(quick_xml::Error::Encoding(_)) => source.fatal(source.line, not_utf8()),
+            Some(quick_xml::Error::Io(cause)) => {
+                source.fatal(source.line, std::io::Error::new(cause.kind(), cause.to_string()))
+            }
             _ => source.fatal(source.line, format!("invalid XML: {error}")),
         });
-        let Some(Sentence { mut line, id, text, terms }) = sentence? else { return Ok(None) };
+        let Some(Sentence { mut line, id, text, terms }) = sentence? else {
+            if self.has_categories && !self.has_terms && !self.ignore_labels {
+                let cause =
+                    "this seems to label aspect categories, which are not phrases of the text";
+                return Err(Error::file(&source.path, format!("{cause}; {SPAN_ROWS}")));
+            }
+            return Ok(None);
+        };
         if source.record_bytes > RECORD_BYTES {
             return Err(source.error(line, too_long()));
         }
@@ -116,7 +145,13 @@ impl Records for Absa {
                 } else if phrase == "NULL" {
                     context.skip("opinions without a target");
                 } else {
-                    let range = Pointer { start, end, phrase, ordinal: "" }.locate(&example.text);
+                    let span = SpanFields {
+                        start: start.into(),
+                        end: end.into(),
+                        phrase: phrase.into(),
+                        ..Default::default()
+                    };
+                    let range = span.locate(&example.text, &mut context.offsets);
                     let range = range.inspect_err(|_| line = *term_line)?;
                     example.spans.push(Span { range, label: context.labeller.label(polarity) });
                 }

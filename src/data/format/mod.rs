@@ -1,156 +1,110 @@
 //! One reader for each format, and telling the formats apart.
 
 mod absa;
+mod delimited;
+mod excel;
+mod header;
 mod json;
-mod locate;
+mod label_studio;
 mod long_numbers;
 mod semeval;
 mod table;
 mod target;
 mod text;
 mod trees;
+mod unsupported;
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::label::Labeller;
+use super::context::{Context, Records};
 use super::source::{Source, is_gzip};
-use super::{Example, ReadOptions};
-use crate::{Error, Result};
+use super::{Format, ReadOptions};
+use crate::{Error, Remedy, Result};
 
-/// A file format; `docs/formats.md` describes each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// Bracketed trees, as in the Stanford Sentiment Treebank or from any parser.
-    Trees,
-    /// A JSON object on each line.
-    Jsonl,
-    /// A table with a header, separated by commas or semicolons.
-    Csv,
-    /// A table with a header, separated by tabs.
-    Tsv,
-    /// Label Studio's JSON export.
-    Labelstudio,
-    /// SemEval-2013 task 2.
-    Semeval,
-    /// The XML of SemEval-2014 task 4 and of MAMS.
-    Absa,
-    /// Three lines: a sentence with `$T$`, the target, and -1, 0 or 1.
-    Target,
-    /// A text on each line, with phrases between double square brackets.
-    Text,
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+pub fn detect(source: &Source, options: &ReadOptions) -> Result<Format> {
+    let path = &*source.path;
+    let name = if is_gzip(path) { Path::new(path.file_stem().unwrap_or_default()) } else { path };
+    let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if let Some(cause) = unsupported::binary(&source.head, &extension) {
+        return Err(Error::file(path, cause));
     }
-}
-
-/// What every format reads from and reports to.
-pub struct Context {
-    pub source: Source,
-    pub labeller: Labeller,
-    pub skipped: BTreeMap<&'static str, usize>,
-    /// What could be read of the last bad record.
-    pub rejected: Example,
-    /// Whether the last example is only for a reader that keeps the place of every record.
-    pub is_skipped: bool,
-}
-
-impl Context {
-    fn skip(&mut self, what: &'static str) {
-        *self.skipped.entry(what).or_default() += 1;
+    // Many programs export a table of text under the name `.xls`, so the first bytes decide.
+    let is_binary = source.head.contains('\0');
+    if source.head.starts_with("PK\x03\x04") || (is_binary && matches!(&*extension, "xls" | "xlsx"))
+    {
+        return Ok(Format::Excel);
     }
-
-    /// Stands for a record that is blank or left out.
-    fn placeholder(&mut self) -> Result<Option<Example>> {
-        self.is_skipped = true;
-        Ok(Some(Example::default()))
+    let lines = source.first_lines();
+    let first = lines.first().map_or("", |line| line.trim());
+    let header = delimited::find_header(&lines, options);
+    let after_bracket = source.head.trim_start().strip_prefix('[').map(str::trim_start);
+    let has_objects = after_bracket.is_some_and(|rest| rest.starts_with('{'));
+    let list = || if source.head.contains("\"data\"") { Format::Labelstudio } else { Format::Json };
+    match &*extension {
+        "trees" | "tree" | "mrg" | "ptb" => return Ok(Format::Trees),
+        "json" if after_bracket.is_some() => return Ok(list()),
+        "jsonl" | "ndjson" if has_objects => return Ok(list()),
+        "json" if first == "{" => {
+            let cause = "this seems to be one JSON object; gbrnn reads a list or lines of records \
+                         such as {\"text\": \"…\", \"label\": \"…\"}";
+            return Err(Error::file(path, cause));
+        }
+        "json" | "jsonl" | "ndjson" => return Ok(Format::Jsonl),
+        "xml" => return Ok(Format::Absa),
+        _ => {}
     }
-
-    /// Completes `example` by `fill`, or keeps it as the rejected record.
-    fn complete(
-        &mut self,
-        mut example: Example,
-        fill: impl FnOnce(&mut Example, &mut Self) -> Result<(), String>,
-    ) -> Result<Example, String> {
-        let Err(cause) = fill(&mut example, self) else { return Ok(example) };
-        self.rejected = Example { spans: Vec::new(), label: None, ..example };
-        Err(cause)
+    let is_object = first.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
+    let has_header = header.as_ref().is_some_and(|(_, header)| header.is_unmistakable);
+    if let Some(cause) =
+        unsupported::notation(&lines).filter(|_| !has_header && !is_object && !has_objects)
+    {
+        return Err(Error::file(path, cause));
     }
-
-    /// Gives a record that starts on `line`, or what is wrong with it, its place.
-    fn place(&self, line: usize, record: Result<Example, String>) -> Result<Option<Example>> {
-        let example = record.map_err(|cause| self.source.error(line, cause))?;
-        Ok(Some(Example { origin: Some((self.source.path.clone(), line)), ..example }))
-    }
-}
-
-pub trait Records {
-    fn next(&mut self, context: &mut Context) -> Result<Option<Example>>;
-}
-
-impl Format {
-    pub(super) fn detect(source: &Source, options: &ReadOptions) -> Result<Self> {
-        let path = &*source.path;
-        let name =
-            if is_gzip(path) { Path::new(path.file_stem().unwrap_or_default()) } else { path };
-        let extension = name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let lines = source.first_lines();
-        let first = lines.first().map_or("", |line| line.trim());
-        let header = table::find_header(&lines, options);
-        let after_bracket = source.head.trim_start().strip_prefix('[').map(str::trim_start);
-        Ok(match &*extension {
-            "xls" | "xlsx" | "ods" | "numbers" => {
-                return Err(Error::file(path, "save this spreadsheet as CSV first"));
+    Ok(match &*extension {
+        _ if !has_header && text::has_labels(&lines) => Format::Text,
+        "csv" => Format::Csv,
+        _ if !has_header && semeval::resembles(&lines) => Format::Semeval,
+        "tsv" | "tab" => Format::Tsv,
+        _ if trees::resembles(&lines) => Format::Trees,
+        _ if first.starts_with("<?xml") || first.starts_with("<sentences>") => Format::Absa,
+        _ if is_object => Format::Jsonl,
+        _ if first == "[" || after_bracket.is_some_and(|rest| rest.starts_with("{\"")) => list(),
+        _ if target::resembles(&lines) => Format::Target,
+        _ => match header.filter(|_| has_header) {
+            Some((b'\t', _)) => Format::Tsv,
+            Some(_) => Format::Csv,
+            None if !options.columns.is_empty() || matches!(&*extension, "xls" | "xlsx") => {
+                Format::Csv
             }
-            "trees" | "tree" | "mrg" | "ptb" => Self::Trees,
-            "jsonl" | "ndjson" => Self::Jsonl,
-            "json" if after_bracket.is_some() => Self::Labelstudio,
-            "json" => Self::Jsonl,
-            "xml" => Self::Absa,
-            "csv" => Self::Csv,
-            _ if header.is_none() && semeval::resembles(&lines) => Self::Semeval,
-            "tsv" | "tab" => Self::Tsv,
-            _ if trees::resembles(&lines) => Self::Trees,
-            _ if first.starts_with("<?xml") || first.starts_with("<sentences>") => Self::Absa,
-            _ if first.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) => {
-                Self::Jsonl
+            None => {
+                let Some(cause) = delimited::labelled_lines(&lines, options) else {
+                    return Ok(Format::Text);
+                };
+                let fields = match cause.remedy() {
+                    Some(Remedy::NameFields(fields)) => fields.clone(),
+                    _ => Vec::new(),
+                };
+                return Err(Error::file(path, Remedy::NameFieldsOrReadLines(fields).after(cause)));
             }
-            _ if first == "[" || after_bracket.is_some_and(|rest| rest.starts_with("{\"")) => {
-                Self::Labelstudio
-            }
-            _ if target::resembles(&lines) => Self::Target,
-            _ => match header.filter(|header| header.is_unmistakable) {
-                Some(header) if header.delimiter == b'\t' => Self::Tsv,
-                Some(_) => Self::Csv,
-                None if !options.columns.is_empty() => Self::Csv,
-                None => Self::Text,
-            },
-        })
-    }
+        },
+    })
+}
 
-    pub(super) fn records(
-        self,
-        source: &mut Source,
-        options: &ReadOptions,
-    ) -> Result<Box<dyn Records + Send>> {
-        Ok(match self {
-            Self::Trees => Box::new(trees::Trees::new(&source.head)),
-            Self::Jsonl => Box::new(json::Lines(options.clone())),
-            Self::Csv => Box::new(table::Table::new(source, options, b',')?),
-            Self::Tsv => Box::new(table::Table::new(source, options, b'\t')?),
-            Self::Labelstudio => Box::new(json::Array::new(options)),
-            Self::Semeval => Box::new(semeval::SemEval),
-            Self::Absa => Box::new(absa::Absa::default()),
-            Self::Target => Box::new(target::Target),
-            Self::Text => Box::new(text::Text { marks: !options.no_marks }),
-        })
-    }
+pub fn records(
+    format: Format,
+    options: &ReadOptions,
+    context: &mut Context,
+) -> Result<Box<dyn Records + Send>> {
+    Ok(match format {
+        Format::Trees => Box::new(trees::Trees::new(&context.source.head)),
+        Format::Jsonl => Box::new(json::Json::new(false, options, context)?),
+        Format::Json | Format::Labelstudio => Box::new(json::Json::new(true, options, context)?),
+        Format::Csv => Box::new(delimited::open(b',', options, context)?),
+        Format::Tsv => Box::new(delimited::open(b'\t', options, context)?),
+        Format::Excel => Box::new(excel::open(options, context)?),
+        Format::Semeval => Box::new(semeval::SemEval),
+        Format::Absa => Box::new(absa::Absa::new(options)),
+        Format::Target => Box::new(target::ThreeLines::new(options, context)),
+        Format::Text => Box::new(text::PlainText { marks: !options.no_marks }),
+    })
 }

@@ -23,7 +23,7 @@ const PRESETS: [(&str, &str); 7] = [
 ];
 
 /// Keys that fine-tuning does not take over.
-const NOT_INHERITED: &str = "train dev test format encoding label_map no_marks column holdout \
+const NOT_INHERITED: &str = "train dev test format encoding label_map no_marks sheet column holdout \
                           lexicons member extra stage class_weights";
 
 impl Config {

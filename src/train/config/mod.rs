@@ -41,6 +41,10 @@ pub struct Config {
     pub label_map: LabelMap,
     /// See [`ReadOptions::no_marks`].
     pub no_marks: bool,
+    /// See [`ReadOptions::sheet`].
+    pub sheet: Option<String>,
+    /// See [`ReadOptions::skip_bad`].
+    pub skip_bad: bool,
     /// What to start from. `None` is the built-in model, unless that [cannot take](Self::english_conflicts)
     /// these settings. [`Config::fine_tuning`] gives the settings that suit a saved model.
     pub init: Option<Init>,
@@ -134,6 +138,8 @@ impl Config {
             encoding: None,
             label_map: LabelMap::default(),
             no_marks: false,
+            sheet: None,
+            skip_bad: false,
             init: Some(Init::Random),
             parser: ParserSource::English,
             vectors: VectorSource::Hub("FacebookAI/roberta-base".into()),
@@ -183,6 +189,9 @@ impl Config {
             columns: self.column.clone(),
             label_map: self.label_map.clone(),
             no_marks: self.no_marks,
+            sheet: self.sheet.clone(),
+            skip_bad: self.skip_bad,
+            ignore_labels: false,
         }
     }
 

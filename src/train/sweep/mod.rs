@@ -223,6 +223,7 @@ fn single_member(model: &Model, member: usize, config: &Config) -> Model {
         groups: vec![MemberGroup { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
         labels_texts: model.labels_texts,
+        supervision: model.supervision,
         calibrations: Calibrations::default(),
         config: config.record(),
     }

@@ -12,7 +12,7 @@ use crate::train::config::is_member_key;
 use crate::{Error, Remedy, Result};
 
 /// Keys that decide the data or the scoring, which all trials share.
-const SHARED: &str = "train dev test format encoding label_map no_marks column parser holdout \
+const SHARED: &str = "train dev test format encoding label_map no_marks sheet skip_bad column parser holdout \
                       select class_weights extra stage member members init";
 const MOST_TRIALS: usize = 10_000;
 /// So many random trials share each draw of the keys in which members cannot differ.
