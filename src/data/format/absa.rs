@@ -73,7 +73,7 @@ impl Absa {
                         "aspectCategory" => self.has_categories = true,
                         "Opinion"
                             if ["target", "from"].iter().all(|name| {
-                                matches!(element.try_get_attribute(*name), Ok(None))
+                                matches!(element.try_get_attribute(name), Ok(None))
                             }) =>
                         {
                             self.has_categories = true;

@@ -160,7 +160,7 @@ pub fn advise(rows: &[Vec<String>], options: &ReadOptions) -> Cause {
     let text = text_column(data);
     let has_label = has_header && first.iter().any(|name| Role::Label.fit(name).is_some());
     let label =
-        label_column(data, text).filter(|_| !has_label && !(has_header && options.ignore_labels));
+        label_column(data, text).filter(|_| !(has_label || has_header && options.ignore_labels));
     let name = |place: usize| match first.get(place).map(|name| name.trim()) {
         Some(name) if has_header && !name.is_empty() => name.into(),
         _ => (place + 1).to_string(),
