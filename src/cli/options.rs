@@ -76,12 +76,11 @@ impl ReadFlags {
         ReadOptions {
             format: self.format.or(base.format),
             encoding: self.encoding.clone().or(base.encoding),
-            columns: base.columns,
             label_map: self.label_map.clone().unwrap_or(base.label_map),
             no_marks: self.no_marks || base.no_marks,
             sheet: self.sheet.clone().or(base.sheet),
             skip_bad: self.skip_bad || base.skip_bad,
-            ignore_labels: base.ignore_labels,
+            ..base
         }
     }
 

@@ -76,7 +76,9 @@ impl Predict {
             && !is_stream(&self.texts.file)
         {
             // Any record of JSON may bring a new key, so a first pass finds the columns.
-            for example in Reader::open(&self.texts.file, &options)?.flatten() {
+            for example in
+                Reader::open(&self.texts.file, &self.texts.with_targets(&options))?.flatten()
+            {
                 add_columns(writer, &example);
             }
         }

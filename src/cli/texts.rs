@@ -44,7 +44,13 @@ impl TextFlags {
         if !self.file.exists() && self.file.to_string_lossy().contains(' ') {
             note("to give a text and not a file, put --text before it");
         }
-        files::open(&self.file, options)
+        files::open(&self.file, &self.with_targets(options))
+    }
+
+    /// Targets say what to label, so a column such as `term` then does not.
+    pub fn with_targets(&self, options: &ReadOptions) -> ReadOptions {
+        let no_guessed_spans = self.targets.is_some() || !self.target.is_empty();
+        ReadOptions { no_guessed_spans, ..options.clone() }
     }
 
     pub fn targets(&self, options: &ReadOptions) -> Result<Option<Targets>> {

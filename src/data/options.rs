@@ -27,6 +27,9 @@ pub struct ReadOptions {
     pub skip_bad: bool,
     /// Says that only texts and spans are wanted, so that nothing about the labels is an error.
     pub ignore_labels: bool,
+    /// Takes spans only from the fields of our own names or of `columns`, for a caller who marks
+    /// the other texts itself.
+    pub no_guessed_spans: bool,
 }
 
 /// A file format; `docs/formats.md` describes each.

@@ -52,6 +52,9 @@ fn aliases_give_one_target_and_the_run_ends_with_its_counts() {
     let table = folder.ok(&format!("{PREDICT} --only-targets")).stdout;
     assert_eq!(table.lines().map(|row| row.split('\t').next().unwrap()).join(" "), "record 1 2 4");
     folder.fails(&format!("{PREDICT} --target Pear,iphone"), 2, "both `Apple` and `Pear`");
+
+    folder.write("tweets.csv", "text,term\niPhone fine,fine\n");
+    assert_eq!(folder.ok(&format!("{PREDICT} --json")).json()[0]["spans"][0]["text"], "iPhone");
 }
 
 #[test]

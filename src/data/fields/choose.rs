@@ -123,7 +123,8 @@ impl Choice<'_> {
 
     /// Whether the role has no field yet, and the caller has said nothing of it.
     fn is_open(&self, role: Role) -> bool {
-        !self.has(role) && !self.options.columns.contains_key(role.name())
+        let may_guess = matches!(role, Role::Text | Role::Label) || !self.options.no_guessed_spans;
+        may_guess && !self.has(role) && !self.options.columns.contains_key(role.name())
     }
 
     fn unused<'c>(&self, columns: &'c [Column<'c>]) -> Vec<&'c Column<'c>> {

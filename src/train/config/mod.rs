@@ -177,7 +177,7 @@ impl Config {
             no_marks: self.no_marks,
             sheet: self.sheet.clone(),
             skip_bad: self.skip_bad,
-            ignore_labels: false,
+            ..ReadOptions::default()
         }
     }
 
