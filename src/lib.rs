@@ -38,6 +38,7 @@ pub mod report;
 pub mod results;
 mod storage;
 mod text;
+mod tokenizer;
 mod train;
 mod vectors;
 
@@ -55,7 +56,8 @@ pub use infer::{
 };
 pub use model::{Activation, Arch, Model, Shape, Start};
 pub use storage::AtomicFile;
-pub use text::{BracketScore, Parsed, Parser, TOKENIZER, Targets};
+pub use text::{BracketScore, Parsed, Parser, Targets};
+pub use tokenizer::TOKENIZER;
 pub use train::{
     Axis, ClassWeights, Config, EpochReport, Event, Extra, ExtraKind, Init, Overlap, ParserSource,
     Stage, StageSummary, Summary, Sweep, Trainer, Trial, demo_corpus, train,

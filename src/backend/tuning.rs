@@ -71,11 +71,11 @@ impl Tuning {
         let [tile_threads, tile_rows] = TILE_SHAPES[0];
         let fused = Self { schedule: Schedule::Fused, tile_threads, tile_rows, trees };
         let wide = Self { schedule: Schedule::Wide, ..fused };
-        let (first, others) = match load {
+        let (first, others) = if load <= FUSED_BY_DEFAULT {
             // An integrated GPU has few compute units, and fills them with fewer workgroups.
-            ..=FUSED_BY_DEFAULT => (fused, vec![Self { trees: 4 * trees, ..fused }, wide]),
-            ..=FUSED_AT_MOST => (wide, vec![fused]),
-            _ => (wide, vec![]),
+            (fused, vec![Self { trees: 4 * trees, ..fused }, wide])
+        } else {
+            (wide, Vec::from_iter((load <= FUSED_AT_MOST).then_some(fused)))
         };
         let shapes =
             TILE_SHAPES.map(|[tile_threads, tile_rows]| Self { tile_threads, tile_rows, ..first });

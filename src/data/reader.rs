@@ -9,7 +9,7 @@ use super::fields::Role;
 use super::label::Labeller;
 use super::source::Source;
 use super::{Example, Format, Label, ReadOptions, format};
-use crate::text::tokenize;
+use crate::tokenizer::tokenize;
 use crate::{Cause, Error, Result, limits};
 
 /// The examples of a file, one at a time. After an [`Error::Line`] it goes on with the next

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use super::{Calibration, Calibrations, ENGLISH, MemberGroup, Model, Shape, Weights};
 use crate::data::Label;
 use crate::storage::archive::{self, Archive};
-use crate::text::{Parser, TOKENIZER};
+use crate::text::Parser;
+use crate::tokenizer::TOKENIZER;
 use crate::vectors::Vocabulary;
 use crate::{Error, Result, limits};
 

@@ -1,7 +1,7 @@
 //! What an emoticon or an emoji says.
 
 use super::spelling::{canonical, spellings};
-use super::tokenize;
+use crate::tokenizer::tokenize;
 
 const HAPPY: &str = "😀😁😂😃😄😆😊😍😘🙂🥰🤗☺❤💕💖👍🎉";
 const UNHAPPY: &str = "😞😟😠😡😢😣😩😫😭🙁☹😒😔💔👎🤬";

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
-use super::html;
-use super::tokenizer::is_url;
 use crate::data::brackets::unescape;
+use crate::tokenizer::html;
+use crate::tokenizer::is_url;
 
 /// A longer compound is no word.
 const MOST_PARTS: usize = 8;

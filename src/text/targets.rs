@@ -7,9 +7,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::spelling::plain;
-use super::tokenizer::tokenize;
 use crate::data::source::Source;
 use crate::data::{Example, Span};
+use crate::tokenizer::tokenize;
 use crate::{Error, Result};
 
 /// After a comma these go on with a company's name, and are no alias.

@@ -13,7 +13,8 @@ use super::{Config, Extra, Init};
 use crate::data::{Example, Label};
 use crate::infer::{EvaluationSet, Metric, check_known};
 use crate::model::{Encoded, Encoder, Model, Supervision};
-use crate::text::{LONG_TEXT, Parsed, Parser, tokenize, without_emoticons};
+use crate::text::{LONG_TEXT, Parsed, Parser, without_emoticons};
+use crate::tokenizer::tokenize;
 use crate::vectors::WordCounts;
 use crate::{Error, Remedy, Result, limits};
 

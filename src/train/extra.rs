@@ -5,7 +5,8 @@ use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::{Extra, ExtraKind, RandomStream};
 use crate::data::{Example, Format, Labeller, ReadOptions, Reader, Span, read_lexicon};
-use crate::text::{tokenize, without_emoticons};
+use crate::text::without_emoticons;
+use crate::tokenizer::tokenize;
 use crate::{Error, Result};
 
 impl Extra {

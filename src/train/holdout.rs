@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Config, RandomStream};
 use crate::data::{Example, Label};
 use crate::text::spelling::canonical;
-use crate::text::tokenize;
+use crate::tokenizer::tokenize;
 
 /// The examples to train on, and those that are held out.
 type Split<'a> = (Vec<&'a Example>, Vec<&'a Example>);

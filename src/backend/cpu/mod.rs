@@ -93,12 +93,7 @@ impl CpuEngine {
         Self {
             job: job.clone(),
             fixed: layout.pack_fixed(job.fixed.view()),
-            partition: Partition {
-                slots: PART_SLOTS,
-                workers: workers,
-                trees: usize::MAX,
-                splits: 1,
-            },
+            partition: Partition { slots: PART_SLOTS, workers, trees: usize::MAX, splits: 1 },
             planner: Planner::new(job),
             scratch: Scratch::default(),
             plans: Default::default(),

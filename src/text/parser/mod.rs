@@ -100,7 +100,7 @@ impl Parser {
 
     /// A stored run that keeps long texts in one piece also takes HTML as it is written.
     pub(super) fn tokenize(&self, text: &str) -> Vec<std::ops::Range<usize>> {
-        use super::tokenizer::{tokenize, tokenize_literally};
+        use crate::tokenizer::{tokenize, tokenize_literally};
         if self.splits { tokenize(text) } else { tokenize_literally(text) }
     }
 

@@ -1,11 +1,11 @@
 //! Cuts tweets, messages and reviews into tokens. Every visible character is in exactly one.
 
+pub mod html;
+
 use std::ops::Range;
 
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
-
-use super::html;
 
 /// What a model file calls these rules. Other rules would need another name.
 pub const TOKENIZER: &str = "tweets-1";
