@@ -21,22 +21,22 @@ T = TypeVar("T")
 
 # Texts of each source in an epoch. A smaller source repeats, with other names each time.
 COUNTS = {
-    "dmaste": 21_000,
-    "dynasent": 40_000,
+    "dmaste": 30_000,
+    "dynasent": 48_000,
     "finentity": 2_000,
-    "goemotions": 82_000,
-    "hu-liu": 7_500,
-    "mams": 22_000,
-    "newsmtsc": 30_000,
-    "pros-cons": 38_000,
-    "sentfin": 15_000,
+    "goemotions": 100_000,
+    "hu-liu": 10_000,
+    "mams": 24_000,
+    "newsmtsc": 40_000,
+    "pros-cons": 50_000,
+    "sentfin": 19_000,
     "sentihood": 8_000,
     "tsa-md": 4_500,
-    "vader-ratings": 30_000,
+    "vader-ratings": 36_000,
     "lexicon": 12_000,
-    "sentences": 110_000,
-    "text": 190_000,
-    "basic": 90_000,
+    "sentences": 125_000,
+    "text": 240_000,
+    "basic": 140_000,
 }
 # The sets whose capitalized targets are names, and the names' kind.
 NAME_KINDS = {
@@ -51,7 +51,7 @@ TARGETED = 0.5
 # The share of written sentences that get a neutral public sentence before or after them.
 PADDED = 0.15
 # The share of texts that are dressed as posts. Real posts with links and tags are often neutral.
-DRESSED: dict[str | None, float] = {"negative": 0.3, "neutral": 0.5, "positive": 0.2}
+DRESSED: dict[str | None, float] = {"negative": 0.3, "neutral": 0.45, "positive": 0.3}
 # The lowest score, on the lexicons' scales of 4 and 5, that counts as a label.
 STRONG = 1.2
 
@@ -67,9 +67,13 @@ class Mix:
         self.random = Random(seed)
         self.public = corpora.read_all(data)
         training = {name: split(examples)[0] for name, examples in self.public.items()}
+        self.scores = phrases.read_scores(data)
+        # Its `neutral` means that no emotion was shown, which is also true of "Lazy as hell".
+        training["goemotions"] = [
+            e for e in training["goemotions"] if e.label != "neutral" or not self.is_loaded(e.text)
+        ]
         self.training = training
 
-        self.scores = phrases.read_scores(data)
         rules = phrases.collect(training, self.scores)
         named = (e for name in NAME_KINDS if name != "sentihood" for e in training[name])
         targets = {s.text for e in named for s in e.spans if is_name(s.text) and len(s.text) < 20}
@@ -120,10 +124,13 @@ class Mix:
         texts += [re.sub(r"\{.*?\}", "", line) for line in self.sentences]
         # A word of the grammar is common in training, even if only one rule has it.
         texts += [
-            p.read_text(encoding="utf-8") for p in (HERE / "grammar").glob("*.txt")
+            p.read_text(encoding="utf-8") for p in sorted((HERE / "grammar").glob("*.txt"))
         ] * MIN_COUNT
         listed = (name for names in self.names.lists.values() for name in names)
         return Usage(texts, listed, self.scores)
+
+    def is_loaded(self, text: str) -> bool:
+        return abs(sum(self.scores.get(word, 0) for word in re.findall(r"\w+", text.lower()))) > 2
 
     def take(self, items: Sequence[T], count: int) -> list[T]:
         repeats, rest = divmod(count, len(items))

@@ -57,12 +57,16 @@ def main() -> None:
     args = parser.parse_args()
 
     mix = Mix(args.data, seed=2)
-    constructions = [f"? {mix.grammar.expand('text?', mix.random)}" for _ in range(400)]
+    written = {
+        rule: [f"? {mix.grammar.expand(rule + sign, mix.random)}" for sign in "+-0??" * 100]
+        for rule in ("basic", "text")
+    }
+    written["sentences"] = mix.held_out_sentences
     news = [e for e in split(mix.public["newsmtsc"])[1] if all(is_name(s.text) for s in e.spans)]
     for title, names in [("listed", mix.names), ("unseen", UnseenNames(mix.random))]:
         sets = {
             name: [fill(line, names, 0) for line in lines if "{" in line for _ in range(SWAPS)]
-            for name, lines in [("grammar", constructions), ("sentences", mix.held_out_sentences)]
+            for name, lines in written.items()
         }
         sets["news"] = [names.swap(example, "person") for example in news for _ in range(SWAPS)]
         for name, examples in sets.items():
