@@ -1,14 +1,16 @@
 //! Stands in for the `gpu` module in a build without that feature.
 
-use super::{DeviceInfo, Engine, Tuning};
+use std::sync::Arc;
+
+use super::{DeviceInfo, Engine, Limits, Tuning};
 use crate::model::Job;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 pub enum Gpu {}
 
 impl Gpu {
     pub fn find(_: Option<&str>) -> Result<Self> {
-        Err(Error::Gpu("this build lacks the `gpu` feature; use --backend cpu".into()))
+        Err(Error::Gpu(Remedy::UseCpu.after("this build lacks the `gpu` feature")))
     }
 
     pub fn hardware() -> Option<Self> {
@@ -19,7 +21,7 @@ impl Gpu {
         match *self {}
     }
 
-    pub fn start(&self, _: &Job, _: Tuning, _: Option<u64>) -> Result<Box<dyn Engine + Send>> {
+    pub fn start(&self, _: &Arc<Job>, _: Tuning, _: Limits) -> Result<Box<dyn Engine + Send>> {
         match *self {}
     }
 }

@@ -2,14 +2,14 @@
 
 mod linear;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::Result;
 use crate::data::{Example, Label};
-use crate::infer::{Evaluation, Exam};
+use crate::infer::{Evaluation, EvaluationSet, Scores};
 use crate::model::Encoded;
 use crate::text::Parser;
 use crate::text::spelling::canonical;
@@ -18,8 +18,12 @@ use crate::train::{Config, Overlap};
 pub use linear::BaselineModel;
 use linear::{Linear, Samples};
 
-/// The weights of the data against the prior, among which a dev set chooses.
-const TRUSTS: [f32; 5] = [0.1, 0.3, 1.0, 3.0, 10.0];
+/// The inverse strengths of the regularization, among which a dev set chooses.
+const C_VALUES: [f32; 5] = [0.1, 0.3, 1.0, 3.0, 10.0];
+/// Of equally good ones, the first is chosen.
+const MODELS: [BaselineModel; 3] = [BaselineModel::Svm, BaselineModel::Logreg, BaselineModel::Nb];
+const CONTEXTS: [BaselineContext; 3] =
+    [BaselineContext::Window, BaselineContext::Span, BaselineContext::Text];
 /// Tokens on each side of a phrase in its window.
 const WINDOW: usize = 3;
 
@@ -38,11 +42,15 @@ pub enum BaselineContext {
 
 /// A trained bag-of-bigrams classifier.
 pub struct Baseline {
-    features: Features,
+    features: Ngrams,
     linear: Linear,
     classes: Vec<Label>,
     parser: Parser,
-    /// The scores on the dev set, which chose the regularization.
+    /// The classifier that was given or chosen.
+    pub model: BaselineModel,
+    /// The context that was given or chosen.
+    pub context: BaselineContext,
+    /// The scores on the dev set, which made the choices.
     pub dev: Option<Evaluation>,
     /// What the dev and test sets share with the training data.
     pub overlap: Overlap,
@@ -50,64 +58,111 @@ pub struct Baseline {
 
 impl Baseline {
     /// Takes the data as [`train`](crate::train) does, without the config's earlier stages, and
-    /// with no text of `unseen` among the further examples.
+    /// with no text of `unseen` among the further examples. The dev set chooses the regularization,
+    /// and the model and the context unless they are given. Without one, they are an SVM and a window.
     pub fn train(
-        model: BaselineModel,
-        context: BaselineContext,
+        model: Option<BaselineModel>,
+        context: Option<BaselineContext>,
         config: &Config,
         [examples, dev, unseen]: [&[Example]; 3],
     ) -> Result<Self> {
         config.validate()?;
         // Only the tokens matter, so the cheapest trees will do, and a text is one bag of them.
-        let parser = Parser::open("balanced".as_ref())?.without_splitting();
+        let parser = Parser::balanced().without_splitting();
         let config = Config { stage: Vec::new(), ..config.clone() };
         let corpus =
             Corpus::new(&config, parser.clone(), &[], [examples, dev, unseen], DataVersion::V2)?;
-        let overlap = corpus.overlap;
-        let (encoded, classes) = (&corpus.main().encoded, corpus.main().classes.clone());
-        let features = Features::new(context, encoded);
-        let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
-        let samples = Samples {
-            features: features.of(encoded),
-            classes: targets.map(|&(_, class)| class).collect(),
-            size: [features.numbers.len() + 1, classes.len()],
+        let dev = corpus.dev.as_ref();
+        let metric = dev.map_or(Ok(config.select), |dev| dev.resolve_metric(config.select))?;
+
+        let tried = if dev.is_some() { 3 } else { 1 };
+        let models = model.as_ref().map_or(&MODELS[..tried], std::slice::from_ref);
+        let contexts = match &context {
+            Some(context) => std::slice::from_ref(context),
+            // Every context of a whole text is that text.
+            None if examples.iter().all(|example| example.spans.is_empty()) => {
+                &[BaselineContext::Text]
+            }
+            None => &CONTEXTS[..tried],
         };
-        let fit = |trust| Linear::fit(model, &samples, trust, config.seed);
-        let Some(exam) = &corpus.dev else {
-            return Ok(Self { linear: fit(1.0), features, classes, parser, dev: None, overlap });
+        let inputs: Vec<_> = contexts.par_iter().map(|&it| Input::new(it, &corpus)).collect();
+        let fit = |(input, model, c): (usize, BaselineModel, f32)| {
+            let linear = Linear::fit(model, &inputs[input].samples, c, config.seed);
+            let scores = dev.map(|dev| evaluation(dev, &linear, &inputs[input].dev).ensemble);
+            let score = scores.and_then(|scores| scores.get(metric)).map_or(0.0, |it| it.1);
+            (score, (input, model, linear))
         };
-        let (metric, targets) = (exam.settle(config.select)?, features.of(&exam.encoded));
-        let scored = TRUSTS
-            .into_par_iter()
-            .map(fit)
-            .map(|it| (exam.score(exam.questions.answers(&it.scores(&targets)), metric), it));
-        let best = scored.min_by(|a, b| b.0.total_cmp(&a.0));
-        let (_, linear) = best.expect("there are trusts to try");
-        let dev = Some(evaluation(exam, &linear, &features));
-        Ok(Self { features, linear, classes, parser, dev, overlap })
+        let best = |settings: Vec<_>| {
+            let best = settings.into_par_iter().map(fit).min_by(|a, b| b.0.total_cmp(&a.0));
+            best.expect("there is a setting to try").1
+        };
+        let (input, model, mut linear) =
+            best(iproduct!(0..inputs.len(), models.iter().copied(), [1.0]).collect());
+        if dev.is_some() {
+            linear = best(C_VALUES.map(|c| (input, model, c)).into()).2;
+        }
+        let Input { ngrams, dev: dev_features, .. } = { inputs }.swap_remove(input);
+        Ok(Self {
+            dev: dev.map(|dev| evaluation(dev, &linear, &dev_features)),
+            model,
+            context: ngrams.context,
+            features: ngrams,
+            linear,
+            classes: corpus.main().classes.clone(),
+            parser,
+            overlap: corpus.overlap,
+        })
     }
 
     /// Scores every label of the examples.
     pub fn evaluate(&self, examples: &[Example]) -> Result<Evaluation> {
-        let exam = Exam::new(&self.parser.parse_all(examples)?, &self.classes)?;
-        Ok(evaluation(&exam, &self.linear, &self.features))
+        let evaluation_set = EvaluationSet::new(&self.parser.parse_all(examples)?, &self.classes)?;
+        Ok(evaluation(&evaluation_set, &self.linear, &self.features.of(&evaluation_set.encoded)))
     }
 }
 
-fn evaluation(exam: &Exam, linear: &Linear, features: &Features) -> Evaluation {
-    let scores = linear.scores(&features.of(&exam.encoded));
-    let ensemble = exam.scores(&exam.questions.answers(&scores));
-    Evaluation { ensemble, members: Vec::new(), empty: exam.empty }
+/// The classifier's outputs are not probabilities, so they have no log loss.
+fn evaluation(
+    evaluation_set: &EvaluationSet,
+    linear: &Linear,
+    features: &[Vec<u32>],
+) -> Evaluation {
+    let scores = evaluation_set.scores(&evaluation_set.queries.answers(&linear.scores(features)));
+    let ensemble = Scores { log_loss: None, calibration_error: None, ..scores };
+    Evaluation { ensemble, members: Vec::new(), empty: evaluation_set.empty }
+}
+
+/// The data as a classifier with one context sees it.
+struct Input {
+    ngrams: Ngrams,
+    samples: Samples,
+    /// The features of each dev target.
+    dev: Vec<Vec<u32>>,
+}
+
+impl Input {
+    fn new(context: BaselineContext, corpus: &Corpus) -> Self {
+        let encoded = &corpus.main().encoded;
+        let ngrams = Ngrams::new(context, encoded);
+        let targets = encoded.sentences.iter().flat_map(|sentence| &sentence.targets);
+        let samples = Samples {
+            features: ngrams.of(encoded),
+            classes: targets.map(|&(_, class)| class).collect(),
+            size: [ngrams.numbers.len() + 1, corpus.main().classes.len()],
+        };
+        let dev = corpus.dev.as_ref().map(|dev| ngrams.of(&dev.encoded)).unwrap_or_default();
+        Self { ngrams, samples, dev }
+    }
 }
 
 /// Numbers the unigrams and bigrams of the training data, from 1. A unigram has no second word.
-struct Features {
+struct Ngrams {
     context: BaselineContext,
     words: FxHashMap<String, u32>,
     numbers: FxHashMap<(u32, Option<u32>), u32>,
 }
 
-impl Features {
+impl Ngrams {
     fn new(context: BaselineContext, training: &Encoded) -> Self {
         let words =
             training.tokens.iter().map(|token| canonical(token)).unique().zip(0..).collect();

@@ -28,7 +28,11 @@ impl Devices {
     pub fn run(self) -> Result {
         let adapters = adapters();
         if adapters.is_empty() {
-            Backend::new(BackendKind::Gpu, None).err().into_iter().for_each(note);
+            Backend::new(BackendKind::Gpu, None)
+                .err()
+                .iter()
+                .map(super::advice::explain)
+                .for_each(note);
         } else if self.json {
             adapters.iter().try_for_each(output::json)?;
         } else {
@@ -49,7 +53,13 @@ impl Devices {
             let header = ["index", "device", "kind", "API", "driver", "largest buffer"];
             output::table(&header, 5, adapters.iter().map(row))?;
         }
-        note(format!("for a large job, auto takes {}", Backend::default().info()));
+        let device = Backend::default().info();
+        note(match device.backend {
+            BackendKind::Gpu => {
+                format!("for a large job, auto takes the faster of cpu and {device}")
+            }
+            _ => format!("for a large job, auto takes {device}"),
+        });
         Ok(())
     }
 }

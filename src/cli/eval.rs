@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Evaluation, Model, Predictor, Scores};
+use gbrnn::{Evaluation, Metric, Model, Predictor, Scores};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use super::{Failure, Result, files};
 #[derive(Args)]
 #[command(after_help = "Example:\n  gbrnn eval model.safetensors test.csv")]
 pub struct Eval {
-    /// The model file
+    /// A model file, or english for the built-in model
     model: PathBuf,
     /// Labelled files, each scored apart
     #[arg(required = true, value_name = "FILE")]
@@ -32,16 +32,19 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self) -> Result {
-        let (model, backend) = (Model::load(&self.model)?, self.backend.open()?);
+        let model = Model::load(&self.model)?;
+        let backend = self.backend.open()?;
         for path in &self.files {
-            let (predictor, mut reader) =
-                (Predictor::new(&model, &backend), files::open(path, &self.read.options())?);
+            let predictor = Predictor::new(&model, &backend);
+            let mut reader = files::open(path, &self.read.options())?;
             let evaluation = predictor.evaluate(&mut reader)?;
             files::note_skipped(&reader);
             predictor.device().into_iter().for_each(|device| note(format!("backend: {device}")));
             options::note_fault(&backend);
             if evaluation.ensemble.root_accuracy.is_some() && !model.labels_texts() {
-                note("this model was trained on phrases only, and labels whole texts by analogy");
+                note(
+                    "this model was trained on phrases only, so do not trust its labels of whole texts",
+                );
             }
             report(&path.display().to_string(), &evaluation, self.per_member, self.json)?;
         }
@@ -50,7 +53,7 @@ impl Eval {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct FileScores<'a> {
     file: &'a str,
     #[serde(flatten)]
     scores: &'a Scores,
@@ -68,13 +71,15 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
     }
     let members = if per_member { &**members } else { &[] };
     if json {
-        return Ok(output::json(&Report { file, scores, members })?);
+        return Ok(output::json(&FileScores { file, scores, members })?);
     }
     output::line("")?;
     output::line(format!("{file}: {} labels, {}", scores.examples, headline(scores)))?;
     for (member, scores) in members.iter().enumerate() {
         output::line(format!("  member {member}: {}", headline(scores)))?;
     }
+    output::line("")?;
+    print_metrics(scores)?;
     output::line("")?;
     let classes = || scores.per_class.iter().map(|(label, _)| &**label);
     let header = ["class", "precision", "recall", "F1", "labels", "confusion: predicted"]
@@ -94,15 +99,34 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
     Ok(output::table(&header.collect_vec(), 1, rows)?)
 }
 
+const METRICS: [(&str, Metric); 4] = [
+    ("accuracy", Metric::Accuracy),
+    ("macro F1", Metric::MacroF1),
+    ("root accuracy", Metric::RootAccuracy),
+    ("SemEval F1", Metric::SemevalF1),
+];
+
 fn headline(scores: &Scores) -> String {
-    let figures = [
-        ("accuracy", Some(scores.accuracy)),
-        ("macro F1", Some(scores.macro_f1)),
-        ("root accuracy", scores.root_accuracy),
-        ("SemEval F1", scores.semeval_f1),
+    let figure = |(name, metric)| Some(format!("{name} {:.2}", scores.get(metric)?.1));
+    METRICS.into_iter().filter_map(figure).join(", ")
+}
+
+/// A metric's 95% interval, and its value for the majority class.
+pub fn context(scores: &Scores, metric: Metric) -> Option<[String; 2]> {
+    let (_, [low, high]) = scores.intervals.get(metric)?;
+    let (_, majority) = scores.majority.get(metric)?;
+    Some([format!("{low:.1} to {high:.1}"), format!("{majority:.2}")])
+}
+
+fn print_metrics(scores: &Scores) -> Result {
+    let row = |(name, metric): (&str, Metric)| {
+        let [interval, majority] = context(scores, metric)?;
+        Some(vec![name.into(), format!("{:.2}", scores.get(metric)?.1), interval, majority])
+    };
+    let losses = [
+        scores.log_loss.map(|loss| vec!["log loss".into(), format!("{loss:.3}")]),
+        scores.calibration_error.map(|gap| vec!["calibration error".into(), format!("{gap:.2}")]),
     ];
-    figures
-        .into_iter()
-        .filter_map(|(name, figure)| Some(format!("{name} {:.2}", figure?)))
-        .join(", ")
+    let rows = METRICS.map(row).into_iter().chain(losses).flatten();
+    Ok(output::table(&["metric", "score", "95% interval", "majority class"], 1, rows)?)
 }

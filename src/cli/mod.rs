@@ -1,8 +1,10 @@
 //! One file for each command. They use only the library's public surface, and only they print.
 
+mod advice;
 mod baseline;
 mod bench;
 mod check;
+mod compress;
 mod data;
 mod datasets;
 mod destination;
@@ -10,15 +12,14 @@ mod devices;
 mod eval;
 mod explain;
 mod files;
+mod highlight;
 mod info;
 mod options;
 mod output;
 mod parse;
 mod predict;
 mod progress;
-mod results;
 mod settings;
-mod sheet;
 mod signal;
 mod stream;
 mod sweep;
@@ -58,6 +59,7 @@ enum Command {
     Parse(parse::Parse),
     TrainParser(train_parser::TrainParser),
     Info(info::Info),
+    Compress(compress::Compress),
     Devices(devices::Devices),
     Check(check::Check),
     Bench(Box<bench::Bench>),
@@ -71,7 +73,7 @@ enum Command {
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error(transparent)]
+    #[error("{}", advice::explain(.0))]
     Library(#[from] gbrnn::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
@@ -102,6 +104,7 @@ pub fn run() -> ExitCode {
             Command::Parse(command) => command.run(),
             Command::TrainParser(command) => command.run(),
             Command::Info(command) => command.run(),
+            Command::Compress(command) => command.run(),
             Command::Devices(command) => command.run(),
             Command::Check(command) => command.run(),
             Command::Bench(command) => command.run(),

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 pub use gbrnn::report::harmless;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 /// A line on stderr. If that is closed, the work goes on.
@@ -17,15 +18,7 @@ pub fn line(message: impl Display) -> io::Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", json_text(value)?)
-}
-
-/// JSON leaves the control characters above U+007E unescaped, and terminals obey some of them.
-pub fn json_text(value: &impl Serialize) -> io::Result<String> {
-    let text = serde_json::to_string(value)?;
-    let escape =
-        |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    Ok(if text.contains(char::is_control) { text.chars().map(escape).collect() } else { text })
+    gbrnn::results::write_json(&mut io::stdout().lock(), value)
 }
 
 /// Prints a table whose first `text_columns` are aligned left and the others right.
@@ -51,6 +44,14 @@ pub fn table(
         });
     }
     writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+/// A bar on stderr for so many steps of work, which goes when it is dropped.
+pub fn progress(steps: usize, message: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg}  {wide_bar} {elapsed}");
+    let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
+    bar.enable_steady_tick(std::time::Duration::from_secs(1));
+    bar.with_message(harmless(message).into_owned()).with_finish(ProgressFinish::AndClear)
 }
 
 /// The name that a value has in JSON.

@@ -6,14 +6,14 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use gbrnn::{
-    DeviceInfo, Download, EpochReport, Event, Label, Overlap, Scores, StageSummary, Summary,
+    DeviceInfo, Download, EpochReport, Event, Init, Label, Overlap, Scores, StageSummary, Summary,
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
-use super::Result;
 use super::output::{self, harmless, note};
 use super::signal::UNDER_WAY;
+use super::{Result, eval};
 
 pub struct Progress {
     members: usize,
@@ -27,6 +27,8 @@ pub struct Progress {
     device: Option<DeviceInfo>,
     /// Each reason so far why a checkpoint could not be written.
     save_failures: HashSet<String>,
+    /// The keys that ruled out the built-in model.
+    pub english_conflicts: Vec<&'static str>,
     pub epochs: Vec<EpochReport>,
     pub dev: Option<Scores>,
     /// A failure to print must not cost the model, so it waits for the end.
@@ -57,8 +59,11 @@ impl Downloads {
 
 impl Progress {
     pub fn new(members: usize, json: Option<bool>) -> Self {
-        let (bar, downloads) = (ProgressBar::hidden(), Downloads::default());
-        let (stage, device, dev) = (None, None, None);
+        let bar = ProgressBar::hidden();
+        let downloads = Downloads::default();
+        let stage = None;
+        let device = None;
+        let dev = None;
         Self {
             members,
             json,
@@ -68,6 +73,7 @@ impl Progress {
             first_trial: None,
             device,
             save_failures: HashSet::new(),
+            english_conflicts: Vec::new(),
             epochs: Vec::new(),
             dev,
             printed: Ok(()),
@@ -79,6 +85,21 @@ impl Progress {
             self.downloads = Downloads::default();
         }
         match event {
+            Event::Init { init: Init::English, .. } => note(
+                "starting from the built-in model `english`; for another language, pass --init none \
+     and --vectors",
+            ),
+            Event::Init { init: Init::Random, .. } if self.english_conflicts.is_empty() => {
+                note("starting from random weights")
+            }
+            Event::Init { init: Init::Random, .. } => note(format!(
+                "starting from random weights, since the built-in model cannot take these settings: {}",
+                self.english_conflicts.join(", ")
+            )),
+            Event::OtherTask => note(
+                "the labels do not follow English sentiment, so only its word vectors are taken \
+     (--init english takes its layers too)",
+            ),
             Event::Download(download) => self.downloads.show(download),
             Event::SetAside { path } => {
                 note(format!("starting afresh; the earlier run is now {}", path.display()))
@@ -108,6 +129,11 @@ impl Progress {
             Event::Rehearsal { sentences } => note(format!(
                 "added {sentences} generated sentences, so that the model keeps the classes \
                  that the data has few labels of"
+            )),
+            Event::ClassWeights { weights } => note(format!(
+                "class weights: {}; they find more of a rare class, with more false alarms \
+     (--set class_weights=none turns them off)",
+                weights.iter().map(|(class, weight)| format!("{class} {weight:.1}")).join(", ")
             )),
             Event::Started(summary) => describe(&summary),
             Event::Trials { done, running, total } => {
@@ -145,8 +171,13 @@ impl Progress {
                 self.note(format!("kept epoch {epoch}{whose}, with dev {dev:.2}"));
             }
             Event::Finished { dev, select, scores } => {
-                if self.members > 1 {
-                    self.note(format!("the ensemble's dev {} is {dev:.2}", output::name(select)));
+                if let Some([interval, majority]) = eval::context(&scores, select) {
+                    self.note(format!(
+        "dev {} {dev:.2} on {} labels (95% interval {interval}; majority class {majority}); \
+         they also chose the epochs, so expect less on new data",
+        output::name(select),
+        scores.examples,
+    ));
                 }
                 self.dev = Some(scores);
             }
@@ -167,7 +198,8 @@ impl Progress {
             note(format!("backend: {}", stage.device));
         }
         if stages > 1 && self.json.is_some() {
-            let (arch, classes) = (output::name(arch), counts(&stage.classes));
+            let arch = output::name(arch);
+            let classes = counts(&stage.classes);
             note(format!(
                 "stage {number} of {stages}: {arch} on {sentences} sentences; classes: {classes}"
             ));

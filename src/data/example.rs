@@ -31,6 +31,8 @@ pub struct Example {
     pub spans: Vec<Span>,
     /// The record's other columns, by name.
     pub columns: Vec<(Arc<str>, String)>,
+    /// Whether `id` is a string only because no JSON value here can hold so long a number.
+    pub(crate) id_is_long_number: bool,
     pub(crate) syntax: Option<Box<Syntax>>,
     pub(crate) origin: Option<Origin>,
 }
@@ -109,10 +111,10 @@ impl Example {
     }
 
     /// An error about this example, with its file and line if it has them.
-    pub(crate) fn error(&self, cause: impl ToString) -> Error {
+    pub(crate) fn error(&self, cause: impl Into<crate::Cause>) -> Error {
         match &self.origin {
             Some((path, line)) => Error::line(path, *line, cause),
-            None => Error::Data(cause.to_string()),
+            None => Error::Data(cause.into()),
         }
     }
 }

@@ -1,9 +1,13 @@
 //! Predictions, and scoring them.
 
-mod exam;
+mod chunks;
+mod confusion;
+mod evaluation_set;
+mod meter;
 mod metrics;
-mod questions;
+mod queries;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -11,15 +15,15 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, s};
 use rayon::prelude::*;
 
-use crate::backend::{Backend, DeviceInfo};
+use crate::backend::{Backend, BackendKind, DeviceInfo, Session};
 use crate::data::{Example, Label};
 use crate::model::{Encoded, Encoder, Model, Output};
 use crate::text::Parsed;
 use crate::{Error, Result};
-pub(crate) use exam::Exam;
-pub use metrics::{ClassScores, Metric, Scores};
-pub(crate) use metrics::{Gold, Tally};
-pub(crate) use questions::{BATCH_SIZE, Questions, check_known};
+pub(crate) use evaluation_set::EvaluationSet;
+pub(crate) use meter::{Gold, Meter};
+pub use metrics::{ByMetric, ClassScores, Metric, Scores};
+pub(crate) use queries::{BATCH_SIZE, Queries, check_known};
 
 /// Examples that are scored at a time, which bounds the memory.
 const CHUNK: usize = 8192;
@@ -67,18 +71,20 @@ pub struct Evaluation {
     pub empty: usize,
 }
 
-/// A model on a backend.
+/// A model on a backend. It keeps its engines and their packed weights between calls.
 pub struct Predictor<'a> {
-    model: &'a Model,
-    backend: &'a Backend,
+    model: Cow<'a, Model>,
+    backend: Backend,
     all_nodes: bool,
     output: Output,
-    /// The work so far, by which `auto` moves a long stream to a GPU, and the last device.
-    history: Mutex<(f64, Option<DeviceInfo>)>,
+    /// A session for each group, for each call that has run beside another.
+    idle: Mutex<Vec<Vec<Session>>>,
+    device: Mutex<Option<DeviceInfo>>,
 }
 
 impl Model {
-    /// Labels a text, and its phrases between `[[` and `]]`, on the CPU.
+    /// Labels a text, and its phrases between `[[` and `]]`, on the CPU. Each call packs the weights
+    /// anew, so keep a [`Predictor`] for many texts.
     pub fn predict(&self, text: &str) -> Result<Prediction> {
         Predictor::new(self, &Backend::default()).predict(&[Example::marked(text)])?.swap_remove(0)
     }
@@ -86,13 +92,23 @@ impl Model {
 
 impl<'a> Predictor<'a> {
     /// Labels whole texts and their spans.
-    pub fn new(model: &'a Model, backend: &'a Backend) -> Self {
+    pub fn new(model: &'a Model, backend: &Backend) -> Self {
+        Self::of(Cow::Borrowed(model), backend.clone())
+    }
+
+    /// As [`new`](Self::new), but it borrows nothing, so a service can keep it in its state.
+    pub fn owned(model: Model, backend: Backend) -> Self {
+        Self::of(Cow::Owned(model), backend)
+    }
+
+    fn of(model: Cow<'a, Model>, backend: Backend) -> Self {
         Self {
             model,
             backend,
             all_nodes: false,
             output: Output::Probabilities,
-            history: Mutex::default(),
+            idle: Mutex::default(),
+            device: Mutex::default(),
         }
     }
 
@@ -106,14 +122,19 @@ impl<'a> Predictor<'a> {
         Self { output: if features { Output::Vectors } else { Output::Probabilities }, ..self }
     }
 
+    /// The model that it runs.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
     /// Where the last examples were run.
     pub fn device(&self) -> Option<DeviceInfo> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+        self.device.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// One result for each example. The outer error is the backend's.
     pub fn predict(&self, examples: &[Example]) -> Result<Vec<Result<Prediction>>> {
-        let model = self.model;
+        let model = self.model();
         let parsed: Vec<_> =
             examples.par_iter().map(|example| model.parser.parse(example)).collect();
         let asked = |parsed: &Parsed| {
@@ -127,16 +148,19 @@ impl<'a> Predictor<'a> {
                 all.unwrap_or_else(|| parsed.nodes.clone()),
             )
         };
-        let (mut encoder, mut questions) = (Encoder::default(), Questions::default());
+        let mut encoder = Encoder::default();
+        let mut queries = Queries::default();
         for parsed in parsed.iter().flatten() {
             let (root, spans) = asked(parsed);
-            questions.ask(&mut encoder, parsed, root.into_iter().chain(spans));
+            queries.ask(&mut encoder, parsed, root.into_iter().chain(spans));
         }
-        let members = self.run(&encoder.finish(), &questions, self.output)?;
-        let (classes, mut rows) = (model.classes.len(), 0..);
+        let members = self.run(&encoder.finish(), &queries, self.output)?;
+        let classes = model.classes.len();
+        let mut rows = 0..;
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
         let probabilities =
-            questions.calibrated(mean(&probabilities.collect_vec()), model.calibration.as_ref());
+            queries.probabilities(mean(&probabilities.collect_vec()), &model.calibrations);
+        let members = members.iter().map(|table| queries.answers(table)).collect_vec();
         let features = |row: usize| {
             let mut features = Features::default();
             for (table, shape) in members.iter().zip(model.shapes()) {
@@ -172,62 +196,71 @@ impl<'a> Predictor<'a> {
         &self,
         examples: impl IntoIterator<Item = Result<Example>>,
     ) -> Result<Evaluation> {
-        let model = self.model;
-        let mut tallies = vec![Tally::new(model.classes.len()); 1 + model.members()];
+        let model = self.model();
+        let mut meters = vec![Meter::new(model.classes.len()); 1 + model.members()];
         let mut empty = 0;
         for chunk in &examples.into_iter().chunks(CHUNK) {
             let chunk: Vec<Example> = chunk.try_collect()?;
-            let exam = Exam::new(&model.parser.parse_all(&chunk)?, &model.classes)?;
-            let Exam { encoded, questions, golds, .. } = &exam;
-            empty += exam.empty;
-            let members = self.run(encoded, questions, Output::Probabilities)?;
+            let evaluation_set =
+                EvaluationSet::new(&model.parser.parse_all(&chunk)?, &model.classes)?;
+            let EvaluationSet { encoded, queries, golds, .. } = &evaluation_set;
+            empty += evaluation_set.empty;
+            let members = self.run(encoded, queries, Output::Probabilities)?;
             let ensemble = mean(&members);
             if !ensemble.iter().all(|p| p.is_finite()) {
                 return Err(Error::Diverged(OVERFLOW.into()));
             }
-            for (tally, probabilities) in
-                tallies.iter_mut().zip([ensemble].into_iter().chain(members))
+            for (meter, probabilities) in
+                meters.iter_mut().zip([ensemble].into_iter().chain(members))
             {
-                tally.add(golds, &questions.calibrated(probabilities, model.calibration.as_ref()));
+                meter.add(golds, &queries.probabilities(probabilities, &model.calibrations));
             }
         }
-        let mut members = tallies.iter().map(|tally| tally.scores(&model.classes)).collect_vec();
+        let mut members = meters.iter().map(|meter| meter.scores(&model.classes)).collect_vec();
         Ok(Evaluation { ensemble: members.remove(0), members, empty })
     }
 
-    /// The ensemble's probabilities for each question of the exam.
-    pub(crate) fn answers(&self, exam: &Exam) -> Result<Array2<f32>> {
-        let members = self.run(&exam.encoded, &exam.questions, Output::Probabilities)?;
-        Ok(exam.questions.calibrated(mean(&members), self.model.calibration.as_ref()))
+    /// The ensemble's probabilities for each target of the evaluation set, before calibration.
+    pub(crate) fn output(&self, evaluation_set: &EvaluationSet) -> Result<Array2<f32>> {
+        let EvaluationSet { encoded, queries, .. } = evaluation_set;
+        Ok(mean(&self.run(encoded, queries, Output::Probabilities)?))
     }
 
-    /// A table for each member, with a row for each question.
+    /// A table for each member, with a row for each target.
     fn run(
         &self,
         encoded: &Encoded,
-        questions: &Questions,
+        queries: &Queries,
         output: Output,
     ) -> Result<Vec<Array2<f32>>> {
-        let history = || self.history.lock().unwrap_or_else(PoisonError::into_inner);
-        let run = |team| {
-            let (job, _) = encoded.job(team, Vec::new(), BATCH_SIZE)?;
-            history().0 += job.flops();
-            let attempt = || {
-                let flops = history().0;
-                let (mut engine, device) = self.backend.start(&job, flops)?;
-                history().1 = Some(device);
-                let tables = engine.infer(&questions.batches(), output)?;
-                Ok(tables.into_iter().map(|table| questions.answers(&table)).collect_vec())
-            };
-            attempt().or_else(|error| {
-                if self.backend.gives_up_gpu(&error) { attempt() } else { Err(error) }
-            })
-        };
-        self.model.teams.iter().map(run).flatten_ok().collect()
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = idle().pop().unwrap_or_default();
+        sessions.resize_with(self.model.groups.len(), Session::default);
+        let mut tables = Vec::new();
+        for (group, session) in self.model.groups.iter().zip(&mut sessions) {
+            let (job, _) = encoded.job(group, Vec::new(), BATCH_SIZE)?;
+            let (members, device) =
+                session.infer(&self.backend, job, &queries.batches(), output)?;
+            tables.extend(members);
+            *self.device.lock().unwrap_or_else(PoisonError::into_inner) = Some(device);
+        }
+        idle().push(sessions);
+        Ok(tables)
     }
 }
 
 const OVERFLOW: &str = "the model's numbers overflow";
+
+/// The uncalibrated probabilities of the model's first group for each target. They come from the
+/// CPU, so that what a run makes of them does not depend on its backend.
+pub(crate) fn probabilities_on_cpu(model: &Model, encoded: &Encoded) -> Result<Array2<f32>> {
+    let (job, _) = encoded.job(&model.groups[0], Vec::new(), BATCH_SIZE)?;
+    let backend = Backend::new(BackendKind::Cpu, None)?;
+    let order = (0..encoded.sentences.len()).collect_vec();
+    let batches = order.chunks(BATCH_SIZE).collect_vec();
+    let (members, _) = Session::default().infer(&backend, job, &batches, Output::Probabilities)?;
+    Ok(mean(&members))
+}
 
 /// The ensemble's probabilities.
 pub(crate) fn mean(members: &[Array2<f32>]) -> Array2<f32> {

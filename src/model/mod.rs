@@ -1,47 +1,46 @@
-//! What a model is made of, and its file.
+//! The network: its shape, its weights, what a backend is given of it, and its file.
 
-pub(crate) mod archive;
 mod calibration;
 pub(crate) mod dropout;
 mod encode;
+mod english;
 mod file;
 mod job;
 mod shape;
 mod weights;
-pub(crate) mod words;
 
 use std::sync::Arc;
 
-use ndarray::Array1;
+use ndarray::{Array1, s};
 
 use crate::data::Label;
 use crate::text::Parser;
-pub(crate) use calibration::Calibration;
+pub(crate) use crate::vectors::Term;
+use crate::vectors::Vocabulary;
+pub(crate) use calibration::{Calibration, Calibrations, Prior};
 pub(crate) use encode::{Encoded, Encoder};
-pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Job, Output, Regimen, Sentence, Term};
+pub(crate) use english::{ENGLISH, ENGLISH_SIZES};
+pub(crate) use job::{ADAGRAD_EPSILON, Bags, Batch, Class, Hyperparameters, Job, Output, Sentence};
 pub(crate) use shape::RELU_CEILING;
 pub use shape::{Activation, Arch, Shape};
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
-pub use words::Download;
-pub(crate) use words::Vocabulary;
 
 /// One or more trained networks, with all that they need to label text.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) classes: Vec<Label>,
     /// One, unless a sweep kept members of different shapes.
-    pub(crate) teams: Vec<Team>,
+    pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
     pub(crate) labels_texts: bool,
-    /// For whole long texts, if it was trained on enough of them.
-    pub(crate) calibration: Option<Calibration>,
+    pub(crate) calibrations: Calibrations,
     pub(crate) config: serde_json::Value,
 }
 
 /// Members that share a shape and their words, and so run as one job.
 #[derive(Clone, Debug)]
-pub(crate) struct Team {
+pub(crate) struct MemberGroup {
     pub shape: Shape,
     pub vocabulary: Arc<Vocabulary>,
     pub members: Vec<Weights>,
@@ -50,12 +49,12 @@ pub(crate) struct Team {
 impl Model {
     /// The architecture and the sizes of the first member.
     pub fn shape(&self) -> Shape {
-        self.teams[0].shape
+        self.groups[0].shape
     }
 
     /// The shape of each member. They differ only in the ensemble of a sweep.
     pub fn shapes(&self) -> impl Iterator<Item = Shape> {
-        self.teams.iter().flat_map(|team| team.members.iter().map(|_| team.shape))
+        self.groups.iter().flat_map(|group| group.members.iter().map(|_| group.shape))
     }
 
     /// The classes, in the order of all probabilities.
@@ -71,14 +70,27 @@ impl Model {
     /// The words that have a vector: those of the training data, the commonest first, then those
     /// that are only pretrained.
     pub fn words(&self) -> &[String] {
-        &self.teams[0].vocabulary.words.list
+        &self.groups[0].vocabulary.words.list
+    }
+
+    /// Keeps only the first so many of its [`words`](Self::words). The others become unknown, and
+    /// are then known only by their word pieces, subwords and lexicon scores.
+    pub fn trim(&mut self, words: usize) {
+        for MemberGroup { vocabulary, members, .. } in &mut self.groups {
+            Arc::make_mut(vocabulary).truncate(words);
+            for member in members {
+                member.learned =
+                    member.learned.slice(s![..vocabulary.learned_rows(), ..]).to_owned();
+            }
+        }
     }
 
     /// The first member's vector for a word: its fixed units, then its learned ones.
     pub fn word_vector(&self, word: &str) -> crate::Result<Vec<f32>> {
-        let Team { shape, vocabulary, members } = &self.teams[0];
+        let MemberGroup { shape, vocabulary, members } = &self.groups[0];
         let [fixed_terms, learned_terms] = vocabulary.terms(&[word.into()])?.swap_remove(0);
-        let (mut fixed, mut learned) = (Array1::zeros(shape.fixed), Array1::zeros(shape.learned));
+        let mut fixed = Array1::zeros(shape.fixed);
+        let mut learned = Array1::zeros(shape.learned);
         for Term { row, weight } in fixed_terms {
             let mut vector = Array1::zeros(shape.fixed);
             vocabulary.write_fixed(row as usize, vector.view_mut());

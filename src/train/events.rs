@@ -4,17 +4,28 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Overlap;
-use super::run::Run;
+use super::config::Init;
+use super::holdout::Overlap;
 use crate::backend::DeviceInfo;
 use crate::data::Label;
+use crate::download::Download;
 use crate::infer::{Metric, Scores};
-use crate::model::{Arch, Download, Shape};
+use crate::model::{Arch, Shape};
 
 /// What [`train`](crate::train) tells its caller.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
+    /// What the run starts from.
+    Init {
+        /// The weights.
+        init: Init,
+        /// The keys that ruled out the built-in model, if the config left the choice open.
+        conflicts: Vec<&'static str>,
+    },
+    /// The built-in model's answers say nothing about the data's labels, so the run takes only its
+    /// fixed word vectors, and the other weights start at random.
+    OtherTask,
     /// Pretrained vectors are being downloaded.
     Download(Download),
     /// A run that starts afresh has moved an earlier one's file.
@@ -39,6 +50,11 @@ pub enum Event {
     Rehearsal {
         /// How many.
         sentences: usize,
+    },
+    /// Some classes count more than others, as `class_weights` asks.
+    ClassWeights {
+        /// The factor on the odds of each class.
+        weights: BTreeMap<Label, f32>,
     },
     /// A checkpoint or a sweep's record could not be written. The run goes on, and tries again.
     SaveFailed {
@@ -102,7 +118,7 @@ pub enum Event {
 /// The run that is about to start.
 #[derive(Clone, Debug)]
 pub struct Summary {
-    /// Where it runs.
+    /// Where its first stage runs.
     pub device: DeviceInfo,
     /// The network.
     pub shape: Shape,
@@ -120,27 +136,6 @@ pub struct Summary {
     pub withheld: usize,
     /// Whether it goes on from a checkpoint.
     pub resumed: bool,
-}
-
-impl Summary {
-    pub(super) fn new(run: &Run, resumed: bool) -> Self {
-        let (corpus, team) = (run.corpus, &run.state.model.teams[0]);
-        let (counts, main) = (corpus.main().encoded.census(1).counts, corpus.main());
-        let missing = counts.iter().filter(|(token, _)| !team.vocabulary.is_pretrained(token));
-        let [missing, all] =
-            [missing.map(|it| it.1).sum::<usize>(), counts.iter().map(|it| it.1).sum()];
-        Self {
-            device: run.backend.settle(run.flops()).info(),
-            shape: team.shape,
-            sentences: main.sentences(),
-            held_out: corpus.held_out,
-            empty: corpus.empty,
-            classes: main.counts.clone(),
-            without_vector: missing as f64 / all.max(1) as f64,
-            withheld: corpus.withheld,
-            resumed,
-        }
-    }
 }
 
 /// The stage that is about to start, or to go on.

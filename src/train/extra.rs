@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::{Extra, ExtraKind, Stream};
+use super::{Extra, ExtraKind, RandomStream};
 use crate::data::{Example, Format, Labeller, ReadOptions, Reader, Span, read_lexicon};
 use crate::text::{tokenize, without_emoticons};
 use crate::{Error, Result};
@@ -30,7 +30,7 @@ impl Extra {
             let cause = "holds no labelled examples; give it a `label` for all lines, or a `kind`";
             return Err(Error::file(&self.file, cause));
         }
-        let rng = &mut Stream::Extra.rng(seed, 0);
+        let rng = &mut RandomStream::Extra.rng(seed, 0);
         if let Some(most) = self.most {
             if self.kind != ExtraKind::Lexicon {
                 examples.shuffle(rng);
@@ -82,8 +82,8 @@ fn polarity(positive: bool) -> &'static str {
 
 /// A tweet without emoticons, or with both kinds, gets no label.
 fn by_emoticons(tweet: Example, labeller: &mut Labeller) -> Example {
-    let (text, moods) = without_emoticons(&tweet.text);
-    let happy = moods.into_iter().all_equal_value().ok();
+    let (text, faces) = without_emoticons(&tweet.text);
+    let happy = faces.into_iter().all_equal_value().ok();
     let label = happy.and_then(|happy| labeller.label(polarity(happy)));
     Example { text, label, origin: tweet.origin, ..Example::default() }
 }

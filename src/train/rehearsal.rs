@@ -7,12 +7,12 @@ use itertools::Itertools;
 use rand::RngExt;
 use rustc_hash::FxHashSet;
 
-use super::Stream;
-use super::corpus::Lesson;
+use super::RandomStream;
+use super::corpus::TrainingSet;
 use crate::Result;
-use crate::backend::{Backend, BackendKind};
-use crate::infer::{BATCH_SIZE, likeliest, mean};
-use crate::model::{Encoded, Model, Output, Sentence};
+
+use crate::infer::{likeliest, probabilities_on_cpu};
+use crate::model::{Encoded, Model, Sentence};
 use crate::text::spelling::canonical;
 
 /// Small data gets so many generated sentences, or tokens if that is less. Other data is doubled.
@@ -23,16 +23,16 @@ const WORDS: usize = 10_000;
 
 /// Whether the data has the model's classes, but hardly any labels of one: fewer than ten, and less
 /// than a fifth of an even share.
-pub fn is_needed(lesson: &Lesson, model: &Model) -> bool {
-    let total: usize = lesson.counts.values().sum();
+pub fn is_needed(training_set: &TrainingSet, model: &Model) -> bool {
+    let total: usize = training_set.counts.values().sum();
     let is_scarce = |count: usize| count < 10 && 5 * count * model.classes.len() < total;
-    let mut counts = model.classes.iter().map(|class| lesson.counts.get(class).copied());
-    lesson.classes == model.classes && counts.any(|count| is_scarce(count.unwrap_or(0)))
+    let mut counts = model.classes.iter().map(|class| training_set.counts.get(class).copied());
+    training_set.classes == model.classes && counts.any(|count| is_scarce(count.unwrap_or(0)))
 }
 
 /// Adds generated sentences to `data`, and gives their number.
 pub fn add(data: &mut Encoded, model: &Model, seed: u64) -> Result<usize> {
-    let words = &model.words()[..model.teams[0].vocabulary.trained.min(WORDS)];
+    let words = &model.words()[..model.groups[0].vocabulary.trained.min(WORDS)];
     let mut generated = generate(data, words, seed);
     data.tokens.extend(words.iter().map(|word| Box::from(&**word)));
     label(&mut generated, &data.tokens, model)?;
@@ -52,7 +52,7 @@ fn generate(data: &Encoded, words: &[String], seed: u64) -> Vec<Sentence> {
     let tokens: usize = data.sentences.iter().map(|sentence| sentence.words.len()).sum();
     let count = SENTENCES.min(TOKENS * data.sentences.len() / tokens).max(data.sentences.len());
 
-    let rng = &mut Stream::Rehearsal.rng(seed, 0);
+    let rng = &mut RandomStream::Rehearsal.rng(seed, 0);
     let mut draw = || {
         let rank = (words.len() as f64 + 1.0).powf(rng.random()) as usize;
         (data.tokens.len() + rank.min(words.len()) - 1) as u32
@@ -65,16 +65,11 @@ fn generate(data: &Encoded, words: &[String], seed: u64) -> Vec<Sentence> {
     labelled.cycle().take(count).map(refill).filter(|it| !given.contains(&spelled(it))).collect()
 }
 
-/// On the CPU, so that the data does not depend on the run's backend.
 fn label(sentences: &mut [Sentence], tokens: &[Box<str>], model: &Model) -> Result<()> {
     let encoded = Encoded { tokens: tokens.into(), sentences: (&*sentences).into() };
-    let (job, _) = encoded.job(&model.teams[0], Vec::new(), BATCH_SIZE)?;
-    let backend = Backend::new(BackendKind::Cpu, None)?;
-    let (mut engine, _) = backend.start(&job, job.flops())?;
-    let order = (0..sentences.len()).collect_vec();
-    let outputs = engine.infer(&order.chunks(BATCH_SIZE).collect_vec(), Output::Probabilities)?;
+    let answers = probabilities_on_cpu(model, &encoded)?;
     let targets = sentences.iter_mut().flat_map(|sentence| &mut sentence.targets);
-    for ((_, class), probabilities) in targets.zip(mean(&outputs).rows()) {
+    for ((_, class), probabilities) in targets.zip(answers.rows()) {
         *class = likeliest(probabilities);
     }
     Ok(())

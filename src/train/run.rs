@@ -1,5 +1,6 @@
 //! The loop over stages and epochs.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
@@ -8,41 +9,50 @@ use itertools::{Itertools, izip};
 use super::checkpoint::Checkpoints;
 use super::corpus::Corpus;
 use super::epochs::Epoch;
-use super::judge::Judge;
-use super::state::{Learner, State};
-use super::{Config, EpochReport, Event, StageSummary, start};
-use crate::backend::{Backend, Engine};
+use super::state::{State, TrainingState};
+use super::validator::Validator;
+use super::{Config, EpochReport, Event, StageSummary, Summary, start};
+use crate::backend::{Backend, DeviceInfo, Engine};
 use crate::model::{Job, Weights};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// A mean cross-entropy above this is divergence. Guessing among 256 classes scores 5.5.
 const RUNAWAY_LOSS: f64 = 1000.0;
 /// So is a weight above this. No loss shows what the last step did.
 const RUNAWAY_WEIGHT: f32 = 1e4;
 
-pub struct Run<'a> {
+/// An [`Event::Started`] that waits until the first stage knows where it runs.
+pub struct PendingStart {
+    pub resumed: bool,
+}
+
+pub struct TrainingRun<'a> {
     /// The settings of each stage.
     pub stages: Vec<Config>,
     pub corpus: &'a Corpus,
     pub backend: &'a Backend,
     pub state: State,
     pub checkpoints: Option<Checkpoints>,
+    pub pending_start: Option<PendingStart>,
     pub stop: Option<&'a AtomicBool>,
     pub observe: &'a mut dyn FnMut(Event),
 }
 
-impl Run<'_> {
+impl TrainingRun<'_> {
     /// Roughly, the floating-point operations of all stages.
-    pub fn flops(&self) -> f64 {
-        let passes = self.stages.iter().zip(&self.corpus.lessons).map(|(stage, lesson)| {
-            let nodes = lesson.encoded.sentences.iter().map(|sentence| sentence.words.len());
-            nodes.sum::<usize>() as f64 * stage.epochs as f64 * stage.members as f64
-        });
+    fn flops(&self) -> f64 {
+        let passes =
+            self.stages.iter().zip(&self.corpus.training_sets).map(|(stage, training_set)| {
+                let nodes =
+                    training_set.encoded.sentences.iter().map(|sentence| sentence.words.len());
+                nodes.sum::<usize>() as f64 * stage.epochs as f64 * stage.members as f64
+            });
         3.0 * self.state.model.shape().flops_per_token() * passes.sum::<f64>()
     }
 
     pub fn finish(mut self) -> Result<State> {
-        let (backend, flops) = (self.backend, self.flops());
+        let backend = self.backend;
+        let flops = self.flops();
         while self.state.progress.stages < self.stages.len() {
             match self.stage(flops) {
                 Err(error) if backend.gives_up_gpu(&error) => (self.observe)(Event::FellBack {
@@ -57,39 +67,58 @@ impl Run<'_> {
     /// Takes the state to the end of its stage. After an error, it is still a good one.
     fn stage(&mut self, flops: f64) -> Result<()> {
         let index = self.state.progress.stages;
-        let (settings, lesson) = (self.stages[index].clone(), &self.corpus.lessons[index]);
+        let settings = self.stages[index].clone();
+        let training_set = &self.corpus.training_sets[index];
         let (job, rows) = {
-            let (team, classes) = (&self.state.model.teams[0], &self.state.model.classes);
-            let mut pupil = start::fresh(&settings, team.vocabulary.clone(), lesson.classes.len())?;
-            start::inherit(&mut pupil, &lesson.classes, team, classes);
-            lesson.encoded.job(&pupil, settings.regimens()?, settings.batch_size)?
+            let group = &self.state.model.groups[0];
+            let classes = &self.state.model.classes;
+            let mut initial_members = start::random_members(
+                &settings,
+                group.vocabulary.clone(),
+                training_set.classes.len(),
+            )?;
+            start::inherit(&mut initial_members, &training_set.classes, group, classes);
+            training_set.encoded.job(
+                &initial_members,
+                settings.hyperparameters()?,
+                settings.batch_size,
+            )?
         };
         let is_last = index + 1 == self.stages.len();
-        let dev = self.corpus.dev.as_ref().filter(|_| is_last);
-        let mut judge = Judge::new(&self.state.model, &settings, lesson, rows, dev)?;
-        let (mut engine, device) = self.backend.start(&job, flops)?;
+        let scored = is_last.then_some(self.corpus);
+        let mut validator =
+            Validator::new(&self.state.model, &settings, training_set, rows, scored)?;
+        let job = Arc::new(job);
+        let earlier = self.state.progress.choice.as_ref().and_then(|it| self.backend.renew(it));
+        let choice = earlier.map_or_else(|| self.backend.choose(&job, flops), Ok)?;
+        let (mut engine, choice) = self.backend.start(&job, choice)?;
+        self.state.progress.choice = Some(choice.clone());
         self.restore(&mut *engine, &job)?;
+        if let Some(PendingStart { resumed }) = self.pending_start.take() {
+            let summary = self.summary(choice.device.clone(), resumed);
+            (self.observe)(Event::Started(summary));
+        }
         let position = &self.state.progress.position;
         (self.observe)(Event::Stage(StageSummary {
             stage: index + 1,
             stages: self.stages.len(),
-            device,
+            device: choice.device.clone(),
             arch: settings.arch,
             epochs: settings.epochs,
             epochs_done: position.epochs,
-            sentences: lesson.sentences(),
-            classes: lesson.counts.clone(),
+            sentences: training_set.sentences(),
+            classes: training_set.counts.clone(),
         }));
 
-        let mut stride = 1;
+        let mut report_interval = 1;
         while self.state.progress.position.epochs < settings.epochs {
             let position = self.state.progress.position.clone();
             let mut epoch = Epoch::new(&job, settings.seed, position, &mut *engine);
-            epoch.stride = stride;
-            let (before, seconds) =
-                (epoch.sentences(), self.epoch(&mut epoch, &mut *engine, &job)?);
-            stride = epoch.stride;
-            let dev = judge.end_epoch(&mut self.state, self.backend, flops)?;
+            epoch.report_interval = report_interval;
+            let before = epoch.sentences();
+            let seconds = self.epoch(&mut epoch, &mut *engine, &job)?;
+            report_interval = epoch.report_interval;
+            let dev = validator.end_epoch(&mut self.state, self.backend, &choice)?;
             let number = self.state.progress.position.epochs;
             let loss = self.mean_loss(&epoch);
             (self.observe)(Event::Epoch(EpochReport {
@@ -97,32 +126,54 @@ impl Run<'_> {
                 epoch: number,
                 loss,
                 seconds,
-                sentences_per_second: (lesson.sentences() - before) as f64 / seconds.max(1e-9),
+                sentences_per_second: (training_set.sentences() - before) as f64
+                    / seconds.max(1e-9),
                 dev,
-                select: judge.metric(),
+                select: validator.metric(),
             }));
-            if !(is_last && number == settings.epochs) && self.must_pause(true) {
-                self.pause(&job, Instant::now())?;
+            if !(is_last && number == settings.epochs) && self.is_save_due(true) {
+                self.save(&job, Instant::now())?;
             }
         }
         self.state.next_stage();
         Ok(())
     }
 
+    fn summary(&self, device: DeviceInfo, resumed: bool) -> Summary {
+        let Self { corpus, state, .. } = self;
+        let group = &state.model.groups[0];
+        let main = corpus.main();
+        let counts = main.encoded.word_counts(1).counts;
+        let missing = counts.iter().filter(|(token, _)| !group.vocabulary.is_pretrained(token));
+        let missing: usize = missing.map(|it| it.1).sum();
+        let all: usize = counts.iter().map(|it| it.1).sum();
+        Summary {
+            device,
+            shape: group.shape,
+            sentences: main.sentences(),
+            held_out: corpus.held_out,
+            empty: corpus.empty,
+            classes: main.counts.clone(),
+            without_vector: missing as f64 / all.max(1) as f64,
+            withheld: corpus.withheld,
+            resumed,
+        }
+    }
+
     fn restore(&self, engine: &mut dyn Engine, job: &Job) -> Result<()> {
-        let State { progress, learners, .. } = &self.state;
+        let State { progress, training_states, .. } = &self.state;
         let position = &progress.position;
-        if learners.is_empty() && position.epochs + position.steps == 0 {
+        if training_states.is_empty() && position.epochs + position.steps == 0 {
             return Ok(());
         }
-        let fits = |learner: &Learner| {
-            let parts = [&learner.weights, &learner.squares].into_iter().chain(&learner.mean);
+        let fits = |member: &TrainingState| {
+            let parts = [&member.weights, &member.accumulators].into_iter().chain(&member.mean);
             parts.into_iter().all(|part| part.has_shape_of(&job.members[0]))
         };
-        if learners.len() != job.members.len() || !learners.iter().all(fits) {
+        if training_states.len() != job.members.len() || !training_states.iter().all(fits) {
             return Err(Error::Data("the checkpoint's tensors do not fit this run".into()));
         }
-        let members = learners.iter().map(|learner| [&learner.weights, &learner.squares]);
+        let members = training_states.iter().map(|member| [&member.weights, &member.accumulators]);
         let steps = position.epochs * job.sentences.len().div_ceil(job.batch_size) + position.steps;
         engine.restore(&members.collect_vec(), steps);
         Ok(())
@@ -135,16 +186,18 @@ impl Run<'_> {
             let started = Instant::now();
             epoch.advance(engine)?;
             seconds += started.elapsed().as_secs_f64();
-            let (number, loss) = (epoch.position.epochs + 1, self.mean_loss(epoch));
+            let number = epoch.position.epochs + 1;
+            let loss = self.mean_loss(epoch);
             (self.observe)(Event::Progress { epoch: number, sentences: epoch.sentences(), loss });
-            let hopeless =
+            let all_diverged =
                 self.state.alive().iter().all(|&member| !epoch.losses()[member].is_finite());
-            let (pause, started) = (!epoch.is_over() && self.must_pause(false), Instant::now());
-            if epoch.is_over() || pause || hopeless {
+            let is_due = !epoch.is_over() && self.is_save_due(false);
+            let started = Instant::now();
+            if epoch.is_over() || is_due || all_diverged {
                 self.fetch(epoch, engine, job)?;
             }
-            if pause {
-                self.pause(job, started)?;
+            if is_due {
+                self.save(job, started)?;
             }
         }
         Ok(seconds)
@@ -152,20 +205,22 @@ impl Run<'_> {
 
     /// Brings the state up to the engine, unless every member has diverged.
     fn fetch(&mut self, epoch: &Epoch, engine: &mut dyn Engine, job: &Job) -> Result<()> {
-        let (weights, squares, losses) = (engine.weights()?, engine.squares()?, epoch.losses());
+        let weights = engine.weights()?;
+        let accumulators = engine.accumulators()?;
+        let losses = epoch.losses();
         // A loss within an epoch is seen at moments that the clock picks, and may still fall.
         let (loss_limit, weight_limit) = if epoch.is_over() {
             (RUNAWAY_LOSS, RUNAWAY_WEIGHT)
         } else {
             (f64::INFINITY, f32::INFINITY)
         };
-        let sound = |member: usize| {
+        let is_healthy = |member: usize| {
             losses[member].abs() < loss_limit
                 && weights[member].is_below(weight_limit)
-                && squares[member].is_below(f32::INFINITY)
+                && accumulators[member].is_below(f32::INFINITY)
         };
         let (alive, diverged): (Vec<_>, Vec<_>) =
-            self.state.alive().into_iter().partition(|&m| sound(m));
+            self.state.alive().into_iter().partition(|&m| is_healthy(m));
         if alive.is_empty() {
             return Err(self.diverged(job, epoch.position.epochs + 1));
         }
@@ -174,15 +229,17 @@ impl Run<'_> {
             (self.observe)(Event::Diverged { member });
         }
         let mut position = epoch.position.clone();
-        let means = self.state.learners.drain(..).map(|learner| learner.mean);
+        let means = self.state.training_states.drain(..).map(|member| member.mean);
         let means = means.pad_using(weights.len(), |_| None).collect_vec();
-        for (member, (weights, squares, mean)) in izip!(weights, squares, means).enumerate() {
-            self.state.learners.push(if alive.contains(&member) {
-                Learner { weights, squares, mean }
+        for (member, (weights, accumulators, mean)) in
+            izip!(weights, accumulators, means).enumerate()
+        {
+            self.state.training_states.push(if alive.contains(&member) {
+                TrainingState { weights, accumulators, mean }
             } else {
                 position.losses[member] = 0.0;
                 let zeros = Weights::zeros(&job.shape, job.learned_rows());
-                Learner { weights: zeros.clone(), squares: zeros, mean: None }
+                TrainingState { weights: zeros.clone(), accumulators: zeros, mean: None }
             });
         }
         self.state.progress.position = position;
@@ -198,26 +255,25 @@ impl Run<'_> {
             let path = checkpoints.path.display();
             match saved {
                 Ok(()) => {
-                    cause +=
-                        &format!(" (its last good state is {path}, which --init and predict open)")
+                    cause += &format!(" (its last good state is {path}, which opens as a model)")
                 }
                 Err(error) => (self.observe)(Event::SaveFailed { cause: error.to_string() }),
             }
         }
-        Error::Diverged(cause)
+        Error::Diverged(Remedy::LowerRate.after(cause))
     }
 
     fn is_stopped(&self) -> bool {
         self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed))
     }
 
-    fn must_pause(&self, epoch_ended: bool) -> bool {
+    fn is_save_due(&self, epoch_ended: bool) -> bool {
         self.is_stopped() || self.checkpoints.as_ref().is_some_and(|it| it.is_due(epoch_ended))
     }
 
     /// A checkpoint that cannot be written ends only a run that was told to stop, for the model is
     /// several times smaller and may still fit.
-    fn pause(&mut self, job: &Job, started: Instant) -> Result<()> {
+    fn save(&mut self, job: &Job, started: Instant) -> Result<()> {
         let save =
             |checkpoints: &mut Checkpoints| checkpoints.save(&self.state, &job.shape, started);
         let saved = self.checkpoints.as_mut().map_or(Ok(()), save);
@@ -231,7 +287,8 @@ impl Run<'_> {
     }
 
     fn mean_loss(&self, epoch: &Epoch) -> f64 {
-        let (losses, alive) = (epoch.losses(), self.state.alive());
+        let losses = epoch.losses();
+        let alive = self.state.alive();
         alive.iter().filter_map(|&member| losses.get(member)).sum::<f64>() / alive.len() as f64
     }
 }

@@ -5,47 +5,96 @@ use std::sync::Arc;
 use ndarray::s;
 use rayon::prelude::*;
 
-use super::corpus::Corpus;
-use super::{Config, Event, Stream};
+use super::corpus::{Corpus, TrainingSet};
+use super::transfer::Transfer;
+use super::{Config, Event, Init, ParserSource, RandomStream};
 use crate::data::Label;
-use crate::model::{Download, LayerId, Model, Shape, Team, Vocabulary, Weights};
+use crate::download::Download;
+use crate::model::{Calibrations, LayerId, MemberGroup, Model, Shape, Weights};
 use crate::text::Parser;
+use crate::vectors::Vocabulary;
 use crate::{Error, Result};
 
 /// What a run builds on: the model that `init` names, if any.
-pub struct Origin(Option<Model>);
+pub struct InitialModel {
+    model: Option<Model>,
+    is_built_in: bool,
+    /// How the built-in model does on the data, once that is measured.
+    transfer: Option<Transfer>,
+    /// If not, only its fixed word vectors are taken.
+    pub takes_weights: bool,
+}
 
-impl Origin {
+impl InitialModel {
     pub fn open(config: &Config) -> Result<Self> {
-        let Some(path) = &config.init else { return Ok(Self(None)) };
-        let model = Model::load(path)?;
-        if model.teams.len() > 1 {
-            return Err(Error::file(path, "its members differ in shape, and training needs one"));
-        }
-        Ok(Self(Some(model)))
+        let model = match &config.init {
+            None | Some(Init::Random) => None,
+            Some(Init::English) => Some(Model::english()),
+            Some(Init::File(path)) => {
+                let model = Model::load(path)?;
+                if model.groups.len() > 1 {
+                    return Err(Error::file(
+                        path,
+                        "its members differ in shape, and training needs one",
+                    ));
+                }
+                Some(model)
+            }
+        };
+        Ok(Self {
+            model,
+            is_built_in: config.init == Some(Init::English),
+            transfer: None,
+            takes_weights: true,
+        })
     }
 
     pub fn get(&self) -> Option<&Model> {
-        self.0.as_ref()
+        self.model.as_ref()
+    }
+
+    /// The model whose task the run goes on with, and whose classes it keeps. The built-in one is
+    /// only a start for the data's own task.
+    pub fn continued(&self) -> Option<&Model> {
+        self.get().filter(|_| !self.is_built_in)
+    }
+
+    /// Tries the built-in model on the data. Unless its weights are `required`, they are taken only
+    /// for a task of sentiment.
+    pub fn try_on(&mut self, data: &TrainingSet, required: bool) -> Result<()> {
+        if let Some(model) = self.model.as_ref().filter(|_| self.is_built_in) {
+            let transfer = Transfer::measure(model, data)?;
+            self.takes_weights = required || transfer.is_sentiment(&data.classes);
+            self.transfer = Some(transfer);
+        }
+        Ok(())
     }
 
     /// What a model of this data cannot take over, if anything.
-    pub fn losses(&self, corpus: &Corpus) -> Option<Event> {
-        let old = self.0.as_ref()?;
+    pub fn not_inherited(&self, corpus: &Corpus) -> Option<Event> {
+        let old = self.continued()?;
         let classes = old.classes.iter().filter(|class| !corpus.main().classes.contains(class));
         let classes: Vec<_> = classes.cloned().collect();
         let (_, settings) = Config::inherited(&old.config);
-        let calibration = old.calibration.is_some() && corpus.calibration_set().is_none();
+        let calibration =
+            old.calibrations.long_texts.is_some() && corpus.calibration_set().is_none();
         let loses = !classes.is_empty() || !settings.is_empty() || calibration;
         loses.then_some(Event::NotInherited { classes, settings, calibration })
     }
 
     pub fn parser(&self, config: &Config) -> Result<Parser> {
-        let parser = || Parser::open(&config.parser);
-        self.0
-            .as_ref()
-            .filter(|_| config.parser == *"inherited")
-            .map_or_else(parser, |old| Ok(old.parser.clone()))
+        match &config.parser {
+            ParserSource::English => Ok(Parser::default()),
+            ParserSource::Balanced => Ok(Parser::balanced()),
+            ParserSource::File(path) => Parser::open(path),
+            ParserSource::Inherited => {
+                let cause = "there is no model to start from, so `parser` cannot be `inherited`";
+                self.model
+                    .as_ref()
+                    .map(|old| old.parser.clone())
+                    .ok_or(Error::Setting(cause.into()))
+            }
+        }
     }
 
     pub fn vocabulary(
@@ -54,63 +103,87 @@ impl Origin {
         corpus: &Corpus,
         report: &mut dyn FnMut(Download),
     ) -> Result<Arc<Vocabulary>> {
-        let (sources, data) = (config.sources(), corpus.censuses());
-        Ok(Arc::new(match &self.0 {
-            Some(old) => sources.extend(&old.teams[0].vocabulary, &data, report)?,
+        let sources = config.vocabulary_settings();
+        let data = corpus.word_counts();
+        Ok(Arc::new(match &self.model {
+            Some(old) => sources.extend(&old.groups[0].vocabulary, &data, report)?,
             None => sources.build(&data, report)?,
         }))
     }
 
-    /// The model before the first step. If it has more members than the origin, those repeat.
+    /// The model before the first step. If it has more members than the initial model, those repeat.
     pub fn model(&self, config: &Config, corpus: &Corpus, words: Arc<Vocabulary>) -> Result<Model> {
         let classes = corpus.main().classes.clone();
-        let (mut team, mut record) = (fresh(config, words, classes.len())?, config.record());
-        if let Some(Model { teams, classes: old_classes, config: old_record, .. }) = &self.0 {
-            let (old, new) = (teams[0].shape, team.shape);
+        let mut group = random_members(config, words, classes.len())?;
+        let mut record = config.record();
+        if let Some(initial) = &self.model {
+            let Model { groups, classes: old_classes, config: old_record, .. } = initial;
+            let old = groups[0].shape;
+            let new = group.shape;
             if (old.activation, old.learned) != (new.activation, new.learned) {
-                return Err(Error::Setting(format!(
-                    "the model to start from has the activation {} and {} learned dimensions, \
+                return Err(Error::Setting(
+                    format!(
+                        "the model to start from has the activation {} and {} learned dimensions, \
                      which cannot change",
-                    serde_json::json!(old.activation),
-                    old.learned
-                )));
+                        serde_json::json!(old.activation),
+                        old.learned
+                    )
+                    .into(),
+                ));
             }
-            inherit(&mut team, &classes, &teams[0], old_classes);
+            if self.takes_weights {
+                inherit(&mut group, &classes, &groups[0], old_classes);
+                if let Some(transfer) = &self.transfer {
+                    group
+                        .members
+                        .iter_mut()
+                        .for_each(|member| transfer.start_new_classes(member, &classes, initial));
+                }
+            }
             for key in ["vectors", "max_vectors", "hub_dim", "lexicons"] {
                 old_record.get(key).into_iter().for_each(|value| record[key] = value.clone());
             }
         }
         let inherits_texts =
-            self.0.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
+            self.model.as_ref().is_some_and(|old| old.labels_texts && old.classes == classes);
         Ok(Model {
             classes,
-            teams: vec![team],
+            groups: vec![group],
             parser: corpus.parser.clone(),
             labels_texts: corpus.main().labels_texts || inherits_texts,
-            calibration: None,
+            calibrations: Calibrations::default(),
             config: record,
         })
     }
 }
 
-pub fn fresh(config: &Config, vocabulary: Arc<Vocabulary>, classes: usize) -> Result<Team> {
+pub fn random_members(
+    config: &Config,
+    vocabulary: Arc<Vocabulary>,
+    classes: usize,
+) -> Result<MemberGroup> {
     let sizes = [vocabulary.fixed_dim(), config.learned_dim];
     let shape = Shape::new(config.arch, config.activation, sizes, config.down_dim, classes)?;
     let member = |member| {
-        let (seed, member) = config.draws(member);
-        let rng = &mut Stream::Start.rng(seed, member);
+        let (seed, member) = config.member_seed(member);
+        let rng = &mut RandomStream::Start.rng(seed, member);
         Weights::start(&shape, vocabulary.learned_rows(), config.start, rng)
     };
-    Ok(Team {
+    Ok(MemberGroup {
         shape,
         members: (0..config.members).into_par_iter().map(member).collect(),
         vocabulary,
     })
 }
 
-/// Takes all that fits from a team whose learned rows are the first of `team`'s.
-pub fn inherit(team: &mut Team, classes: &[Label], old: &Team, old_classes: &[Label]) {
-    for (weights, old) in team.members.iter_mut().zip(old.members.iter().cycle()) {
+/// Takes all that fits from a group whose learned rows are the first of `group`'s.
+pub fn inherit(
+    group: &mut MemberGroup,
+    classes: &[Label],
+    old: &MemberGroup,
+    old_classes: &[Label],
+) {
+    for (weights, old) in group.members.iter_mut().zip(old.members.iter().cycle()) {
         weights.learned.slice_mut(s![..old.learned.nrows(), ..]).assign(&old.learned);
         take_layers(weights, classes, old, old_classes);
     }

@@ -4,44 +4,48 @@ use ndarray::Zip;
 use serde::{Deserialize, Serialize};
 
 use super::epochs::Position;
+use crate::backend::Choice;
 use crate::model::{Model, Tensor, Weights};
 
 pub struct State {
     /// Each member at its best epoch so far. A member that diverged is still in it.
     pub model: Model,
-    pub progress: Progress,
+    pub progress: RunProgress,
     /// The members as they train, over the stage's own word rows; none before a stage's first step.
-    pub learners: Vec<Learner>,
+    pub training_states: Vec<TrainingState>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Progress {
+pub struct RunProgress {
     /// The stages that are over.
     pub stages: usize,
     pub position: Position,
     /// Which epoch of each member the model has; `None` once it has diverged.
-    pub kept: Vec<Option<Kept>>,
+    pub kept: Vec<Option<BestEpoch>>,
+    /// Where the stage runs, once it has started. A resumed run stays there if it can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choice: Option<Choice>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Kept {
+pub struct BestEpoch {
     pub epoch: usize,
     pub score: Option<f64>,
 }
 
-pub struct Learner {
+pub struct TrainingState {
     pub weights: Weights,
     /// AdaGrad's sums.
-    pub squares: Weights,
+    pub accumulators: Weights,
     /// The running mean of the weights at the ends of epochs, if the run takes one.
     pub mean: Option<Weights>,
 }
 
 impl State {
     pub fn new(model: Model) -> Self {
-        let kept = vec![Some(Kept::default()); model.members()];
-        let progress = Progress { stages: 0, position: Position::default(), kept };
-        Self { model, progress, learners: Vec::new() }
+        let kept = vec![Some(BestEpoch::default()); model.members()];
+        let progress = RunProgress { stages: 0, position: Position::default(), kept, choice: None };
+        Self { model, progress, training_states: Vec::new() }
     }
 
     /// The members that have not diverged.
@@ -53,18 +57,19 @@ impl State {
     pub fn next_stage(&mut self) {
         self.progress.stages += 1;
         self.progress.position = Position::default();
-        self.learners.clear();
+        self.progress.choice = None;
+        self.training_states.clear();
     }
 
     /// The model without the members that diverged.
     pub fn into_model(mut self) -> Model {
         let mut kept = self.progress.kept.iter();
-        self.model.teams[0].members.retain(|_| kept.next().is_some_and(Option::is_some));
+        self.model.groups[0].members.retain(|_| kept.next().is_some_and(Option::is_some));
         self.model
     }
 }
 
-impl Learner {
+impl TrainingState {
     /// The mean after `epochs` epochs, in which each counts `decay` times as much as the next.
     pub fn next_mean(&self, decay: f64, epochs: usize) -> Option<Weights> {
         if decay == 0.0 {

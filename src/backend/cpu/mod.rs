@@ -3,25 +3,28 @@
 //! not depend on the number of threads, so neither does any sum.
 
 mod activation;
-mod awake;
 mod classify;
 mod gradient;
 mod levels;
 mod product;
 mod simd;
+mod spin;
+#[cfg(test)]
+mod tests;
 mod update;
 mod workspace;
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use itertools::izip;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Profile, Tuning, Watch};
+use super::{Engine, Profile, ProfilingMode, Tuning};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
-    Executor, Floats, Layout, Mode, Plan, Planner, Program, Scratch, Tiling, pad_rows, zeros,
+    Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, range, zeros,
 };
 use gradient::Partial;
 use levels::{Levels, Training};
@@ -37,17 +40,17 @@ static CORES: LazyLock<usize> = LazyLock::new(num_cpus::get_physical);
 
 struct Member {
     parameters: Floats,
-    squares: Floats,
+    accumulators: Floats,
     /// One for each lane.
     partials: Vec<Partial>,
 }
 
-pub struct CpuEngine<'a> {
-    job: &'a Job,
+pub struct CpuEngine {
+    job: Arc<Job>,
     layout: Layout,
     fixed: Floats,
-    tiling: Tiling,
-    planner: Planner<'a>,
+    partition: Partition,
+    planner: Planner,
     scratch: Scratch,
     /// This step's plan and the next one's.
     plans: [Plan; 2],
@@ -67,31 +70,34 @@ impl Workspaces {
     }
 }
 
-impl<'a> CpuEngine<'a> {
-    pub fn new(job: &'a Job, tuning: Tuning) -> Self {
+impl CpuEngine {
+    pub fn new(job: &Arc<Job>, tuning: Tuning) -> Self {
+        Self::with_cores(job, tuning, *CORES)
+    }
+
+    fn with_cores(job: &Arc<Job>, tuning: Tuning, cores: usize) -> Self {
         let layout = Layout::new(job.shape, alignment());
         // The fewest lanes that, over all members, give every core the same number.
-        let even = (1..=*CORES).find(|lanes| (lanes * job.members.len()).is_multiple_of(*CORES));
-        let lanes = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
+        let even = (1..=cores).find(|workers| (workers * job.members.len()).is_multiple_of(cores));
+        let workers = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
         let member = |(index, weights)| {
-            let squares = job.trains().then(|| layout.pack(&job.first_squares(index), true));
-            let lanes = if job.trains() { lanes } else { 0 };
+            let accumulators =
+                job.trains().then(|| layout.pack(&job.initial_accumulators(index), true));
+            let workers = if job.trains() { workers } else { 0 };
             Member {
                 parameters: layout.pack(weights, job.trains()),
-                squares: squares.unwrap_or_else(|| zeros(0)),
-                partials: (0..lanes).map(|_| Partial::new(&layout)).collect(),
+                accumulators: accumulators.unwrap_or_else(|| zeros(0)),
+                partials: (0..workers).map(|_| Partial::new(&layout)).collect(),
             }
         };
         let workspace = |_| Mutex::new(Workspace::new(&layout, TILE_ROWS));
-        let mut fixed = zeros(job.fixed.nrows() * layout.pad(job.shape.fixed));
-        pad_rows(job.fixed.view(), &mut fixed, layout.pad(job.shape.fixed), 0);
         Self {
-            job,
-            fixed,
-            tiling: Tiling {
-                executor: Executor::Thread { rows: TILE_ROWS },
+            job: job.clone(),
+            fixed: layout.pack_fixed(job.fixed.view()),
+            partition: Partition {
                 slots: PART_SLOTS,
-                lanes,
+                workers: workers,
+                trees: usize::MAX,
                 splits: 1,
             },
             planner: Planner::new(job),
@@ -107,30 +113,34 @@ impl<'a> CpuEngine<'a> {
 
     /// Leaves the gradient of the first plan in the members' partials.
     fn differentiate(&mut self, program: &Program) {
-        let (job, plan, lanes) = (self.job, &self.plans[0], self.tiling.lanes);
+        let (job, plan, workers) = (&*self.job, &self.plans[0], self.partition.workers);
         let (workspaces, fixed, step) = (&self.workspaces, &*self.fixed, self.step);
-        self.profile.count(plan, program, self.tiling.executor);
-        self.members.par_iter_mut().zip(&job.regimens).for_each(|(member, regimen)| {
-            let (parameters, training) = (
-                &*member.parameters,
-                Some(Training { regimen, step, loss_scale: 1.0 / plan.targets as f32 }),
-            );
-            member.partials.par_iter_mut().enumerate().for_each(|(lane, partial)| {
-                let workspace = &mut *workspaces.own();
-                partial.words.clear();
-                partial
-                    .words
-                    .resize(plan.word_rows.len() * program.layout.learned_columns().len(), 0.0);
-                if lane >= plan.parts().len() {
-                    partial.layers.fill(0.0);
-                }
-                for (index, part) in plan.parts().iter().skip(lane).step_by(lanes).enumerate() {
-                    partial.loss += Levels { job, program, part, parameters, fixed, training }
-                        .run(workspace, &mut []);
-                    partial.add(program, part, workspace, index > 0);
-                }
-            });
-        });
+        count_work(plan, program, &mut self.profile);
+        self.members.par_iter_mut().zip(&job.hyperparameters).for_each(
+            |(member, hyperparameters)| {
+                let (parameters, training) = (
+                    &*member.parameters,
+                    Some(Training { hyperparameters, step, loss_scale: 1.0 / plan.targets as f32 }),
+                );
+                member.partials.par_iter_mut().enumerate().for_each(|(worker, partial)| {
+                    let workspace = &mut *workspaces.own();
+                    partial.words.clear();
+                    partial
+                        .words
+                        .resize(plan.word_rows.len() * program.layout.learned_columns().len(), 0.0);
+                    if worker >= plan.parts().len() {
+                        partial.layers.fill(0.0);
+                    }
+                    for (index, part) in
+                        plan.parts().iter().skip(worker).step_by(workers).enumerate()
+                    {
+                        partial.loss += Levels { job, program, part, parameters, fixed, training }
+                            .run(workspace, &mut []);
+                        partial.add(program, part, workspace, index > 0);
+                    }
+                });
+            },
+        );
     }
 
     fn unpack(&self, buffer: fn(&Member) -> &Floats) -> Vec<Weights> {
@@ -142,9 +152,9 @@ impl<'a> CpuEngine<'a> {
     }
 
     fn train_in_pool(&mut self, batches: &[Batch]) {
-        let program = Program::for_threads(self.layout.clone(), Mode::Train);
+        let program = Program::new(self.layout.clone(), Mode::Train);
         let Some(first) = batches.first() else { return };
-        self.planner.plan(&program, &self.tiling, first, &mut self.scratch, &mut self.plans[0]);
+        self.planner.plan(&program, &self.partition, first, &mut self.scratch, &mut self.plans[0]);
         for next in 1..=batches.len() {
             let labelled = self.plans[0].targets > 0;
             if labelled {
@@ -154,21 +164,23 @@ impl<'a> CpuEngine<'a> {
             let [plan, next_plan] = &mut self.plans;
             let plan_next = || {
                 let batch = batches.get(next).copied().unwrap_or_default();
-                self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, next_plan);
+                self.planner.plan(&program, &self.partition, batch, &mut self.scratch, next_plan);
             };
             let update = || {
                 let members =
-                    self.members.par_iter_mut().zip(&self.job.regimens).filter(|_| labelled);
-                members.for_each(|(Member { parameters, squares, partials }, regimen)| {
-                    update::update(
-                        &self.layout,
-                        regimen,
-                        partials,
-                        &plan.word_rows,
-                        parameters,
-                        squares,
-                    );
-                });
+                    self.members.par_iter_mut().zip(&self.job.hyperparameters).filter(|_| labelled);
+                members.for_each(
+                    |(Member { parameters, accumulators, partials }, hyperparameters)| {
+                        update::update(
+                            &self.layout,
+                            hyperparameters,
+                            partials,
+                            &plan.word_rows,
+                            parameters,
+                            accumulators,
+                        );
+                    },
+                );
             };
             rayon::join(plan_next, update);
             self.profile.stop("update and plan", timer);
@@ -178,20 +190,62 @@ impl<'a> CpuEngine<'a> {
     }
 }
 
-pub fn processor() -> String {
-    format!("{} {} cores", *CORES, std::env::consts::ARCH)
+/// The processor's model and its cores.
+pub fn processor() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let mut system = sysinfo::System::new();
+        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|it| !it.is_empty());
+        format!("{}, {} cores", brand.unwrap_or(std::env::consts::ARCH), *CORES)
+    });
+    &NAME
+}
+
+/// The vector instructions that the kernels use.
+pub fn instruction_set_name() -> &'static str {
+    match simd::instruction_set() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V4(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V3(_) => "AVX2",
+        #[cfg(target_arch = "aarch64")]
+        pulp::Arch::Neon(_) => "NEON",
+        _ => "no vector instructions",
+    }
+}
+
+fn count_work(plan: &Plan, program: &Program, profile: &mut Profile) {
+    if profile.mode != ProfilingMode::Work {
+        return;
+    }
+    for part in plan.parts() {
+        for run in &part.runs {
+            let op = &program.ops[run.op as usize];
+            let rows = range(run.entries).len();
+            let padded =
+                if op.kernel == Kernel::Classify { op.flops } else { 2 * op.depth * op.columns };
+            profile.add_work(op.name, rows * op.flops, rows * padded);
+        }
+        for (&entries, gradient, block) in
+            izip!(&part.gradients, &program.gradients, &program.layout.blocks)
+        {
+            let rows = range(entries).len();
+            let padded = 2 * block.inputs.len() * block.columns;
+            profile.add_work("gradient", rows * gradient.flops, rows * padded);
+        }
+    }
 }
 
 /// The floats in a vector register, and at least 8.
 fn alignment() -> usize {
-    struct Lanes;
-    impl pulp::WithSimd for Lanes {
+    struct Register;
+    impl pulp::WithSimd for Register {
         type Output = usize;
         fn with_simd<S: pulp::Simd>(self, _: S) -> usize {
             S::F32_LANES.max(8)
         }
     }
-    pulp::Arch::new().dispatch(Lanes)
+    simd::instruction_set().dispatch(Register)
 }
 
 /// Cuts each of `tables` into consecutive runs of these lengths, and gives each run of them all.
@@ -201,16 +255,27 @@ fn cut(mut tables: Vec<&mut [f32]>, lengths: impl Iterator<Item = usize>) -> Vec
         .collect()
 }
 
-impl Engine for CpuEngine<'_> {
+impl Engine for CpuEngine {
+    fn load(&mut self, job: &Arc<Job>) -> Result<()> {
+        for (member, weights) in self.members.iter_mut().zip(&job.members) {
+            member.parameters.truncate(self.layout.learned_start(false));
+            self.layout.append_learned(weights, &mut member.parameters);
+        }
+        self.fixed = self.layout.pack_fixed(job.fixed.view());
+        self.planner = Planner::new(job);
+        self.job = job.clone();
+        Ok(())
+    }
+
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
-        let threads = self.tiling.lanes * self.members.len();
-        awake::with_helpers(threads, || self.train_in_pool(batches));
+        let threads = self.partition.workers * self.members.len();
+        spin::with_helpers(threads, || self.train_in_pool(batches));
         Ok(())
     }
 
     fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
-        let program = Program::for_threads(self.layout.clone(), Mode::Train);
-        self.planner.plan(&program, &self.tiling, batch, &mut self.scratch, &mut self.plans[0]);
+        let program = Program::new(self.layout.clone(), Mode::Train);
+        self.planner.plan(&program, &self.partition, batch, &mut self.scratch, &mut self.plans[0]);
         self.differentiate(&program);
         let unpack = |member: &Member| {
             let mut gradient = Weights::zeros(&self.job.shape, self.job.learned_rows());
@@ -225,9 +290,9 @@ impl Engine for CpuEngine<'_> {
 
     /// Batches do not depend on one another, so they too run side by side.
     fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
-        let (job, width) = (self.job, output.width(&self.job.shape));
+        let (job, width) = (&*self.job, output.width(&self.job.shape));
         let program = &Program::new(self.layout.clone(), Mode::Infer(output));
-        let tiling = Tiling { lanes: 1, ..self.tiling };
+        let partition = Partition { workers: 1, ..self.partition };
         let lengths: Vec<usize> = batches.iter().map(|batch| job.targets(batch) * width).collect();
         let mut tables = vec![vec![0.0; lengths.iter().sum()]; self.members.len()];
         let outputs =
@@ -236,8 +301,8 @@ impl Engine for CpuEngine<'_> {
         batches.par_iter().zip(outputs).for_each_init(
             buffers,
             |(scratch, plan), (batch, outputs)| {
-                self.planner.plan(program, &tiling, batch, scratch, plan);
-                self.workspaces.own().profile.count(plan, program, tiling.executor);
+                self.planner.plan(program, &partition, batch, scratch, plan);
+                count_work(plan, program, &mut self.workspaces.own().profile);
                 let outputs =
                     cut(outputs, plan.parts().iter().map(|part| part.targets.len() * width));
                 plan.parts().par_iter().zip(outputs).for_each(|(part, outputs)| {
@@ -277,23 +342,23 @@ impl Engine for CpuEngine<'_> {
         Ok(self.unpack(|member| &member.parameters))
     }
 
-    fn squares(&mut self) -> Result<Vec<Weights>> {
-        Ok(self.unpack(|member| &member.squares))
+    fn accumulators(&mut self) -> Result<Vec<Weights>> {
+        Ok(self.unpack(|member| &member.accumulators))
     }
 
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
         for (member, stored) in self.members.iter_mut().zip(members) {
-            [member.parameters, member.squares] =
+            [member.parameters, member.accumulators] =
                 stored.map(|stored| self.layout.pack(stored, true));
         }
         self.step = steps as u32;
     }
 
-    fn take_profile(&mut self, watch: Watch) -> Profile {
-        let mut total = std::mem::replace(&mut self.profile, Profile::new(watch));
+    fn take_profile(&mut self, mode: ProfilingMode) -> Profile {
+        let mut total = std::mem::replace(&mut self.profile, Profile::new(mode));
         for workspace in &mut self.workspaces.0 {
             let workspace = workspace.get_mut().unwrap_or_else(PoisonError::into_inner);
-            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(watch)));
+            total.merge(std::mem::replace(&mut workspace.profile, Profile::new(mode)));
         }
         total
     }

@@ -4,18 +4,18 @@ use std::ops::Range;
 
 use super::device::Gpu;
 use super::shaders::{Binding, Shader};
-use super::sizes::{Sizes, fits};
-use super::uniforms::Model;
+use super::sizes::Sizes;
+use super::uniforms::{self, Model};
 use crate::Result;
 use crate::model::Job;
-use crate::plan::{Layout, Program, pad_rows};
+use crate::plan::{Layout, Mode, Program, zeros};
 
 /// Members whose buffers fit the same bindings, and so run in the same dispatches.
-pub struct Crew {
+pub struct MemberChunk {
     pub members: Range<usize>,
     model: wgpu::Buffer,
     pub parameters: wgpu::Buffer,
-    pub squares: wgpu::Buffer,
+    pub accumulators: wgpu::Buffer,
     pub gradients: wgpu::Buffer,
     pub losses: wgpu::Buffer,
     pub output: wgpu::Buffer,
@@ -24,47 +24,42 @@ pub struct Crew {
 }
 
 pub struct Memory {
-    pub crews: Vec<Crew>,
-    /// Crews take turns with the state.
+    pub chunks: Vec<MemberChunk>,
+    /// Chunks take turns with the state.
     state: wgpu::Buffer,
     fixed: wgpu::Buffer,
     bags: wgpu::Buffer,
+    /// The program that the shaders were last told of, and its tables.
+    mode: Option<Mode>,
+    ops: wgpu::Buffer,
+    blocks: wgpu::Buffer,
     pub plan: wgpu::Buffer,
     pub dispatches: wgpu::Buffer,
 }
 
 impl Memory {
-    /// Uploads the job. `binding` is the size limit of a buffer, in floats.
-    pub fn new(
-        gpu: &Gpu,
-        job: &Job,
-        layout: &Layout,
-        sizes: &Sizes,
-        binding: usize,
-    ) -> Result<Self> {
-        let upload = |label, words: &[u32]| {
-            fits(label, words.len(), binding)?;
-            let buffer = gpu.storage(label, words.len());
-            gpu.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(words));
-            Ok(buffer)
-        };
-        let stride = layout.pad(job.shape.fixed);
-        let mut fixed = vec![0.0; job.fixed.nrows() * stride];
-        pad_rows(job.fixed.view(), &mut fixed, stride, 0);
-
-        let crew = |first: usize| {
-            let members = first..job.members.len().min(first + sizes.crew);
+    /// Uploads the job.
+    pub fn new(gpu: &Gpu, job: &Job, layout: &Layout, sizes: &Sizes) -> Self {
+        let chunk = |first: usize| {
+            let members = first..job.members.len().min(first + sizes.chunk);
             let storage = |label, floats| gpu.storage(label, members.len() * floats);
             let parameters = storage("parameters", sizes.parameters);
-            let own = job.members[members.clone()].iter();
-            gpu.fill(&parameters, own.map(|weights| layout.pack(weights, job.trains())));
-            let squares = storage("squares", if job.trains() { sizes.parameters } else { 0 });
-            let trained = members.clone().filter(|_| job.trains());
-            gpu.fill(&squares, trained.map(|member| layout.pack(&job.first_squares(member), true)));
-            Crew {
+            let accumulators = storage("squares", if job.trains() { sizes.parameters } else { 0 });
+            for (place, member) in members.clone().enumerate() {
+                let first = place * sizes.parameters;
+                gpu.write(&parameters, first, &layout.pack(&job.members[member], job.trains()));
+                if job.trains() {
+                    gpu.write(
+                        &accumulators,
+                        first,
+                        &layout.pack(&job.initial_accumulators(member), true),
+                    );
+                }
+            }
+            MemberChunk {
                 model: gpu.uniform("model", size_of::<Model>()),
                 parameters,
-                squares,
+                accumulators,
                 gradients: storage("gradients", sizes.gradients),
                 losses: storage("losses", sizes.losses),
                 output: storage("output", sizes.output),
@@ -72,33 +67,59 @@ impl Memory {
                 members,
             }
         };
-        Ok(Self {
-            fixed: upload("the table of fixed vectors", bytemuck::cast_slice(&fixed))?,
-            bags: upload("the vocabulary", &pack_bags(job))?,
-            crews: (0..job.members.len()).step_by(sizes.crew).map(crew).collect(),
-            state: gpu.storage("state", sizes.crew * sizes.state),
+        let mut memory = Self {
+            fixed: gpu.storage("fixed vectors", sizes.fixed),
+            bags: gpu.storage("bags", sizes.bags),
+            chunks: (0..job.members.len()).step_by(sizes.chunk).map(chunk).collect(),
+            state: gpu.storage("state", sizes.chunk * sizes.state),
+            mode: None,
+            ops: gpu.storage("ops", 0),
+            blocks: gpu.storage("blocks", 0),
             plan: gpu.storage("plan", 0),
-            dispatches: gpu.uniform("dispatches", 0),
-        })
+            dispatches: gpu.uniform("dispatches", size_of::<uniforms::Dispatch>()),
+        };
+        memory.write_vocabulary(gpu, job, layout);
+        memory
     }
 
-    /// Tells the shaders which program the next dispatches run.
-    pub fn describe(&self, gpu: &Gpu, job: &Job, program: &Program, sizes: &Sizes) {
-        for crew in &self.crews {
-            let regimens = job.regimens.get(crew.members.clone()).unwrap_or_default();
-            let model = Model::new(job, program, sizes, regimens);
-            gpu.queue.write_buffer(&crew.model, 0, bytemuck::bytes_of(&model));
+    fn write_vocabulary(&mut self, gpu: &Gpu, job: &Job, layout: &Layout) {
+        gpu.write(&self.fixed, 0, &layout.pack_fixed(job.fixed.view()));
+        gpu.write(&self.bags, 0, &pack_bags(job));
+    }
+
+    /// Replaces the word tables by those of another job that `sizes` suit. The layers stay.
+    pub fn replace_words(&mut self, gpu: &Gpu, job: &Job, layout: &Layout, sizes: &Sizes) {
+        self.write_vocabulary(gpu, job, layout);
+        for chunk in &self.chunks {
+            for (place, weights) in job.members[chunk.members.clone()].iter().enumerate() {
+                let mut rows = zeros(0);
+                layout.append_learned(weights, &mut rows);
+                gpu.write(&chunk.parameters, place * sizes.parameters + sizes.learned, &rows);
+            }
+        }
+    }
+
+    /// Tells the shaders which job and program the next dispatches run.
+    pub fn describe(&mut self, gpu: &Gpu, job: &Job, program: &Program, sizes: &Sizes) {
+        for chunk in &self.chunks {
+            let hyperparameters =
+                job.hyperparameters.get(chunk.members.clone()).unwrap_or_default();
+            gpu.write(&chunk.model, 0, &[Model::new(job, program, sizes, hyperparameters)]);
+        }
+        if self.mode.replace(program.mode) != Some(program.mode) {
+            let upload = |label, words: &[u32]| {
+                let buffer = gpu.storage(label, words.len());
+                gpu.write(&buffer, 0, words);
+                buffer
+            };
+            self.ops = upload("ops", bytemuck::cast_slice(&uniforms::ops(program, sizes)));
+            self.blocks = upload("blocks", bytemuck::cast_slice(&uniforms::blocks(program, sizes)));
+            self.rebind(gpu);
         }
     }
 
     /// Makes room for a submission. The buffers soon stop growing, and the bind groups with them.
-    pub fn reserve(
-        &mut self,
-        gpu: &Gpu,
-        pipelines: &[wgpu::ComputePipeline],
-        plan: usize,
-        dispatches: usize,
-    ) {
+    pub fn reserve(&mut self, gpu: &Gpu, plan: usize, dispatches: usize) {
         if plan as u64 <= self.plan.size() && dispatches as u64 <= self.dispatches.size() {
             return;
         }
@@ -107,33 +128,32 @@ impl Memory {
         };
         self.plan = gpu.storage("plan", roomy(plan, &self.plan) / 4);
         self.dispatches = gpu.uniform("dispatches", roomy(dispatches, &self.dispatches));
-        for index in 0..self.crews.len() {
-            let bind = |(shader, pipeline)| self.bind(gpu, &self.crews[index], shader, pipeline);
-            self.crews[index].bind_groups =
-                Shader::ALL.into_iter().zip(pipelines).map(bind).collect();
+        self.rebind(gpu);
+    }
+
+    fn rebind(&mut self, gpu: &Gpu) {
+        for index in 0..self.chunks.len() {
+            let bind = |shader| self.bind(gpu, &self.chunks[index], shader);
+            self.chunks[index].bind_groups = Shader::ALL.map(bind).into();
         }
     }
 
-    fn bind(
-        &self,
-        gpu: &Gpu,
-        crew: &Crew,
-        shader: Shader,
-        pipeline: &wgpu::ComputePipeline,
-    ) -> wgpu::BindGroup {
+    fn bind(&self, gpu: &Gpu, chunk: &MemberChunk, shader: Shader) -> wgpu::BindGroup {
         let entry = |(binding, _): (Binding, bool)| {
             let buffer = match binding {
-                Binding::Model => &crew.model,
+                Binding::Model => &chunk.model,
                 Binding::Dispatch => &self.dispatches,
                 Binding::Plan => &self.plan,
-                Binding::Parameters => &crew.parameters,
+                Binding::Parameters => &chunk.parameters,
                 Binding::State => &self.state,
-                Binding::Gradients => &crew.gradients,
-                Binding::Squares => &crew.squares,
+                Binding::Gradients => &chunk.gradients,
+                Binding::Accumulators => &chunk.accumulators,
                 Binding::Bags => &self.bags,
                 Binding::Fixed => &self.fixed,
-                Binding::Losses => &crew.losses,
-                Binding::Output => &crew.output,
+                Binding::Losses => &chunk.losses,
+                Binding::Output => &chunk.output,
+                Binding::Ops => &self.ops,
+                Binding::Blocks => &self.blocks,
             };
             let resource = wgpu::BufferBinding { buffer, offset: 0, size: binding.window() };
             wgpu::BindGroupEntry {
@@ -143,30 +163,30 @@ impl Memory {
         };
         gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: Some(shader.name()),
-            layout: &pipeline.get_bind_group_layout(0),
+            layout: &gpu.layouts[shader as usize],
             entries: &shader.bindings().map(entry).collect::<Vec<_>>(),
         })
     }
 
-    /// Reads the first `count` of each member's `share` of floats in one of the crews' buffers.
+    /// Reads the first `count` of each member's `share` of floats in one of the chunks' buffers.
     pub fn read(
         &self,
         gpu: &Gpu,
-        buffer: fn(&Crew) -> &wgpu::Buffer,
+        buffer: fn(&MemberChunk) -> &wgpu::Buffer,
         share: usize,
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
         let places = self
-            .crews
+            .chunks
             .iter()
-            .flat_map(|crew| (0..crew.members.len()).map(move |place| (crew, place)));
-        places.map(|(crew, place)| gpu.read(buffer(crew), place * share, count)).collect()
+            .flat_map(|chunk| (0..chunk.members.len()).map(move |place| (chunk, place)));
+        places.map(|(chunk, place)| gpu.read(buffer(chunk), place * share, count)).collect()
     }
 
     pub fn bytes(&self) -> u64 {
-        let crews = self.crews.iter();
-        let own = crews.flat_map(|c| {
-            [&c.model, &c.parameters, &c.squares, &c.gradients, &c.losses, &c.output]
+        let chunks = self.chunks.iter();
+        let own = chunks.flat_map(|c| {
+            [&c.model, &c.parameters, &c.accumulators, &c.gradients, &c.losses, &c.output]
         });
         let shared = [&self.state, &self.fixed, &self.bags, &self.plan, &self.dispatches];
         own.chain(shared).map(wgpu::Buffer::size).sum()

@@ -6,6 +6,7 @@ mod network;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use ndarray::{Array2, ArrayViewMut, Dimension, NdFloat, Zip};
 
@@ -14,24 +15,24 @@ use crate::Result;
 use crate::model::{ADAGRAD_EPSILON, Batch, Job, Output, Tensor, Weights};
 use network::{Network, real};
 
-pub struct Reference<'a, F> {
-    job: &'a Job,
+pub struct Reference<F> {
+    job: Arc<Job>,
     fixed: Array2<F>,
     members: Vec<Weights<F>>,
     /// Each member's AdaGrad sums.
-    squares: Vec<Weights<F>>,
+    accumulators: Vec<Weights<F>>,
     losses: Vec<f64>,
     step: u32,
 }
 
-impl<'a, F: NdFloat> Reference<'a, F> {
-    pub fn new(job: &'a Job) -> Self {
+impl<F: NdFloat> Reference<F> {
+    pub fn new(job: &Arc<Job>) -> Self {
         Self {
-            job,
+            job: job.clone(),
             fixed: job.fixed.mapv(real),
             members: job.members.iter().map(Weights::cast).collect(),
-            squares: (0..job.regimens.len())
-                .map(|member| job.first_squares(member).cast())
+            accumulators: (0..job.hyperparameters.len())
+                .map(|member| job.initial_accumulators(member).cast())
                 .collect(),
             losses: vec![0.0; job.members.len()],
             step: 0,
@@ -39,9 +40,9 @@ impl<'a, F: NdFloat> Reference<'a, F> {
     }
 
     fn network(&self, member: usize, index: usize, training: bool) -> Network<'_, F> {
-        let training = training.then(|| (&self.job.regimens[member], self.step));
+        let training = training.then(|| (&self.job.hyperparameters[member], self.step));
         Network {
-            job: self.job,
+            job: &self.job,
             fixed: &self.fixed,
             weights: &self.members[member],
             index,
@@ -62,16 +63,16 @@ impl<'a, F: NdFloat> Reference<'a, F> {
 
     /// Updates the layers and the word rows of `batch`, and leaves `gradient` zero.
     fn update(&mut self, member: usize, batch: Batch, gradient: &mut Weights<F>) {
-        let (job, regimen) = (self.job, &self.job.regimens[member]);
-        let (w, s) = (&mut self.members[member], &mut self.squares[member]);
+        let (job, hyperparameters) = (&self.job, &self.job.hyperparameters[member]);
+        let (w, s) = (&mut self.members[member], &mut self.accumulators[member]);
         for tensor in Tensor::layers(job.shape.arch) {
             let g = gradient.tensor_mut(tensor);
             adagrad(
                 w.tensor_mut(tensor),
                 s.tensor_mut(tensor),
                 g,
-                regimen.rate,
-                regimen.l2(tensor),
+                hyperparameters.rate,
+                hyperparameters.l2(tensor),
             );
         }
         let words = batch.iter().flat_map(|&index| &job.sentences[index].words);
@@ -82,8 +83,8 @@ impl<'a, F: NdFloat> Reference<'a, F> {
                 w.learned.row_mut(row),
                 s.learned.row_mut(row),
                 g,
-                regimen.rate,
-                regimen.word_l2,
+                hyperparameters.rate,
+                hyperparameters.word_l2,
             );
         }
     }
@@ -95,19 +96,24 @@ impl<'a, F: NdFloat> Reference<'a, F> {
 
 fn adagrad<F: NdFloat, D: Dimension>(
     weights: ArrayViewMut<F, D>,
-    squares: ArrayViewMut<F, D>,
+    accumulators: ArrayViewMut<F, D>,
     gradient: ArrayViewMut<F, D>,
     rate: f32,
     l2: f32,
 ) {
-    Zip::from(weights).and(squares).and(gradient).for_each(|w, s, g| {
+    Zip::from(weights).and(accumulators).and(gradient).for_each(|w, s, g| {
         let g = std::mem::replace(g, F::zero()) + real::<F>(l2) * *w;
         *s += g * g;
         *w -= real::<F>(rate) * g / (s.sqrt() + real(ADAGRAD_EPSILON));
     });
 }
 
-impl<F: NdFloat> Engine for Reference<'_, F> {
+impl<F: NdFloat> Engine for Reference<F> {
+    fn load(&mut self, job: &Arc<Job>) -> Result<()> {
+        *self = Self::new(job);
+        Ok(())
+    }
+
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
         let mut gradient = self.zeros();
         for batch in batches {
@@ -165,12 +171,13 @@ impl<F: NdFloat> Engine for Reference<'_, F> {
         Ok(self.members.iter().map(Weights::cast).collect())
     }
 
-    fn squares(&mut self) -> Result<Vec<Weights>> {
-        Ok(self.squares.iter().map(Weights::cast).collect())
+    fn accumulators(&mut self) -> Result<Vec<Weights>> {
+        Ok(self.accumulators.iter().map(Weights::cast).collect())
     }
 
     fn restore(&mut self, members: &[[&Weights; 2]], steps: usize) {
-        (self.members, self.squares) = members.iter().map(|[w, s]| (w.cast(), s.cast())).unzip();
+        (self.members, self.accumulators) =
+            members.iter().map(|[w, s]| (w.cast(), s.cast())).unzip();
         self.step = steps as u32;
     }
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use super::Config;
-use super::faults::Fault;
+use super::errors::ConfigError;
+use super::{Config, Init, ParserSource};
 use crate::data::source::Source;
 use crate::model::Model;
-use crate::{Error, Result};
+use crate::vectors::VectorSource;
+use crate::{Error, Remedy, Result};
 
 const PRESETS: [(&str, &str); 7] = [
     ("paper", include_str!("../../../configs/paper.toml")),
@@ -22,8 +23,8 @@ const PRESETS: [(&str, &str); 7] = [
 ];
 
 /// Keys that fine-tuning does not take over.
-const OF_ONE_RUN: &str = "train dev test format encoding label_map no_marks column holdout \
-                          lexicons member extra stage";
+const NOT_INHERITED: &str = "train dev test format encoding label_map no_marks column holdout \
+                          lexicons member extra stage class_weights";
 
 impl Config {
     /// The names of the presets.
@@ -33,28 +34,29 @@ impl Config {
 
     /// A preset by its name. Its files are in `data_folder`.
     pub fn preset(name: &str, data_folder: &Path) -> Result<Self> {
-        Self::default().with_preset(name, data_folder)
+        Self::layered(|base| base.with_preset(name, data_folder))
     }
 
     /// A TOML file. Its paths are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
-        let config = Self::default().with_file(path)?;
-        config
-            .init
-            .as_deref()
-            .map_or(Ok(config.clone()), |init| Self::fine_tuning(init)?.with_file(path))
+        Self::layered(|base| base.with_file(path))
     }
 
-    /// The settings to go on training a saved model with: its own, without its data.
+    /// The settings to go on training a saved model with: its own, without its data. For
+    /// `english` they are the defaults.
     pub fn fine_tuning(path: &Path) -> Result<Self> {
+        if Init::from(path) == Init::English {
+            return Ok(Self::default().starting_from(Init::English));
+        }
         let model = Model::load(path)?;
-        let (shape, team) = (model.shape(), &model.teams[0]);
+        let shape = model.shape();
+        let group = &model.groups[0];
         Ok(Self {
-            init: Some(path.into()),
-            parser: "inherited".into(),
-            vectors: "none".into(),
-            subwords: team.vocabulary.subwords,
-            members: team.members.len(),
+            init: Some(Init::File(path.into())),
+            parser: ParserSource::Inherited,
+            vectors: VectorSource::Inherited,
+            subwords: group.vocabulary.subwords,
+            members: group.members.len(),
             arch: shape.arch,
             activation: shape.activation,
             learned_dim: shape.learned,
@@ -65,10 +67,12 @@ impl Config {
 
     /// What fine-tuning takes over of a model's stored settings, and the keys that it cannot read.
     pub(in crate::train) fn inherited(record: &serde_json::Value) -> (Self, Vec<String>) {
-        let mut config = Self::default();
+        let mut config = Self::from_scratch();
         let mut unknown = Vec::new();
         for (key, value) in record.as_object().into_iter().flatten() {
-            if OF_ONE_RUN.split_whitespace().contains(&&**key) || (key == "epochs" && *value == 0) {
+            if NOT_INHERITED.split_whitespace().contains(&&**key)
+                || (key == "epochs" && *value == 0)
+            {
                 continue;
             }
             let mut all = serde_json::json!(config);
@@ -85,9 +89,8 @@ impl Config {
     pub fn with_preset(&self, name: &str, data_folder: &Path) -> Result<Self> {
         let Some((_, text)) = PRESETS.iter().find(|(preset, _)| *preset == name) else {
             let names = Self::presets().join(", ");
-            return Err(Error::Setting(format!(
-                "`{name}` is neither a preset ({names}) nor a config file; data goes after --train"
-            )));
+            let cause = format!("`{name}` is neither a preset ({names}) nor a config file");
+            return Err(Error::Setting(Remedy::NameTrainingData.after(cause)));
         };
         self.parse(text, Path::new(name), data_folder)
     }
@@ -117,7 +120,7 @@ impl Config {
                 .positions(|line| !line.trim_start().starts_with('#') && sets_key(line));
             Error::line(path, lines.min().unwrap_or(0) + 1, cause)
         })?;
-        let inherited = self.clone().files_mut().map(|file| file.clone()).collect_vec();
+        let inherited = self.files();
         let own = config.files_mut().filter(|file| !inherited.contains(file));
         own.for_each(|file| *file = folder.join(&file));
         Ok(config)
@@ -132,28 +135,28 @@ impl Config {
         });
         *self = match (parsed, as_string) {
             (Ok(Ok(config)), _) | (_, Ok(Ok(config))) => config,
-            (Ok(Err(cause)), _) | (_, Ok(Err(cause))) => return Err(Error::Setting(cause)),
-            (_, Err(_)) => return Err(Error::Setting(format!("`{key}` is not a key"))),
+            (Ok(Err(cause)), _) | (_, Ok(Err(cause))) => return Err(Error::Setting(cause.into())),
+            (_, Err(_)) => return Err(Error::Setting(format!("`{key}` is not a key").into())),
         };
         Ok(())
     }
 
     /// As a file that [`load`](Self::load) reads back.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(self).map_err(|error| Error::Setting(error.to_string()))
+        toml::to_string(self).map_err(|error| Error::Setting(error.to_string().into()))
     }
 
     pub(in crate::train) fn to_table(&self) -> Result<Table> {
-        Table::try_from(self).map_err(|error| Error::Setting(error.to_string()))
+        Table::try_from(self).map_err(|error| Error::Setting(error.to_string().into()))
     }
 
-    fn with(&self, table: Table) -> Result<Self, Fault> {
+    fn with(&self, table: Table) -> Result<Self, ConfigError> {
         let config = self.overlaid(table)?;
-        config.faults().map(|()| config)
+        config.errors().map(|()| config)
     }
 
-    /// Takes the keys one by one, so that a fault is known by its key.
-    pub(super) fn overlaid(&self, table: Table) -> Result<Self, Fault> {
+    /// Takes the keys one by one, so that an error is known by its key.
+    pub(super) fn overlaid(&self, table: Table) -> Result<Self, ConfigError> {
         let keys = serde_json::json!(Self::default());
         table.into_iter().try_fold(self.clone(), |config, (key, value)| {
             if keys.get(&key).is_none() {
@@ -167,8 +170,8 @@ impl Config {
                 );
                 return Err((key, cause));
             }
-            let fault = |cause: &str| (key.clone(), format!("`{key}`: {cause}"));
-            let mut all = Table::try_from(&config).map_err(|error| fault(&error.to_string()))?;
+            let error_of = |cause: &str| (key.clone(), format!("`{key}`: {cause}"));
+            let mut all = Table::try_from(&config).map_err(|error| error_of(&error.to_string()))?;
             match (all.get_mut(&key), value) {
                 (Some(Value::Table(old)), Value::Table(new)) => old.extend(new),
                 (Some(old @ Value::Array(_)), one @ Value::String(_)) => {
@@ -176,7 +179,7 @@ impl Config {
                 }
                 (_, value) => _ = all.insert(key.clone(), value),
             }
-            all.try_into().map_err(|error: toml::de::Error| fault(error.message()))
+            all.try_into().map_err(|error: toml::de::Error| error_of(error.message()))
         })
     }
 }
@@ -187,7 +190,7 @@ mod tests {
 
     #[test]
     fn a_stored_setting_that_cannot_be_read_costs_no_other() {
-        let config = Config { learning_rate: 0.5, l2_root: Some(0.25), ..Config::default() };
+        let config = Config { learning_rate: 0.5, l2_root: Some(0.25), ..Config::from_scratch() };
         let mut record = config.record();
         record["momentum"] = 0.9.into();
         record["start"] = "orthogonal".into();

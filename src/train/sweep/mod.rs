@@ -1,7 +1,7 @@
 //! Searching settings on the dev set. Trials that differ only as members can, train as one run.
 
+mod leaderboard;
 mod space;
-mod standings;
 
 use std::path::PathBuf;
 
@@ -10,16 +10,16 @@ use itertools::Itertools;
 use super::checkpoint::Checkpoints;
 use super::config::is_member_key;
 use super::identity::Identity;
-use super::run::Run;
+use super::run::TrainingRun;
 use super::state::State;
-use super::{Config, Event, Trainer};
+use super::{Config, Event, Init, Trainer};
 use crate::data::Example;
-use crate::model::{Model, Team};
-use crate::{Error, Result, limits};
+use crate::model::{Calibrations, MemberGroup, Model};
+use crate::{Error, Remedy, Result, limits};
+use leaderboard::Leaderboard;
+pub use leaderboard::Trial;
 pub use space::Axis;
 use space::Settings;
-use standings::Standings;
-pub use standings::Trial;
 
 /// What to search, on top of a [`Config`].
 #[derive(Clone, Debug)]
@@ -48,6 +48,12 @@ impl Sweep {
         self.planned(base)?.iter().map(|trial| applied(base, trial)).collect()
     }
 
+    /// The keys in which some trial rules out the built-in model. All trials start alike, so without
+    /// an `init` they then all start from random weights.
+    pub fn english_conflicts(&self, base: &Config) -> Result<Vec<&'static str>> {
+        Ok(self.configs(base)?.iter().flat_map(Config::english_conflicts).unique().collect())
+    }
+
     /// Each value is spelled as the config spells it, so that equal trials are known as such.
     fn planned(&self, base: &Config) -> Result<Vec<Settings>> {
         let respelled = |settings: Settings| {
@@ -60,7 +66,14 @@ impl Sweep {
                 |key: &str| values[key].as_str().map_or(values[key].to_string(), String::from);
             Ok(settings.keys().map(|key| (key.clone(), spelled(key))).collect())
         };
-        let trials = space::trials(&self.axes, self.trials, base.seed)?.into_iter().map(respelled);
+        let from_scratch = match &base.init {
+            Some(init) => *init == Init::Random,
+            None => !base.english_conflicts().is_empty(),
+        };
+        let axes = self.axes.iter().filter(|axis| from_scratch || !axis.only_from_scratch);
+        let trials = space::trials(&axes.cloned().collect_vec(), self.trials, base.seed)?
+            .into_iter()
+            .map(respelled);
         trials.process_results(|trials| trials.unique().collect())
     }
 }
@@ -76,46 +89,55 @@ impl Trainer<'_> {
         mut observe: impl FnMut(Event),
     ) -> Result<(Model, Vec<Trial>)> {
         if ![sweep.top, sweep.at_once].iter().all(|count| (1..=limits::MEMBERS).contains(count)) {
-            let cause = format!("--top and --members must be from 1 to {}", limits::MEMBERS);
-            return Err(Error::Setting(cause));
+            let cause =
+                format!("a sweep keeps, and trains at once, from 1 to {} trials", limits::MEMBERS);
+            return Err(Error::Setting(cause.into()));
         }
-        let mut pending = sweep.planned(self.config)?;
+        let earlier = self.earlier_run(sweep.record.as_deref());
+        let mut base =
+            self.resolved(sweep.english_conflicts(self.config)?, earlier.as_ref(), &mut observe)?;
+        let mut pending = sweep.planned(&base)?;
         let mut sources = Vec::new();
-        for own in sweep.configs(self.config)?.iter().map(Config::sources) {
+        for own in sweep.configs(&base)?.iter().map(Config::vocabulary_settings) {
             if !sources.contains(&own) {
                 own.digest()?;
                 sources.push(own);
             }
         }
-        let (origin, corpus) =
-            self.prepare(examples, dev, sweep.record.as_deref(), &mut observe)?;
+        let (initial, corpus) =
+            self.prepare(&mut base, examples, dev, earlier.as_ref(), &mut observe)?;
+        let base = &base;
         if corpus.dev.is_none() {
-            return Err(Error::Setting("a sweep needs --dev, or a `holdout` above 0".into()));
+            return Err(Error::Setting(Remedy::NameDevData.after("the sweep has no dev set")));
         }
-        let identity = |config: &Config| Identity::new(config, &corpus).starting_from(origin.get());
-        let digest = self.config.sources().digest().unwrap_or_default();
-        let of_record = || identity(self.config).with("word vectors or lexicons", digest);
+        let identity =
+            |config: &Config| Identity::new(config, &corpus).starting_from(initial.get());
+        let digest = base.vocabulary_settings().digest().unwrap_or_default();
+        let of_record = || identity(base).with("word vectors or lexicons", digest);
         let record = sweep.record.as_deref().map(|path| (path, of_record()));
         Self::set_aside(sweep.record.as_deref().filter(|_| self.afresh), &mut observe)?;
-        let stored = record.as_ref().map(|(path, identity)| Standings::load(path, identity));
-        let mut standings = stored.transpose()?.unwrap_or_default();
-        pending.retain(|settings| standings.trials.iter().all(|done| done.settings != *settings));
-        pending.extend(standings.take_unsaved(sweep.top));
+        let stored = record.as_ref().map(|(path, identity)| Leaderboard::load(path, identity));
+        let mut leaderboard = stored.transpose()?.unwrap_or_default();
+        pending.retain(|settings| leaderboard.trials.iter().all(|done| done.settings != *settings));
+        pending.extend(leaderboard.take_unsaved(sweep.top));
 
-        let total = standings.trials.len() + pending.len();
+        let total = leaderboard.trials.len() + pending.len();
         let mut words = None;
         while !pending.is_empty() {
             let group = next_group(&mut pending, sweep.at_once);
-            let config = members_of(self.config, &group)?;
-            words.take_if(|(sources, _)| *sources != config.sources());
+            let config = members_of(base, &group)?;
+            words.take_if(|(sources, _)| *sources != config.vocabulary_settings());
             let (_, vocabulary) = match &mut words {
                 Some(words) => words,
                 none => {
                     let report = &mut |download| observe(Event::Download(download));
-                    none.insert((config.sources(), origin.vocabulary(&config, &corpus, report)?))
+                    none.insert((
+                        config.vocabulary_settings(),
+                        initial.vocabulary(&config, &corpus, report)?,
+                    ))
                 }
             };
-            let start = origin.model(&config, &corpus, vocabulary.clone())?;
+            let start = initial.model(&config, &corpus, vocabulary.clone())?;
             let checkpoints =
                 self.checkpoint.as_ref().map(|path| Checkpoints::new(path, identity(&config)));
             let stored = checkpoints
@@ -126,34 +148,38 @@ impl Trainer<'_> {
                 // Any checkpoint here is of other trials.
                 Self::set_aside(self.checkpoint.as_deref(), &mut observe)?;
             }
-            observe(Event::Trials { done: standings.trials.len(), running: group.len(), total });
+            observe(Event::Trials { done: leaderboard.trials.len(), running: group.len(), total });
             let state = stored.unwrap_or_else(|| State::new(start));
-            let state =
-                match (Run { checkpoints, ..self.run(&config, &corpus, state, &mut observe)? })
-                    .finish()
-                {
-                    Err(Error::Diverged(_)) => None,
-                    state => Some(state?),
-                };
+            let state = match (TrainingRun {
+                checkpoints,
+                ..self.run(&config, &corpus, state, &mut observe)?
+            })
+            .finish()
+            {
+                Err(Error::Diverged(_)) => None,
+                state => Some(state?),
+            };
             for (member, settings) in group.into_iter().enumerate() {
                 let kept = state.as_ref().and_then(|state| state.progress.kept[member]);
-                let config = applied(self.config, &settings)?;
-                let model =
-                    kept.and(state.as_ref()).map(|state| alone(&state.model, member, &config));
+                let config = applied(base, &settings)?;
+                let model = kept
+                    .and(state.as_ref())
+                    .map(|state| single_member(&state.model, member, &config));
                 let (dev, epoch) = kept.map_or((None, 0), |kept| (kept.score, kept.epoch));
-                standings.add(Trial { settings, dev, epoch, kept: false }, model);
-                standings.keep(sweep.top);
+                leaderboard.add(Trial { settings, dev, epoch, kept: false }, model);
+                leaderboard.keep(sweep.top);
             }
-            if let Some(Err(error)) = record.as_ref().map(|(path, run)| standings.save(path, run)) {
+            if let Some(Err(error)) = record.as_ref().map(|(path, run)| leaderboard.save(path, run))
+            {
                 observe(Event::SaveFailed { cause: error.to_string() });
             }
             _ = self.checkpoint.as_ref().map(std::fs::remove_file);
         }
-        standings.keep(sweep.top);
-        let (model, trials) = standings
+        leaderboard.keep(sweep.top);
+        let (model, trials) = leaderboard
             .into_ensemble()
             .ok_or_else(|| Error::Diverged("every trial diverged".into()))?;
-        Ok((self.calibrated(model, &corpus)?, trials))
+        Ok((self.calibrated(model, &corpus, &mut observe)?, trials))
     }
 }
 
@@ -189,15 +215,15 @@ fn members_of(base: &Config, group: &[Settings]) -> Result<Config> {
     Ok(Config { members: group.len(), member, ..applied(base, shared(&group[0]))? })
 }
 
-fn alone(model: &Model, member: usize, config: &Config) -> Model {
-    let Team { shape, vocabulary, members } = &model.teams[0];
+fn single_member(model: &Model, member: usize, config: &Config) -> Model {
+    let MemberGroup { shape, vocabulary, members } = &model.groups[0];
     let members = vec![members[member].clone()];
     Model {
         classes: model.classes.clone(),
-        teams: vec![Team { shape: *shape, vocabulary: vocabulary.clone(), members }],
+        groups: vec![MemberGroup { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
         labels_texts: model.labels_texts,
-        calibration: None,
+        calibrations: Calibrations::default(),
         config: config.record(),
     }
 }

@@ -1,0 +1,94 @@
+//! A transformer's word pieces and their vectors. No transformer runs, and no word is unknown.
+
+use std::fmt;
+
+use ndarray::{Array2, ArrayView1};
+use rayon::prelude::*;
+
+use super::piece_tokenizer::PieceTokenizer;
+use super::term::{Term, counted};
+use crate::storage::archive::Archive;
+use crate::text::spelling::canonical;
+
+/// The characters of a word, and then its pieces, that count.
+const LONGEST: usize = 40;
+const MOST_PIECES: usize = 12;
+
+#[derive(Clone)]
+pub struct Pieces {
+    tokenizer: PieceTokenizer,
+    /// `[pieces, pretrained]`
+    pub table: Array2<f32>,
+}
+
+impl Pieces {
+    pub fn new(tokenizer: PieceTokenizer, table: Array2<f32>) -> Self {
+        Self { tokenizer, table }
+    }
+
+    pub fn store<'a>(&'a self, archive: &mut Archive<'a>, prefix: &str) {
+        archive.add_bytes(format!("{prefix}pieces.tokenizer"), self.tokenizer.json.as_bytes());
+        archive.add_floats(format!("{prefix}embed.pieces"), self.table.view());
+    }
+
+    pub fn stored(archive: &Archive, prefix: &str) -> Result<Option<Self>, String> {
+        let name = format!("{prefix}pieces.tokenizer");
+        let read = || {
+            let tokenizer = PieceTokenizer::new(archive.string(&name)?.into());
+            // Compiling takes longer than all else that comes before a first answer. If it fails, it
+            // fails again where the tokenizer is used.
+            let (_, table) = rayon::join(
+                || tokenizer.compiled().is_ok(),
+                || archive.any_table(&format!("{prefix}embed.pieces")),
+            );
+            Ok(Self { tokenizer, table: table? })
+        };
+        archive.has(&name).then(read).transpose()
+    }
+
+    /// Whether the two are of one model. Reducing it rounds differently on another machine and may
+    /// turn an axis round, so only the lengths of the vectors are compared.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let length = |row: ArrayView1<f32>| row.dot(&row);
+        let mut pairs =
+            self.table.outer_iter().map(length).zip(other.table.outer_iter().map(length));
+        self.table.dim() == other.table.dim()
+            && pairs.all(|(a, b)| (a - b).abs() <= 0.01 * a.max(1.0))
+    }
+
+    /// For each token, the sum of its pieces over the root of their count.
+    pub fn terms(&self, tokens: &[Box<str>]) -> Result<Vec<Vec<Term>>, String> {
+        let words: Vec<_> = tokens.par_iter().with_min_len(256).map(|it| spelled(it)).collect();
+        let terms = |mut rows: Vec<u32>| {
+            rows.retain(|&row| (row as usize) < self.table.nrows());
+            rows.truncate(MOST_PIECES);
+            let weight = (rows.len() as f32).sqrt().recip();
+            counted(rows, weight)
+        };
+        Ok(self.tokenizer.split(&words)?.into_iter().map(terms).collect())
+    }
+}
+
+/// A token as the transformer's training text would have it.
+fn spelled(token: &str) -> String {
+    let word = canonical(token);
+    let word = match &*word {
+        "<url>" => "http",
+        "<user>" => "@",
+        word => word.strip_prefix('#').filter(|tag| !tag.is_empty()).unwrap_or(word),
+    };
+    // The space tells a tokenizer of bytes that a word starts here.
+    format!(" {word:.LONGEST$}")
+}
+
+impl PartialEq for Pieces {
+    fn eq(&self, other: &Self) -> bool {
+        self.tokenizer.json == other.tokenizer.json && self.table == other.table
+    }
+}
+
+impl fmt::Debug for Pieces {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Pieces{:?}", self.table.dim())
+    }
+}
