@@ -41,6 +41,7 @@ impl Info {
             "down_dim": shape.down,
             "classes": model.classes(),
             "labels_texts": model.labels_texts(),
+            "masks_names": model.masks_names(),
             "members": model.members(),
             "shapes": (!model.shapes().all_equal()).then(|| model.shapes().collect_vec()),
             "words": model.words().len(),

@@ -135,8 +135,7 @@ impl<'a> Predictor<'a> {
     /// One result for each example. The outer error is the backend's.
     pub fn predict(&self, examples: &[Example]) -> Result<Vec<Result<Prediction>>> {
         let model = self.model();
-        let parsed: Vec<_> =
-            examples.par_iter().map(|example| model.parser.parse(example)).collect();
+        let parsed: Vec<_> = examples.par_iter().map(|example| model.parse(example)).collect();
         let asked = |parsed: &Parsed| {
             let all = parsed
                 .trees
@@ -201,8 +200,7 @@ impl<'a> Predictor<'a> {
         let mut empty = 0;
         for chunk in &examples.into_iter().chunks(CHUNK) {
             let chunk: Vec<Example> = chunk.try_collect()?;
-            let evaluation_set =
-                EvaluationSet::new(&model.parser.parse_all(&chunk)?, &model.classes)?;
+            let evaluation_set = EvaluationSet::new(&model.parse_all(&chunk)?, &model.classes)?;
             let EvaluationSet { encoded, queries, golds, .. } = &evaluation_set;
             empty += evaluation_set.empty;
             let members = self.run(encoded, queries, Output::Probabilities)?;

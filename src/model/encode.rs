@@ -44,8 +44,7 @@ impl<'a> Encoder<'a> {
             })
         };
         let tree = &parsed.trees[tree];
-        let tokens = parsed.tokens[tree.tokens(root)].iter();
-        let words = tokens.map(|token| &parsed.example.text[token.clone()]).map(number).collect();
+        let words = tree.tokens(root).map(|place| parsed.input(place)).map(number).collect();
         self.sentences.push(Sentence { tree: tree.subtree(root), words, targets });
     }
 

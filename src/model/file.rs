@@ -14,6 +14,7 @@ use crate::text::{Parser, TOKENIZER};
 use crate::vectors::Vocabulary;
 use crate::{Error, Result, limits};
 
+const NAME_MASKING: &str = "name_masking";
 const NODE_CALIBRATION: &str = "node_calibration";
 const LONG_TEXT_CALIBRATION: &str = "calibration";
 
@@ -63,6 +64,7 @@ impl Model {
         let Calibrations { nodes, long_texts } = &self.calibrations;
         nodes.iter().for_each(|it| archive.set_json(NODE_CALIBRATION, it));
         long_texts.iter().for_each(|it| archive.set_json(LONG_TEXT_CALIBRATION, it));
+        self.name_masking.iter().for_each(|it| archive.set_json(NAME_MASKING, it));
         archive.set("tokenizer", TOKENIZER);
         archive.set("parser", self.parser.name());
         if let Some(bytes) = self.parser.custom_bytes() {
@@ -124,7 +126,9 @@ impl Model {
             nodes: calibration(NODE_CALIBRATION)?,
             long_texts: calibration(LONG_TEXT_CALIBRATION)?,
         };
-        Ok(Self { classes, groups, parser, labels_texts, calibrations, config })
+        let name_masking =
+            archive.has(NAME_MASKING).then(|| archive.json(NAME_MASKING)).transpose()?;
+        Ok(Self { classes, groups, parser, name_masking, labels_texts, calibrations, config })
     }
 }
 

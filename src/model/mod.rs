@@ -6,6 +6,7 @@ mod encode;
 mod english;
 mod file;
 mod job;
+mod names;
 mod shape;
 mod weights;
 
@@ -33,6 +34,7 @@ pub struct Model {
     /// One, unless a sweep kept members of different shapes.
     pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
+    pub(crate) name_masking: Option<names::NameMasking>,
     pub(crate) labels_texts: bool,
     pub(crate) calibrations: Calibrations,
     pub(crate) config: serde_json::Value,

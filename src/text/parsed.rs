@@ -27,6 +27,9 @@ pub struct Parsed<'a> {
     /// For each tree, the roots of the subtrees that a network runs on: its own root, or in a long
     /// text, that of each sentence.
     sentences: Vec<Vec<NodeId>>,
+    /// The places of the tokens that are read as `placeholder`, in order.
+    masked: Vec<usize>,
+    placeholder: &'a str,
 }
 
 /// A node that a network classifies, and the subtree that it runs on to do so.
@@ -51,6 +54,16 @@ impl Parser {
 
     /// Tokenizes and parses an example, unless it came with tokens or with a tree.
     pub fn parse<'a>(&self, example: &'a Example) -> Result<Parsed<'a>> {
+        self.parse_masked(example, "", |_| Vec::new())
+    }
+
+    /// `mask` may join tokens, and gives the places of those to read as `placeholder`.
+    pub(crate) fn parse_masked<'a>(
+        &self,
+        example: &'a Example,
+        placeholder: &'a str,
+        mask: impl FnOnce(&mut Vec<Range<usize>>) -> Vec<usize>,
+    ) -> Result<Parsed<'a>> {
         let text = &*example.text;
         let syntax = example.syntax.as_deref();
         let mut tokens = syntax.map_or_else(|| tokenize(text), |syntax| syntax.tokens.clone());
@@ -62,6 +75,7 @@ impl Parser {
             tokens = cut_at_spans(tokens, example);
         }
         limits::check_tokens(tokens.len()).map_err(|cause| example.error(cause))?;
+        let masked = mask(&mut tokens);
         if tokens.is_empty() {
             let parsed = Parsed {
                 example,
@@ -69,6 +83,8 @@ impl Parser {
                 trees: Vec::new(),
                 nodes: Vec::new(),
                 sentences: Vec::new(),
+                masked,
+                placeholder,
             };
             return if example.spans.is_empty() {
                 Ok(parsed)
@@ -78,7 +94,8 @@ impl Parser {
         }
 
         let spans = example.spans.iter().map(|span| covered(&tokens, &span.range)).collect_vec();
-        let words = tokens.iter().map(|token| &text[token.clone()]).collect_vec();
+        let mut words = tokens.iter().map(|token| &text[token.clone()]).collect_vec();
+        masked.iter().for_each(|&place| words[place] = placeholder);
         let mut copies = vec![0; spans.len()];
         let trees = match syntax.and_then(|syntax| syntax.tree.clone()) {
             Some(tree) => vec![tree],
@@ -113,7 +130,15 @@ impl Parser {
                 vec![tree.root()]
             }
         });
-        Ok(Parsed { example, tokens, sentences: sentences.collect(), trees, nodes })
+        Ok(Parsed {
+            example,
+            tokens,
+            sentences: sentences.collect(),
+            trees,
+            nodes,
+            masked,
+            placeholder,
+        })
     }
 }
 
@@ -144,6 +169,14 @@ impl<'a> Parsed<'a> {
     /// The text of each token.
     pub fn words(&self) -> impl Iterator<Item = &'a str> {
         self.tokens.iter().map(|token| &self.example.text[token.clone()])
+    }
+
+    /// The word that a network reads for a token.
+    pub(crate) fn input(&self, place: usize) -> &'a str {
+        match self.masked.binary_search(&place) {
+            Ok(_) => self.placeholder,
+            Err(_) => &self.example.text[self.tokens[place].clone()],
+        }
     }
 
     /// The bytes under a node.

@@ -150,6 +150,8 @@ impl InitialModel {
             classes,
             groups: vec![group],
             parser: corpus.parser.clone(),
+            // Never inherited, since the data may be about the names themselves.
+            name_masking: None,
             labels_texts: corpus.main().labels_texts || inherits_texts,
             calibrations: Calibrations::default(),
             config: record,

@@ -67,6 +67,23 @@ fn another_task_takes_only_its_word_vectors_and_learns_new_words() {
 }
 
 #[test]
+fn it_masks_names_but_a_model_trained_from_it_reads_them() {
+    let folder = Folder::new();
+    folder.ok(&format!("{TRAIN} --train train.trees --init english --epochs 0"));
+    for (model, masks) in [("english", true), ("m", false)] {
+        assert_eq!(folder.ok(&format!("info {model} --json")).json()[0]["masks_names"], masks);
+        let [first, second] = ["Oslo", "Real Madrid"].map(|name| {
+            let lines =
+                folder.feed(&format!("predict {model} --json"), &format!("I saw [[{name}]]"));
+            let span = lines.json()[0]["spans"][0].clone();
+            assert_eq!(span["text"], name);
+            span["probabilities"].clone()
+        });
+        assert_eq!(first == second, masks);
+    }
+}
+
+#[test]
 fn a_setting_that_it_cannot_take_starts_from_random_weights_with_a_note() {
     let folder = Folder::new();
     let notes = folder.ok(&format!("{TRAIN} --train train.trees --vectors none --epochs 0")).stderr;

@@ -222,6 +222,7 @@ fn single_member(model: &Model, member: usize, config: &Config) -> Model {
         classes: model.classes.clone(),
         groups: vec![MemberGroup { shape: *shape, vocabulary: vocabulary.clone(), members }],
         parser: model.parser.clone(),
+        name_masking: model.name_masking.clone(),
         labels_texts: model.labels_texts,
         calibrations: Calibrations::default(),
         config: config.record(),
