@@ -1,6 +1,7 @@
 """Rebuilds the model `english`."""
 
 import argparse
+import json
 import subprocess
 import tempfile
 import tomllib
@@ -9,6 +10,7 @@ from pathlib import Path
 from example import write_jsonl
 from mix import HERE, Mix
 from model_file import ModelFile
+from names import PLACEHOLDER
 from phrases import LEXICONS
 from vocabulary import drop_rows, shrink_names
 
@@ -41,14 +43,19 @@ def build(args: argparse.Namespace, work: Path) -> None:
     train("--init", work / "start.safetensors", "--train", work / "train.jsonl", "--epochs", epochs)
     model = ModelFile.read(work / "model.safetensors")
     drop_rows(model, usage)
-    model.write(args.out)
+    masking = {"placeholder": PLACEHOLDER, "opinion_words": mix.opinion_words()}
+    model.metadata["name_masking"] = json.dumps(masking)
+    model.write(work / "f32.safetensors")
+    subprocess.run(
+        [args.gbrnn, "compress", work / "f32.safetensors", "--out", args.out], check=True
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data folder that README.md describes")
     parser.add_argument("gbrnn", type=Path, help="the gbrnn command")
-    parser.add_argument("--out", type=Path, default=Path("english.safetensors"))
+    parser.add_argument("--out", type=Path, default=HERE.parents[1] / "assets/english.safetensors")
     parser.add_argument("--keep", type=Path, help="a folder to leave the training and dev sets in")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int, default=1)

@@ -28,7 +28,7 @@ OPEN_SETS = (
 def read_all(data: Path) -> dict[str, list[Example]]:
     sets = {name: list(read_jsonl(data / "open" / f"{name}.jsonl.gz")) for name in OPEN_SETS}
     sets["dmaste"] = [s for review in sets["dmaste"] for s in labelled_sentences(review)]
-    sets["mams"] = read_mams(data, "train") + read_mams(data, "test")
+    sets["mams"] = read_mams(data)
     return sets
 
 
@@ -46,7 +46,7 @@ def read_absa(path: Path) -> Iterator[Example]:
         yield from_offsets(sentence.findtext("text", ""), spans)
 
 
-def read_mams(data: Path, split: str) -> list[Example]:
+def read_mams(data: Path) -> list[Example]:
     """Leaves out a sentence that starts or ends like one of the Restaurants test set."""
 
     def ends(example: Example) -> set[str]:
@@ -54,7 +54,7 @@ def read_mams(data: Path, split: str) -> list[Example]:
         return {text[:40], text[-40:]}
 
     test = {end for e in read_absa(data / "restaurants2014" / "test.xml") for end in ends(e)}
-    return [e for e in read_absa(data / "mams" / f"{split}.xml") if not ends(e) & test]
+    return [e for e in read_absa(data / "mams" / "train.xml") if not ends(e) & test]
 
 
 def labelled_sentences(review: Example) -> Iterator[Example]:

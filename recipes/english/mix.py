@@ -24,7 +24,7 @@ COUNTS = {
     "dmaste": 30_000,
     "dynasent": 48_000,
     "finentity": 2_000,
-    "goemotions": 100_000,
+    "goemotions": 140_000,
     "hu-liu": 10_000,
     "mams": 24_000,
     "newsmtsc": 40_000,
@@ -34,8 +34,9 @@ COUNTS = {
     "tsa-md": 4_500,
     "vader-ratings": 36_000,
     "lexicon": 12_000,
-    "sentences": 125_000,
-    "text": 240_000,
+    "reactions": 120_000,
+    "sentences": 200_000,
+    "text": 200_000,
     "basic": 140_000,
 }
 # The sets whose capitalized targets are names, and the names' kind.
@@ -46,8 +47,11 @@ NAME_KINDS = {
     "sentihood": "place",
 }
 SIGNS = {"+": 22, "-": 22, "0": 12, "?": 44}
+# The share of texts whose marked names become the placeholder. The others keep real names, which
+# a fine-tuned model sees.
+MASKED = 0.7
 # The share of the public whole texts that get a target too.
-TARGETED = 0.5
+TARGETED = 0.8
 # The share of written sentences that get a neutral public sentence before or after them.
 PADDED = 0.15
 # The share of texts that are dressed as posts. Real posts with links and tags are often neutral.
@@ -58,6 +62,13 @@ STRONG = 1.2
 NEGATION = re.compile(r"\b(not|no|never|without)\b|n['’]t", re.I)
 CONTRAST = re.compile(r"\b(but|though|although|however|except|than|while|yet)\b", re.I)
 PRONOUN = re.compile(r"\b(it|this|that|he|she|they)(?= (is|was|are|were|has|looks)\b|'s\b)", re.I)
+NOUN_PHRASE = re.compile(
+    r"\b(the|this|that|my|your|his|her|their|our) [a-z]{3,}"
+    r"(?=[,.!?]|$| (is|was|are|has|will|in|on|at|for|to|and|with)\b)"
+    r"|\b(him|them|it|this)(?=[,.!?]|$)",
+    re.I,
+)
+OWN_TOPIC = re.compile(r"\b(the|my|our|your) \w+( \w+)? (is|was|are|were)\b", re.I)
 CAPITALIZED = re.compile(r"(?<=[a-z] )[A-Z][a-z]{2,}( [A-Z][a-z]+)*\b")
 
 
@@ -69,6 +80,7 @@ class Mix:
         training = {name: split(examples)[0] for name, examples in self.public.items()}
         self.scores = phrases.read_scores(data)
         # Its `neutral` means that no emotion was shown, which is also true of "Lazy as hell".
+        # Longer comments stay, and teach that an opinion word alone does not make an opinion.
         training["goemotions"] = [
             e for e in training["goemotions"] if e.label != "neutral" or not self.is_loaded(e.text)
         ]
@@ -91,6 +103,10 @@ class Mix:
             self.grammar.add_literals(name, texts)
 
     def training_set(self) -> Iterator[Example]:
+        for example in self.examples():
+            yield self.names.mask(example) if self.random.random() < MASKED else example
+
+    def examples(self) -> Iterator[Example]:
         for name, examples in self.training.items():
             for example in self.take(examples, COUNTS[name]):
                 yield self.vary_public(name, example)
@@ -99,9 +115,34 @@ class Mix:
             yield Example((Part(term),), "positive" if self.scores[term] > 0 else "negative")
         for line in self.take(self.sentences, COUNTS["sentences"]):
             yield self.pad(fill(line, self.names))
+        yield from self.reactions(COUNTS["reactions"])
         for rule in ("text", "basic"):
             for sign in self.random.choices(list(SIGNS), list(SIGNS.values()), k=COUNTS[rule]):
                 yield self.construct(rule, sign)
+
+    def reactions(self, count: int) -> Iterator[Example]:
+        """A neutral mention beside a comment without a topic, whose label the target takes."""
+        news = [e for name in ("newsmtsc", "sentfin") for e in self.training[name]]
+        news = [e for e in news if is_mention(e) and len(e.text) < 130]
+        lines = [line for line in self.sentences if is_mention(fill(line, self.names))]
+        comments = [
+            e
+            for e in self.training["goemotions"] + self.training["vader-ratings"]
+            if len(e.text) < 90 and not re.search(r"\[NAME\]", e.text)
+            if not CAPITALIZED.search(e.text) and not OWN_TOPIC.search(e.text)
+        ]
+        comments += [e for e in comments if e.label == "neutral"]
+        for comment in self.take(comments, count):
+            if self.random.random() < 0.5:
+                mention = self.names.swap(self.random.choice(news), None)
+            else:
+                mention = fill(self.random.choice(lines), self.names)
+            parts = [Part(part.text, part.label and comment.label) for part in mention.parts]
+            if self.random.random() < 0.6:
+                parts.append(Part(f"{ending(mention.text)} {comment.text}"))
+            else:
+                parts.insert(0, Part(f"{comment.text}{ending(comment.text)} "))
+            yield self.dress_as_post(Example(tuple(parts), comment.label))
 
     def construct(self, rule: str, sign: str) -> Example:
         text = self.grammar.expand(rule + sign, self.random)
@@ -115,8 +156,9 @@ class Mix:
         public = [e for examples in self.public.values() for e in split(examples)[1][:300]]
         return {
             "public": public,
-            "mams": corpora.read_mams(self.data, "dev"),
-            "sentences": [fill(line, self.names) for line in self.held_out_sentences * 3],
+            "sentences": [
+                self.names.mask(fill(line, self.names)) for line in self.held_out_sentences * 2
+            ],
         }
 
     def usage(self) -> Usage:
@@ -129,8 +171,17 @@ class Mix:
         listed = (name for names in self.names.lists.values() for name in names)
         return Usage(texts, listed, self.scores)
 
+    def opinion_words(self) -> list[str]:
+        """Adjectives that the lexicons lack, such as "slow". A capital does not make them names."""
+        texts = [example.text for examples in self.training.values() for example in examples]
+        graded = phrases.count_adjectives(texts + self.sentences)
+        uses = phrases.count(r"[a-z]+", texts)
+        # A noun follows "very" or "too" only by accident, and so in few of its uses.
+        return sorted(w for w, n in graded.items() if 50 * n > uses[w] > 2 and w not in self.scores)
+
     def is_loaded(self, text: str) -> bool:
-        return abs(sum(self.scores.get(word, 0) for word in re.findall(r"\w+", text.lower()))) > 2
+        words = re.findall(r"\w+", text.lower())
+        return len(words) < 8 and abs(sum(self.scores.get(word, 0) for word in words)) > 2
 
     def take(self, items: Sequence[T], count: int) -> list[T]:
         repeats, rest = divmod(count, len(items))
@@ -190,8 +241,12 @@ class Mix:
         """Puts a name where a whole text's topic probably is, and gives it the text's label."""
         text = example.text
         name = self.names.draw()
-        found = re.search(r"\[NAME\]", text) or CAPITALIZED.search(text) or PRONOUN.search(text)
-        if found:
+        places = [*CAPITALIZED.finditer(text), *PRONOUN.finditer(text), *NOUN_PHRASE.finditer(text)]
+        places = list(re.finditer(r"\[NAME\]", text)) or [
+            place for place in places if place[0].split()[-1].lower() not in self.scores
+        ]
+        if places:
+            found = self.random.choice(places)
             before, after = text[: found.start()], text[found.end() :]
         else:
             before, after = self.random.choice(
@@ -207,6 +262,16 @@ class Mix:
         if example.text[-1] in ".!?" and self.random.random() < 0.5:
             return replace(example, parts=(*example.parts, Part(f" {aside}")))
         return replace(example, parts=(Part(f"{aside} "), *example.parts))
+
+
+def is_mention(example: Example) -> bool:
+    """Whether the text has one target, and no opinion."""
+    labels = [span.label for span in example.spans]
+    return labels == ["neutral"] and example.label in (None, "neutral")
+
+
+def ending(text: str) -> str:
+    return "." if text[-1].isalnum() else ""
 
 
 def split(examples: list[Example]) -> tuple[list[Example], list[Example]]:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import subprocess
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from random import Random
 
 from example import Example
 from mix import HERE, Mix, split
-from names import Names, is_name
+from names import Names, is_name, rename
 from notation import fill
 
 SWAPS = 20
@@ -41,12 +42,18 @@ def stability(labels: list[list[str]]) -> float:
     return 100 * same / pairs
 
 
+def swap_targets(example: Example, names: Names) -> Example:
+    return rename(example, {s.text: names.draw() for s in example.spans if s.text in names.drawn})
+
+
 class UnseenNames(Names):
     def __init__(self, random: Random) -> None:
         super().__init__(HERE / "names.txt", [], random)
 
     def draw(self, kind: str | None = None) -> str:
-        return self.random.choice(UNSEEN.replace("\n", " ").split(", "))
+        name = self.random.choice(UNSEEN.replace("\n", " ").split(", "))
+        self.drawn.add(name)
+        return name
 
 
 def main() -> None:
@@ -64,11 +71,17 @@ def main() -> None:
     written["sentences"] = mix.held_out_sentences
     news = [e for e in split(mix.public["newsmtsc"])[1] if all(is_name(s.text) for s in e.spans)]
     for title, names in [("listed", mix.names), ("unseen", UnseenNames(mix.random))]:
-        sets = {
-            name: [fill(line, names, 0) for line in lines if "{" in line for _ in range(SWAPS)]
-            for name, lines in written.items()
-        }
+        sets = {}
+        for name, lines in written.items():
+            texts = [fill(line, names, 0) for line in lines if re.search(r"\{[-+0]", line)]
+            sets[name] = [swap_targets(text, names) for text in texts for _ in range(SWAPS)]
         sets["news"] = [names.swap(example, "person") for example in news for _ in range(SWAPS)]
+        sets["sentences, unmarked names too"] = [
+            fill(line, names, 0)
+            for line in written["sentences"]
+            if "{" in line
+            for _ in range(SWAPS)
+        ]
         for name, examples in sets.items():
             percent = stability(predict(args.gbrnn, args.model, examples))
             print(f"{name}, {title} names: {percent:.1f}% of swaps, {len(examples) // SWAPS} texts")

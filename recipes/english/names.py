@@ -13,6 +13,9 @@ VOWELS = "a e i o u a e i o oo ai ee y".split()
 ENDINGS = "|||n|x|r|l|s|k|m|ly|ify|io|ex|son|ski|ton|tech|soft|ov|ez|ia|DB|Hub|Box".split("|")
 SUFFIXES = "Pro|Plus|Max|Mini|Lite|One|2|3|7|10|360|X|XL|2.0|Inc|Group|City|Go|Cloud".split("|")
 
+# What the finished model reads in place of a marked name.
+PLACEHOLDER = "Xname"
+
 
 def read_lists(path: Path) -> dict[str, list[str]]:
     lists: dict[str, list[str]] = {}
@@ -40,6 +43,7 @@ class Names:
         # Each spelling gets a learned row, so their number is limited.
         self.made_up = [make_up(random) for _ in range(2000)]
         self.random = random
+        self.drawn: set[str] = set()
 
     def draw(self, kind: str | None = None) -> str:
         random = self.random
@@ -57,20 +61,29 @@ class Names:
             name.lower(): 14,
             name: 70,
         }
-        return random.choices(list(spellings), list(spellings.values()))[0]
+        name = random.choices(list(spellings), list(spellings.values()))[0]
+        self.drawn.add(name)
+        return name
 
     def swap(self, example: Example, kind: str | None) -> Example:
         """Replaces each capitalized target, and its other mentions, by a random name."""
         targets = dict.fromkeys(span.text for span in example.spans if is_name(span.text))
-        new = {target: self.draw(kind) for target in targets}
-        if not new:
-            return example
-        mention = re.compile("|".join(rf"\b{re.escape(target)}\b" for target in new))
+        return rename(example, {target: self.draw(kind) for target in targets})
 
-        def swapped(part: Part) -> str:
-            return new.get(part.text) or mention.sub(lambda match: new[match[0]], part.text)
+    def mask(self, example: Example) -> Example:
+        """Replaces each target that `draw` gave, and its other mentions, by the placeholder."""
+        return rename(example, {s.text: PLACEHOLDER for s in example.spans if s.text in self.drawn})
 
-        return replace(example, parts=tuple(Part(swapped(p), p.label) for p in example.parts))
+
+def rename(example: Example, new: dict[str, str]) -> Example:
+    def renamed(text: str) -> str:
+        if text in new:
+            return new[text]
+        if mentioned := [rf"\b{re.escape(old)}\b" for old in new if old in text]:
+            return re.sub("|".join(mentioned), lambda match: new[match[0]], text)
+        return text
+
+    return replace(example, parts=tuple(Part(renamed(p.text), p.label) for p in example.parts))
 
 
 def is_name(text: str) -> bool:

@@ -44,7 +44,7 @@ def collect(sets: dict[str, list[Example]], scores: dict[str, float]) -> dict[st
         ],
         "dishes": [span.text for e in sets["mams"] for span in e.spans],
     }
-    adjectives = count(r"\b(?:very|so|too|pretty|extremely|quite) ([a-z]+)(?= ?[,.!]| and)", texts)
+    adjectives = count_adjectives(texts)
     for label, sign in SIGNS.items():
         factor = 1 if sign == "+" else -1
         rules[f"scored{sign}"] = [w for w in adjectives if factor * scores.get(w, 0) >= 1.5]
@@ -54,6 +54,11 @@ def collect(sets: dict[str, list[Example]], scores: dict[str, float]) -> dict[st
             if e.label == label and 15 < len(e.text) < 80
         ]
     return rules
+
+
+def count_adjectives(texts: Iterable[str]) -> Counter[str]:
+    pattern = r"\b(?:very|so|too|pretty|extremely|quite|a bit|a little) ([a-z]+)(?= ?[,.!]| and)"
+    return count(pattern, texts)
 
 
 def count(pattern: str, texts: Iterable[str]) -> Counter[str]:

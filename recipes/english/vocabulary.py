@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from model_file import ModelFile
+from names import PLACEHOLDER
 
 # Factors for the pretrained vectors. They are not 0, so that fine-tuning can still use them.
 NAME_SCALE = 0.1
@@ -50,7 +51,7 @@ class Usage:
         return 1
 
     def keeps_row(self, word: str) -> bool:
-        if word in self.scored or word == "i":
+        if word in self.scored or word in ("i", PLACEHOLDER.lower()):
             return True
         if WORD.fullmatch(word):
             return self.lower[word] >= MIN_COUNT and not self.is_name(word)

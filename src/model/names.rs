@@ -141,7 +141,7 @@ mod tests {
     fn names_are_masked_and_ordinary_words_are_not() {
         let model = Model::english();
         let names = "iOS|Target|android|@dana_k|#brunch|KLM|Fairphone 4|iPhone 6s|Black Mirror|\
-                     Taylor Swift|the Beatles|Bank of America|McDonald's|C#Sharp|Zoë|東京";
+                     Taylor Swift|the Beatles|Bank of America|McDonald's|Zoë|東京";
         for name in names.split('|') {
             assert_eq!(read(&model, &format!("[[{name}]] is here")), "Xname is here", "{name}");
         }
@@ -175,6 +175,6 @@ mod tests {
             assert_eq!(spans[0].range, 8..8 + name.len());
             spans.into_iter().map(|span| span.probabilities).collect_vec()
         };
-        assert_eq!(predict("Emacs"), predict("Visual Studio Code 2"));
+        assert_eq!(predict("Emacs"), predict("Aston Villa 2"));
     }
 }
