@@ -36,7 +36,9 @@ fn read(bencher: Bencher, count: usize) {
 
 #[divan::bench(args = SIZES, max_time = 1)]
 fn train(bencher: Bencher, count: usize) {
-    let (config, examples, backend) = (paper(1), trees(count), Backend::default());
+    let config = paper(1);
+    let examples = trees(count);
+    let backend = Backend::default();
     bencher
         .counter(ItemsCount::new(count))
         .bench_local(|| gbrnn::train(&config, &examples, &[], &backend, |_| {}).unwrap());
@@ -44,13 +46,16 @@ fn train(bencher: Bencher, count: usize) {
 
 #[divan::bench(args = SIZES, max_time = 1)]
 fn save_and_load(bencher: Bencher, count: usize) {
-    let (model, file) = (model(count), tempfile::NamedTempFile::new().unwrap());
+    let model = model(count);
+    let file = tempfile::NamedTempFile::new().unwrap();
     bencher.bench_local(|| model.save(&file).and_then(|()| Model::load(&file)).unwrap());
 }
 
 #[divan::bench(args = SIZES, max_time = 1)]
 fn predict_many(bencher: Bencher, count: usize) {
-    let (model, examples, backend) = (model(count), texts(count), Backend::default());
+    let model = model(count);
+    let examples = texts(count);
+    let backend = Backend::default();
     let predictor = Predictor::new(&model, &backend);
     bencher.counter(ItemsCount::new(count)).bench_local(|| predictor.predict(&examples).unwrap());
 }

@@ -77,8 +77,8 @@ fn a_run_that_stops_after_every_step_gives_the_same_bytes() {
 
 #[test]
 fn a_checkpoint_goes_on_with_another_backend() {
-    let (setup, backends) =
-        (Setup::new(), [BackendKind::Cpu, BackendKind::Gpu, BackendKind::Reference].map(backend));
+    let setup = Setup::new();
+    let backends = [BackendKind::Cpu, BackendKind::Gpu, BackendKind::Reference].map(backend);
     let [one, all] = [&backends[..1], &backends].map(|backends| {
         setup.haltingly(backends).predict("[[Vim]] beats Emacs").unwrap().spans[0].probabilities[0]
     });
@@ -88,8 +88,8 @@ fn a_checkpoint_goes_on_with_another_backend() {
 #[test]
 fn threads_share_a_model_and_features_are_what_the_classifier_reads() {
     let setup = Setup::new();
-    let (config, cpu) =
-        (Config { members: 1, member: Vec::new(), ..setup.config.clone() }, Backend::default());
+    let config = Config { members: 1, member: Vec::new(), ..setup.config.clone() };
+    let cpu = Backend::default();
     let bytes = setup.bytes(&gbrnn::train(&config, &setup.examples, &[], &cpu, |_| {}).unwrap());
     let model = Model::from_bytes(&bytes).unwrap();
     let examples = ["[[Vim]] beats [[Rust]]", ""].map(Example::marked);

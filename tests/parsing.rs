@@ -67,7 +67,8 @@ fn the_longest_text_parses_and_a_longer_one_is_refused() {
 #[test]
 fn a_parser_learns_another_treebank_and_the_same_bytes_each_time() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, words) = (folder.path().join("left.mrg"), ["ka", "lo", "mi", "nu", "po"]);
+    let path = folder.path().join("left.mrg");
+    let words = ["ka", "lo", "mi", "nu", "po"];
     let tree = |w: Vec<&&str>| {
         format!("(A (B (C (N {}) (N {})) (P {})) (V {}))\n", w[0], w[1], w[2], w[3])
     };

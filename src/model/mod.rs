@@ -6,6 +6,7 @@ mod encode;
 mod english;
 mod file;
 mod job;
+mod names;
 mod shape;
 mod supervision;
 mod weights;
@@ -35,6 +36,7 @@ pub struct Model {
     /// One, unless a sweep kept members of different shapes.
     pub(crate) groups: Vec<MemberGroup>,
     pub(crate) parser: Parser,
+    pub(crate) name_masking: Option<names::NameMasking>,
     pub(crate) labels_texts: bool,
     /// `None` if its file does not say.
     pub(crate) supervision: Option<Supervision>,

@@ -84,7 +84,8 @@ impl Shape {
 
     /// Roughly, the floating-point operations of one member's forward pass.
     pub(crate) fn flops_per_token(&self) -> f64 {
-        let (n, d) = (self.up(), self.down);
+        let n = self.up();
+        let d = self.down;
         (4 * (n * n + d * (n + d))) as f64
     }
 }

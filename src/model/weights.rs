@@ -84,7 +84,8 @@ pub struct Weights<F = f32> {
 
 impl<F: Float> Weights<F> {
     pub fn zeros(shape: &Shape, rows: usize) -> Self {
-        let (n, d) = (shape.up(), shape.down);
+        let n = shape.up();
+        let d = shape.down;
         let layer = |outputs, inputs| Layer {
             weight: Array2::zeros((outputs, inputs)),
             bias: Array1::zeros(outputs),
@@ -186,7 +187,8 @@ impl Weights {
             };
             values.map_inplace(|value| *value = rng.random_range(-bound..bound));
         }
-        let (n, d) = (shape.up(), shape.down);
+        let n = shape.up();
+        let d = shape.down;
         if start != Start::Xavier {
             start_as_mean(&mut weights.compose.weight, n, &[0, n]);
         }

@@ -86,7 +86,8 @@ pub fn tree(explanation: &Explanation, view: &View) -> Drawing {
     let upright = leaves().map(column).sum::<f32>() + 2.0 * MARGIN <= room;
 
     // Each node's place along the text, and its height in levels.
-    let (mut places, mut length) = (Vec::<[f32; 2]>::new(), 0.0);
+    let mut places = Vec::<[f32; 2]>::new();
+    let mut length = 0.0;
     for node in &view.nodes {
         places.push(match node.children.map(|children| children.map(|child| places[child])) {
             Some([left, right]) => [(left[0] + right[0]) / 2.0, left[1].max(right[1]) + 1.0],

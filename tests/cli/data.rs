@@ -9,7 +9,8 @@ fn a_file_arrives_whole_and_once() {
     const FILES: [File; 1] =
         [File { path: "set/a.txt", remote: "raw/a", bytes: 3, sha256: SHA256_OF_ABC }];
     let item = Item { name: "set", about: "", terms: "", source: "owner/commit", files: &FILES };
-    let (folder, mut seen) = (Folder::new(), Vec::new());
+    let folder = Folder::new();
+    let mut seen = Vec::new();
     let origin =
         serve(|it| Reply::new(if it.target == "/owner/commit/raw/a" { 200 } else { 404 }, "abc"));
     for _ in 0..2 {
@@ -38,7 +39,8 @@ fn a_cut_or_wrong_reply_leaves_nothing() {
 
 #[test]
 fn a_download_goes_through_the_proxy() {
-    let (folder, mirror) = (Folder::new(), serve(|_| Reply::new(404, "")));
+    let folder = Folder::new();
+    let mirror = serve(|_| Reply::new(404, ""));
     let mut command = folder.command(&format!("data get afinn --mirror {mirror}"));
     let proxy =
         serve(|it| Reply::new(if it.target.starts_with("http://") { 200 } else { 400 }, "x"));

@@ -83,7 +83,8 @@ fn a_model_is_downloaded_once_into_the_usual_cache_and_then_serves_offline() {
 #[test]
 fn a_renamed_and_sharded_model_is_found_and_only_the_hub_gets_the_token() {
     let [tokenizer, weights] = tiny_model();
-    let (etag, size) = (sha256(&weights), weights.len());
+    let etag = sha256(&weights);
+    let size = weights.len();
     let storage = serve(move |request| match request.authorization {
         None => Reply::new(200, weights.clone()),
         Some(_) => Reply::new(400, ""),

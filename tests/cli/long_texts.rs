@@ -93,7 +93,8 @@ fn a_span_is_read_in_its_own_sentence_only_if_the_text_is_long() {
 
 #[test]
 fn labels_on_long_texts_train_a_model_even_if_one_class_is_commoner() {
-    let (folder, rng) = (Folder::new(), &mut Pcg64::seed_from_u64(3));
+    let folder = Folder::new();
+    let rng = &mut Pcg64::seed_from_u64(3);
     let classes = ["good", "good", "good", "bad"];
     folder.write("long.txt", texts(&classes.repeat(30), [25, 18], rng));
     folder.write("test.txt", texts(&classes.repeat(10), [25, 18], rng));

@@ -5,8 +5,8 @@ const HOSTILE: &str = "<script>alert(1)</script> [[\"fine\"]] &amp; \u{1b}[2J\u{
 /// The names of the elements of a well-formed SVG file.
 fn elements(file: &[u8]) -> Vec<String> {
     use quick_xml::events::Event;
-    let (mut reader, mut names) =
-        (quick_xml::Reader::from_str(str::from_utf8(file).unwrap()), Vec::new());
+    let mut reader = quick_xml::Reader::from_str(str::from_utf8(file).unwrap());
+    let mut names = Vec::new();
     loop {
         match reader.read_event().unwrap() {
             Event::Start(tag) | Event::Empty(tag) => names.push(format!("{:?}", tag.name())),
@@ -99,7 +99,8 @@ fn users_text_stays_text_in_every_picture() {
 #[test]
 fn every_command_has_an_example_and_completes() {
     let folder = Folder::new();
-    let (help, script) = (folder.ok("--help").stdout, folder.ok("completions bash").stdout);
+    let help = folder.ok("--help").stdout;
+    let script = folder.ok("completions bash").stdout;
     let listed = help
         .lines()
         .skip_while(|line| *line != "Commands:")

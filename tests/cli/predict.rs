@@ -265,8 +265,8 @@ fn a_pipe_gets_a_line_for_each_row_and_no_control_characters() {
 fn each_line_is_answered_before_the_next_and_a_closed_pipe_is_quiet() {
     let folder = Folder::with_model();
     let mut child = folder.command("predict model --json").spawn().unwrap();
-    let (mut stdin, mut stdout) =
-        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut stdin = child.stdin.take().unwrap();
+    let mut stdout = BufReader::new(child.stdout.take().unwrap()).lines();
     for text in ["a", "dull"] {
         writeln!(stdin, "{text}").unwrap();
         assert!(stdout.next().unwrap().unwrap().contains(text));

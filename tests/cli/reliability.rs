@@ -199,8 +199,8 @@ fn input_past_a_limit_is_refused_within_a_gibibyte() {
 
 #[test]
 fn stored_files_of_every_format_give_their_predictions() {
-    let (folder, stored) =
-        (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored"));
+    let folder = Folder::new();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored");
     for file in std::fs::read_dir(stored).unwrap().flatten() {
         std::fs::copy(file.path(), folder.0.path().join(file.file_name())).unwrap();
     }

@@ -57,7 +57,8 @@ fn text_and_binary_vector_files_give_the_same_model() {
 
 #[test]
 fn a_folder_gives_centred_and_scaled_components_and_the_model_needs_it_no_more() {
-    let (folder, [tokenizer, weights]) = (Folder::new(), tiny_model());
+    let folder = Folder::new();
+    let [tokenizer, weights] = tiny_model();
     std::fs::create_dir(folder.0.path().join("tiny")).unwrap();
     folder.write("tiny/tokenizer.json", tokenizer);
     folder.fails(&format!("{TRAIN} --vectors tiny"), 1, "has no model.safetensors");

@@ -251,7 +251,8 @@ impl Schema {
             label => Some(std::slice::from_ref(label)),
         };
         if let Some(labels) = labels.filter(|it| !it.is_empty() && it.len() != list.len()) {
-            let (labels, spans) = (labels.len(), list.len());
+            let labels = labels.len();
+            let spans = list.len();
             return Err(format!("`{label_name}` has {labels} label(s) for {spans} span(s)").into());
         }
         for (index, item) in list.iter().enumerate() {

@@ -130,7 +130,8 @@ impl CellSplitter {
             return record.split(char::from(self.delimiter)).map(String::from).collect();
         }
         let most = memchr::memchr_iter(self.delimiter, record.as_bytes()).count() + 1;
-        let (mut bytes, mut ends) = (vec![0; record.len() + 1], vec![0; most + 1]);
+        let mut bytes = vec![0; record.len() + 1];
+        let mut ends = vec![0; most + 1];
         let (.., fields) =
             self.core.read_record(format!("{record}\n").as_bytes(), &mut bytes, &mut ends);
         let bounds = [0].iter().chain(&ends[..fields]).tuple_windows();
