@@ -1,5 +1,5 @@
 // Updates the layers.
-// Reads the partial gradients; writes the parameters, their transposes and the AdaGrad sums.
+// Reads the partial gradients; writes the parameters, their transposes and accumulators.
 //
 // Workgroup (x, z) takes tile x of member z: 64 pieces of one block. A thread's piece is 4 inputs
 // by 4 outputs, which transpose in registers.

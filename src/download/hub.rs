@@ -27,7 +27,7 @@ pub fn fetch(
     if model.split('/').count() > 2 || !model.split('/').all(is_name) {
         return Err(io::Error::other("a hub model is written hf:OWNER/NAME"));
     }
-    let folder = cache_folder()?.join(format!("models--{}", model.replace('/', "--")));
+    let folder = hub_cache_folder()?.join(format!("models--{}", model.replace('/', "--")));
     let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
     let url = format!("{}/{model}/resolve/main/{file}", endpoint.trim_end_matches('/'));
     let token = token();
@@ -171,7 +171,7 @@ fn into_io(error: crate::Error) -> io::Error {
     io::Error::new(error.io_kind().unwrap_or(io::ErrorKind::Other), error)
 }
 
-fn cache_folder() -> io::Result<PathBuf> {
+fn hub_cache_folder() -> io::Result<PathBuf> {
     let named = path_variable("HF_HUB_CACHE").or_else(|| path_variable("HUGGINGFACE_HUB_CACHE"));
     let folder = named.or_else(|| Some(home()?.join("hub")));
     folder.ok_or_else(|| io::Error::other("there is no home folder for the cache, so set HF_HOME"))

@@ -121,7 +121,7 @@ impl Job {
         self.members[0].learned.nrows()
     }
 
-    /// A member's AdaGrad sums before the first step.
+    /// A member's accumulators before the first step.
     pub fn initial_accumulators(&self, member: usize) -> Weights {
         let Hyperparameters { damping, word_damping, .. } = self.hyperparameters[member];
         let mut accumulators = Weights::zeros(&self.shape, self.learned_rows());

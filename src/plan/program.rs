@@ -1,5 +1,4 @@
-//! Each architecture as a sequence of ops. This is the only place where the fast backends' models
-//! differ.
+//! Each architecture as a sequence of ops.
 
 use std::ops::Range;
 
@@ -22,7 +21,7 @@ pub enum Mode {
 pub enum Pass {
     /// Once, each over a list.
     Flat(Vec<(usize, List)>),
-    /// Level by level from the leaves, each over a run of buckets.
+    /// Level by level from the leaves, each over a range of buckets.
     Upward(Vec<(usize, Range<usize>)>),
     /// The same from the top.
     Downward(Vec<(usize, Range<usize>)>),

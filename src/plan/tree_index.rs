@@ -34,7 +34,7 @@ pub const LISTS: usize = List::RightLeaf as usize + 1;
 
 /// Parents are also sorted into buckets: by height, then by which children are parents themselves
 /// (for the up pass) or need a down vector (for the down pass). The order makes "left" and "right"
-/// each a run of buckets.
+/// each a range of buckets.
 pub mod bucket {
     use std::ops::Range;
 

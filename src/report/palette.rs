@@ -1,4 +1,4 @@
-//! How classes class_style. Colours stay apart for colour-blind eyes, and a symbol says the same.
+//! How each class is drawn. Colours stay apart for colour-blind eyes, and a symbol says the same.
 
 use crate::data::Label;
 

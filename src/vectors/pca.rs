@@ -1,4 +1,4 @@
-//! A transformer's input embeddings, reduced to their principal_components components.
+//! A transformer's input embeddings, reduced to their principal components.
 
 use std::path::{Path, PathBuf};
 

@@ -63,10 +63,10 @@ def golden(arch: str, activation: str) -> dict[str, object]:
         "loss": oracle.loss(p, arch, activation, data, rows).item(),
         "gradients": flat(oracle.gradients(p, arch, activation, data, rows)),
     }
-    squares: oracle.Params = {}
+    accumulators: oracle.Params = {}
     for _ in range(STEPS):
         gradients = oracle.gradients(p, arch, activation, data, rows)
-        oracle.adagrad_step(p, squares, gradients, list(rows.values()), RATE, L2)
+        oracle.adagrad_step(p, accumulators, gradients, list(rows.values()), RATE, L2)
     return result | {"trained": flat(p)}
 
 

@@ -23,14 +23,14 @@ impl<S: Simd> TileKernels<'_, S> {
     #[inline(always)]
     pub fn classify(&mut self, op: &Op, scratch: &mut [S::f32s], gradient: &mut [f32]) -> f64 {
         let simd = self.simd;
-        let layout = &self.levels.program.layout;
+        let layout = &self.pass.program.layout;
         let widths = HALVES.map(|([value, _], _)| layout.stride(value) / S::F32_LANES);
         let width = widths[0] + widths[1];
         let (inputs, rest) = scratch.split_at_mut(GROUP * width);
         let (masks, sums) = rest.split_at_mut(GROUP * width);
-        let start = layout.transposed(op.matrix, self.levels.job.trains());
-        let transposed = &self.levels.parameters[start.expect("the classifier is transposed")..];
-        let bias = &self.levels.parameters[op.bias.unwrap_or(0)..][..layout.shape.classes];
+        let start = layout.transposed(op.matrix, self.pass.job.trains());
+        let transposed = &self.pass.parameters[start.expect("the classifier is transposed")..];
+        let bias = &self.pass.parameters[op.bias.unwrap_or(0)..][..layout.shape.classes];
         let mut loss = 0.0;
         for group in self.entries.chunks(GROUP) {
             let slots = group.iter().map(|&[slot, _]| slot as usize);
@@ -46,7 +46,7 @@ impl<S: Simd> TileKernels<'_, S> {
             for &[slot, class] in group {
                 loss += self.softmax(slot as usize, class);
             }
-            if self.levels.training.is_none() {
+            if self.pass.training.is_none() {
                 continue;
             }
 
@@ -105,7 +105,7 @@ impl<S: Simd> TileKernels<'_, S> {
         up_width: usize,
     ) {
         let simd = self.simd;
-        let layout = &self.levels.program.layout;
+        let layout = &self.pass.program.layout;
         let weights = S::as_simd_f32s(transposed).0;
         let (up_weights, down_weights) = weights.split_at(up_width * layout.stride(Plane::Scores));
         let (up, down) = inputs.split_at(up_width);

@@ -14,7 +14,7 @@ const NEGLIGIBLE: f32 = 1e-30;
 
 /// One member's pass over one part.
 #[derive(Clone, Copy)]
-pub struct Levels<'a> {
+pub struct PartPass<'a> {
     pub job: &'a Job,
     pub program: &'a Program,
     pub part: &'a Part,
@@ -34,7 +34,7 @@ pub struct Training<'a> {
 
 pub struct TileKernels<'a, S: Simd> {
     pub simd: S,
-    pub levels: Levels<'a>,
+    pub pass: PartPass<'a>,
     pub entries: &'a [Pair],
     pub planes: &'a Planes,
     pub state: &'a mut [S::f32s],
@@ -46,11 +46,11 @@ impl<S: Simd> TileKernels<'_, S> {
     #[inline(always)]
     pub fn leaves(&mut self) {
         let simd = self.simd;
-        let Levels { job, program: Program { layout, .. }, .. } = self.levels;
-        let fixed = S::as_simd_f32s(self.levels.fixed).0;
+        let PartPass { job, program: Program { layout, .. }, .. } = self.pass;
+        let fixed = S::as_simd_f32s(self.pass.fixed).0;
         let fixed_stride = layout.pad(job.shape.fixed) / S::F32_LANES;
         let learned =
-            S::as_simd_f32s(&self.levels.parameters[layout.learned_start(job.trains())..]).0;
+            S::as_simd_f32s(&self.pass.parameters[layout.learned_start(job.trains())..]).0;
         let first = self.learned;
         let dropout = self.dropout(Site::Leaf);
         let learned_stride = layout.learned_columns().len() / S::F32_LANES;
@@ -95,15 +95,15 @@ impl<S: Simd> TileKernels<'_, S> {
     #[inline(always)]
     pub fn forward(&mut self, op: &Op, products: &[S::f32s]) {
         let simd = self.simd;
-        let activation = self.levels.job.shape.activation;
+        let activation = self.pass.job.shape.activation;
         let registers = op.columns / S::F32_LANES;
         let dropout = self.dropout(inner_site(op.vector()[0]));
         let bias = S::as_simd_f32s(
-            op.bias.map_or(&[], |bias| &self.levels.parameters[bias..][..op.columns]),
+            op.bias.map_or(&[], |bias| &self.pass.parameters[bias..][..op.columns]),
         )
         .0;
         let adds = op.kernel == Kernel::AddActivate;
-        let units = self.levels.program.layout.units(op.to.plane);
+        let units = self.pass.program.layout.units(op.to.plane);
         for (&entry, products) in self.entries.iter().zip(products.chunks_exact(registers)) {
             let slot = op.to.slot(entry);
             let mut mask = self.mask(dropout, slot, 0);
@@ -152,7 +152,7 @@ impl<S: Simd> TileKernels<'_, S> {
         start: usize,
     ) {
         let simd = self.simd;
-        let Levels { job, part, .. } = self.levels;
+        let PartPass { job, part, .. } = self.pass;
         let is_leaf = value == Plane::Up && part.keys[slot][1] == 1;
         // Only the learned columns of a leaf need a gradient.
         let first = if is_leaf { self.learned } else { 0 };
@@ -178,8 +178,8 @@ impl<S: Simd> TileKernels<'_, S> {
     #[inline(always)]
     pub fn softmax(&mut self, slot: usize, class: u32) -> f64 {
         let simd = self.simd;
-        let training = self.levels.training;
-        let classes = self.levels.job.shape.classes;
+        let training = self.pass.training;
+        let classes = self.pass.job.shape.classes;
         let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot)];
         let scores = &bytemuck::cast_slice::<_, f32>(y)[..classes];
         let top =
@@ -204,7 +204,7 @@ impl<S: Simd> TileKernels<'_, S> {
     /// Copies each target's probabilities, and its vectors if the output is `width` enough for them.
     #[inline(always)]
     pub fn export(&self, width: usize, output: &mut [f32]) {
-        let Levels { program, part, .. } = self.levels;
+        let PartPass { program, part, .. } = self.pass;
         for &[slot, row] in self.entries {
             let mut rest = &mut output[(row as usize - part.targets.start) * width..][..width];
             for plane in [Plane::Scores, Plane::Up, Plane::Down] {
@@ -226,7 +226,7 @@ impl<S: Simd> TileKernels<'_, S> {
 
     #[inline(always)]
     fn clear_delta(&mut self, delta: Plane, slot: usize, first: usize) {
-        if self.levels.training.is_some() {
+        if self.pass.training.is_some() {
             self.state[self.planes.row::<S>(delta, slot)][first..].fill(self.simd.splat_f32s(0.0));
         }
     }
@@ -234,24 +234,24 @@ impl<S: Simd> TileKernels<'_, S> {
     /// `None` where nothing is dropped.
     #[inline(always)]
     pub fn dropout(&self, site: Site) -> Option<Dropout> {
-        Some(self.levels.training?.hyperparameters.dropout(site))
+        Some(self.pass.training?.hyperparameters.dropout(site))
             .filter(|dropout| dropout.threshold > 0)
     }
 
     #[inline(always)]
     pub fn mask(&self, dropout: Option<Dropout>, slot: usize, first: usize) -> Mask<S> {
-        Mask::new(self.simd, dropout, self.step(), self.levels.part.keys[slot][0], first)
+        Mask::new(self.simd, dropout, self.step(), self.pass.part.keys[slot][0], first)
     }
 
     #[inline(always)]
     fn word_mask(&self, slot: usize) -> f32 {
         self.dropout(Site::Word)
-            .map_or(1.0, |dropout| dropout.mask(self.step(), self.levels.part.keys[slot][0])(0))
+            .map_or(1.0, |dropout| dropout.mask(self.step(), self.pass.part.keys[slot][0])(0))
     }
 
     #[inline(always)]
     fn step(&self) -> u32 {
-        self.levels.training.map_or(0, |training| training.step)
+        self.pass.training.map_or(0, |training| training.step)
     }
 }
 

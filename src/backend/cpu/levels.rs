@@ -3,12 +3,12 @@
 
 use pulp::Simd;
 
-use super::kernels::{Levels, TileKernels};
+use super::kernels::{PartPass, TileKernels};
 use super::product::{Rows, multiply};
 use super::workspace::{Workspace, tiles};
 use crate::plan::{Kernel, Mode, range};
 
-impl Levels<'_> {
+impl PartPass<'_> {
     /// Returns the summed cross-entropy. In prediction, `output` takes a row for each target.
     pub fn run(self, workspace: &mut Workspace, output: &mut [f32]) -> f64 {
         workspace.arrange(&self.program.layout, self.part.keys.len(), self.training.is_some());
@@ -16,7 +16,7 @@ impl Levels<'_> {
     }
 }
 
-struct Task<'a>(Levels<'a>, &'a mut Workspace, &'a mut [f32]);
+struct Task<'a>(PartPass<'a>, &'a mut Workspace, &'a mut [f32]);
 
 impl pulp::WithSimd for Task<'_> {
     type Output = f64;
@@ -24,7 +24,7 @@ impl pulp::WithSimd for Task<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f64 {
         let Self(
-            levels,
+            pass,
             Workspace {
                 state,
                 planes,
@@ -35,11 +35,11 @@ impl pulp::WithSimd for Task<'_> {
             },
             output,
         ) = self;
-        let Levels { program, part, .. } = levels;
+        let PartPass { program, part, .. } = pass;
         let learned = program.layout.learned_columns().start / S::F32_LANES;
         let mut loss = 0.0;
         let state = S::as_mut_simd_f32s(state).0;
-        let mut tile = TileKernels { simd, levels, entries: &[], planes, learned, state };
+        let mut tile = TileKernels { simd, pass, entries: &[], planes, learned, state };
 
         let timer = profile.start();
         for entries in tiles(&part.entries[range(part.leaf_entries)]) {
@@ -58,7 +58,7 @@ impl pulp::WithSimd for Task<'_> {
                         starts: planes.starts(op.from, entries, starts),
                         width: op.depth,
                     };
-                    let matrix = &levels.parameters[op.matrix + op.first_column..];
+                    let matrix = &pass.parameters[op.matrix + op.first_column..];
                     let shape = [op.columns, program.layout.stride(op.to.plane)];
                     multiply(simd, rows, matrix, shape, products, inputs);
                 }
@@ -76,7 +76,7 @@ impl pulp::WithSimd for Task<'_> {
         if let Mode::Infer(kind) = program.mode {
             let timer = profile.start();
             tile.entries = &part.entries[range(part.target_entries)];
-            tile.export(kind.width(&levels.job.shape), output);
+            tile.export(kind.width(&pass.job.shape), output);
             profile.stop("export", timer);
         }
         loss

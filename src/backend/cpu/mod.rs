@@ -28,7 +28,7 @@ use crate::plan::{
     Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, range, zeros,
 };
 use gradient::Partial;
-use kernels::{Levels, Training};
+use kernels::{PartPass, Training};
 use workspace::Workspace;
 
 /// The most nodes in a part: enough for tall levels, few enough for its state to stay in the cache.
@@ -131,8 +131,9 @@ impl CpuEngine {
                     for (index, part) in
                         plan.parts().iter().skip(worker).step_by(workers).enumerate()
                     {
-                        partial.loss += Levels { job, program, part, parameters, fixed, training }
-                            .run(workspace, &mut []);
+                        partial.loss +=
+                            PartPass { job, program, part, parameters, fixed, training }
+                                .run(workspace, &mut []);
                         partial.add(program, part, workspace, index > 0);
                     }
                 });
@@ -307,7 +308,7 @@ impl Engine for CpuEngine {
                     cut(outputs, plan.parts().iter().map(|part| part.targets.len() * width));
                 plan.parts().par_iter().zip(outputs).for_each(|(part, outputs)| {
                     self.members.par_iter().zip(outputs).for_each(|(member, output)| {
-                        let levels = Levels {
+                        let pass = PartPass {
                             job,
                             program,
                             part,
@@ -315,7 +316,7 @@ impl Engine for CpuEngine {
                             fixed: &self.fixed,
                             training: None,
                         };
-                        levels.run(&mut self.workspaces.own(), output);
+                        pass.run(&mut self.workspaces.own(), output);
                     });
                 });
             },

@@ -1,4 +1,4 @@
-//! Executes plans in WGSL shaders. Weights, AdaGrad sums and the loss stay on the device: the host
+//! Executes plans in WGSL shaders. Weights, accumulators and the loss stay on the device: the host
 //! plans, uploads indices and submits, and reads back only when it is asked for a result.
 
 mod adapter;
@@ -32,7 +32,7 @@ use shaders::Shader;
 pub use shaders::Variant;
 use sizes::Sizes;
 use specialization::Specialization;
-use tiles::{MOST_GROUPS, Tiler, Tiles};
+use tiles::{MOST_WORKGROUPS, Tiler, Tiles};
 use uniforms::Dispatch;
 
 /// Floating-point operations in one submission. Windows resets a GPU that is busy for 2 s.
@@ -92,8 +92,8 @@ pub fn variants(job: &Job, tuning: Tuning) -> Vec<Variant> {
 
 /// The grid of 64-thread workgroups that has at least so many threads.
 fn flat_grid(threads: usize) -> [usize; 2] {
-    let groups = threads.div_ceil(64);
-    [groups.min(MOST_GROUPS), groups.div_ceil(MOST_GROUPS)]
+    let workgroups = threads.div_ceil(64);
+    [workgroups.min(MOST_WORKGROUPS), workgroups.div_ceil(MOST_WORKGROUPS)]
 }
 
 impl GpuEngine {
@@ -198,8 +198,8 @@ impl GpuEngine {
             ..header
         };
         let at = |items, terms| Dispatch { items, terms, ..header };
-        let [groups, ranges, words, word_uses] =
-            [&tiles.groups, &part.gradients, &part.words, &part.word_uses]
+        let [workgroups, ranges, words, word_uses] =
+            [&tiles.workgroups, &part.gradients, &part.words, &part.word_uses]
                 .map(|table| recorder.table(table));
         let gradients = [
             (Shader::Gradient, &specialization.gradient_tiles),
@@ -215,10 +215,10 @@ impl GpuEngine {
             let grid = flat_grid(range(part.leaf_entries).len() * layout.shape.up().div_ceil(4));
             recorder.dispatch(Shader::Leaves, chunk, grid, over(part.leaf_entries), 0)?;
             for launch in &tiles.launches {
-                let grid = [launch.groups.len(), launch.across];
-                let charged = launch.groups.len().max(BUSY_WORKGROUPS / sizes.chunk);
-                let cost = (flops - gradient_flops) / tiles.groups.len() * charged;
-                let header = |skipped| at(groups + launch.groups.start as u32 + skipped, 0);
+                let grid = [launch.workgroups.len(), launch.across];
+                let charged = launch.workgroups.len().max(BUSY_WORKGROUPS / sizes.chunk);
+                let cost = (flops - gradient_flops) / tiles.workgroups.len() * charged;
+                let header = |skipped| at(workgroups + launch.workgroups.start as u32 + skipped, 0);
                 recorder.dispatch_within_budget(launch.shader, chunk, grid, header, cost)?;
             }
             if let Some(width) = width {
@@ -240,9 +240,11 @@ impl GpuEngine {
                 )?;
             }
             let count = part.words.len() - 1;
-            for first in (0..count).step_by(MOST_GROUPS) {
-                let grid =
-                    [(count - first).min(MOST_GROUPS), layout.learned_columns().len().div_ceil(32)];
+            for first in (0..count).step_by(MOST_WORKGROUPS) {
+                let grid = [
+                    (count - first).min(MOST_WORKGROUPS),
+                    layout.learned_columns().len().div_ceil(32),
+                ];
                 recorder.dispatch(
                     Shader::WordGradient,
                     chunk,

@@ -97,8 +97,8 @@ impl Recorder {
         let each = flops / x.max(1);
         let width = (self.budget / (each * self.memory.chunks[chunk].members.len()).max(1)).max(1);
         (0..x).step_by(width).try_for_each(|first| {
-            let groups = width.min(x - first);
-            self.dispatch(shader, chunk, [groups, y], header(first as u32), each * groups)
+            let workgroups = width.min(x - first);
+            self.dispatch(shader, chunk, [workgroups, y], header(first as u32), each * workgroups)
         })
     }
 

@@ -6,16 +6,14 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::shaders::Shader;
+use super::sizes::LOOP_BUDGET;
 use super::specialization::Specialization;
 use super::staging::Staging;
 use crate::backend::{Profile, Schedule};
 use crate::plan::{Kernel, Op, Pair, Part, Program, Run, range};
 
-/// Loop iterations allowed to a shader invocation. Lavapipe 22 silently ends loops at 65,535, and
-/// a bound keeps a dispatch far from the watchdogs of other drivers.
-pub const LOOP_BUDGET: usize = 30_000;
 /// WebGPU's limit on the workgroups along one axis of a dispatch.
-pub const MOST_GROUPS: usize = 65_535;
+pub const MOST_WORKGROUPS: usize = 65_535;
 
 /// More splits of the inner dimension cost more to add up than they gain.
 const MOST_SPLITS: usize = 16;
@@ -58,8 +56,8 @@ impl Tile {
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub shader: Shader,
-    pub groups: Range<usize>,
-    /// The workgroups across the columns of each group.
+    pub workgroups: Range<usize>,
+    /// The workgroups across the columns of each tile.
     pub across: usize,
 }
 
@@ -68,9 +66,9 @@ pub struct Launch {
 pub struct Tiles {
     pub tiles: Vec<Tile>,
     /// The tiles of each workgroup, which it runs in order with barriers between them.
-    pub groups: Vec<Pair>,
+    pub workgroups: Vec<Pair>,
     pub launches: Vec<Launch>,
-    /// While they are made: each group, with the number of its dispatch.
+    /// While they are made: each workgroup, with the number of its dispatch.
     numbered: Vec<(u32, Pair)>,
 }
 
@@ -147,7 +145,7 @@ impl Tiler {
 
     pub fn tile(&self, part: &Part, out: &mut Tiles) {
         out.tiles.clear();
-        out.groups.clear();
+        out.workgroups.clear();
         out.launches.clear();
         match self.schedule {
             Schedule::Fused => self.tile_fused(part, out),
@@ -179,10 +177,10 @@ impl Tiler {
             numbered.push((dispatch, [first, tiles.len() as u32]));
         }
         numbered.sort_unstable();
-        for groups in out.numbered.chunk_by(|a, b| a.0 == b.0) {
-            let first = out.groups.len();
-            out.groups.extend(groups.iter().map(|&(_, tiles)| tiles));
-            launch(Shader::Fused, first..out.groups.len(), 1, &mut out.launches);
+        for workgroups in out.numbered.chunk_by(|a, b| a.0 == b.0) {
+            let first = out.workgroups.len();
+            out.workgroups.extend(workgroups.iter().map(|&(_, tiles)| tiles));
+            launch(Shader::Fused, first..out.workgroups.len(), 1, &mut out.launches);
         }
     }
 
@@ -205,7 +203,7 @@ impl Tiler {
             self.pack(phase, rows.div_ceil(4 * SPREAD), |tile, _| out.tiles.push(tile));
         }
         let tiles = first..out.tiles.len();
-        out.groups.extend(tiles.clone().map(|tile| [tile as u32, tile as u32 + 1]));
+        out.workgroups.extend(tiles.clone().map(|tile| [tile as u32, tile as u32 + 1]));
         match staged {
             Some((_, across)) => launch(Shader::Wide, tiles, across, &mut out.launches),
             None => launch(Shader::Fused, tiles, 1, &mut out.launches),
@@ -230,15 +228,15 @@ impl Tiler {
             let fitting = fit.by_row_groups.len() - 1;
             // The most row groups that still have as many splits, so that few threads are idle.
             let capacity = if wanted < fitting { fitting / (fitting / wanted) } else { fitting };
-            let short_groups = left[0].div_ceil(4) + left[1].div_ceil(4);
-            let tall = self.tall && fit.blank.flags == 0 && short_groups.min(wanted) > fitting;
+            let short_row_groups = left[0].div_ceil(4) + left[1].div_ceil(4);
+            let tall = self.tall && fit.blank.flags == 0 && short_row_groups.min(wanted) > fitting;
             let capacity = if tall { capacity.min(MOST_ROW_GROUPS / 2) } else { capacity };
             let shift = 2 + usize::from(tall);
-            let groups = |rows: usize| (rows + (1 << shift) - 1) >> shift;
+            let count_groups = |rows: usize| (rows + (1 << shift) - 1) >> shift;
             let first_rows = left[0].min(capacity << shift);
-            let second_rows = left[1].min((capacity - groups(first_rows)) << shift);
+            let second_rows = left[1].min((capacity - count_groups(first_rows)) << shift);
 
-            let row_groups = groups(first_rows) + groups(second_rows);
+            let row_groups = count_groups(first_rows) + count_groups(second_rows);
             let [a, b] =
                 [run, second].map(|it| self.fits[it.op as usize].by_row_groups[row_groups]);
             let tile = Tile {
@@ -261,9 +259,10 @@ impl Tiler {
     /// Adds the work in `tiles`, idle threads included, and the tiles that run in turn.
     pub fn count(&self, program: &Program, tiles: &Tiles, profile: &mut Profile) {
         for launch in &tiles.launches {
-            let groups = tiles.groups[launch.groups.clone()].iter().copied().map(range);
-            profile.serial_tiles += groups.clone().map(|group| group.len()).max().unwrap_or(0);
-            for tile in groups.flatten().map(|index| tiles.tiles[index]) {
+            let workgroups = tiles.workgroups[launch.workgroups.clone()].iter().copied().map(range);
+            profile.serial_tiles +=
+                workgroups.clone().map(|workgroup| workgroup.len()).max().unwrap_or(0);
+            for tile in workgroups.flatten().map(|index| tiles.tiles[index]) {
                 let ops = tile
                     .runs()
                     .map(|(op, entries)| (&program.ops[op], entries.len()))
@@ -285,11 +284,11 @@ impl Tiler {
     }
 }
 
-fn launch(shader: Shader, groups: Range<usize>, across: usize, launches: &mut Vec<Launch>) {
-    for first in groups.clone().step_by(MOST_GROUPS) {
+fn launch(shader: Shader, workgroups: Range<usize>, across: usize, launches: &mut Vec<Launch>) {
+    for first in workgroups.clone().step_by(MOST_WORKGROUPS) {
         launches.push(Launch {
             shader,
-            groups: first..groups.end.min(first + MOST_GROUPS),
+            workgroups: first..workgroups.end.min(first + MOST_WORKGROUPS),
             across,
         });
     }
@@ -323,10 +322,12 @@ mod tests {
         let mut out = Tiles::default();
         for part in plan.parts() {
             tiler.tile(part, &mut out);
-            let steps =
-                |&group| out.tiles[range(group)].iter().map(|tile| tile.runs().collect()).collect();
-            let workers =
-                |launch: &Launch| out.groups[launch.groups.clone()].iter().map(steps).collect();
+            let steps = |&workgroup| {
+                out.tiles[range(workgroup)].iter().map(|tile| tile.runs().collect()).collect()
+            };
+            let workers = |launch: &Launch| {
+                out.workgroups[launch.workgroups.clone()].iter().map(steps).collect()
+            };
             simulate(&program, part, &out.launches.iter().map(workers).collect_vec());
         }
         for tile in &out.tiles {

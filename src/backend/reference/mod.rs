@@ -19,7 +19,7 @@ pub struct Reference<F> {
     job: Arc<Job>,
     fixed: Array2<F>,
     members: Vec<Weights<F>>,
-    /// Each member's AdaGrad sums.
+    /// Each member's accumulators.
     accumulators: Vec<Weights<F>>,
     losses: Vec<f64>,
     step: u32,
@@ -148,10 +148,10 @@ impl<F: NdFloat> Engine for Reference<F> {
             let mut rows = table.rows_mut().into_iter();
             for &index in &sentences {
                 let network = self.network(member, index, false);
-                let pass = network.forward();
+                let vectors = network.forward();
                 for (&(node, _), row) in self.job.sentences[index].targets.iter().zip(&mut rows) {
-                    let probabilities = network.classify(&pass, node).mapv(F::exp);
-                    let vectors = pass.up[node].value.iter().chain(&pass.down[node].value);
+                    let probabilities = network.classify(&vectors, node).mapv(F::exp);
+                    let vectors = vectors.up[node].value.iter().chain(&vectors.down[node].value);
                     for (cell, value) in row.into_iter().zip(probabilities.iter().chain(vectors)) {
                         *cell = value.to_f32().unwrap_or(f32::NAN);
                     }

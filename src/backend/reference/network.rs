@@ -29,14 +29,14 @@ pub struct Vector<F> {
 }
 
 /// The vectors of every node.
-pub struct Pass<F> {
+pub struct NodeVectors<F> {
     pub up: Vec<Vector<F>>,
     pub down: Vec<Vector<F>>,
 }
 
 impl<F: NdFloat> Network<'_, F> {
     /// Composes up the tree, then decomposes down it.
-    pub fn forward(&self) -> Pass<F> {
+    pub fn forward(&self) -> NodeVectors<F> {
         let w = self.weights;
         let tree = &self.sentence().tree;
         let shape = &self.job.shape;
@@ -67,23 +67,23 @@ impl<F: NdFloat> Network<'_, F> {
             down[l] = self.activate(pair.slice(s![..shape.down]), Site::InnerDown, l);
             down[r] = self.activate(pair.slice(s![shape.down..]), Site::InnerDown, r);
         }
-        Pass { up, down }
+        NodeVectors { up, down }
     }
 
     /// The logarithm of the probability of each class at `node`.
-    pub fn classify(&self, pass: &Pass<F>, node: NodeId) -> Array1<F> {
-        let scores = affine(&self.weights.classify, &self.classifier_input(pass, node).value);
+    pub fn classify(&self, vectors: &NodeVectors<F>, node: NodeId) -> Array1<F> {
+        let scores = affine(&self.weights.classify, &self.classifier_input(vectors, node).value);
         let shifted = &scores - scores.fold(F::neg_infinity(), |top, &score| top.max(score));
         &shifted - shifted.mapv(F::exp).sum().ln()
     }
 
     /// Backpropagation through structure: adds to `g` the gradient of `scale` times the targets'
     /// summed cross-entropy, and returns that sum. `d_x` is the gradient by `x`.
-    pub fn backward(&self, pass: &Pass<F>, scale: F, g: &mut Weights<F>) -> F {
+    pub fn backward(&self, vectors: &NodeVectors<F>, scale: F, g: &mut Weights<F>) -> F {
         let w = self.weights;
         let tree = &self.sentence().tree;
         let shape = &self.job.shape;
-        let Pass { up, down } = pass;
+        let NodeVectors { up, down } = vectors;
         let n = shape.up();
         let d = shape.down;
         let mut d_up = vec![Array1::<F>::zeros(n); up.len()];
@@ -91,11 +91,11 @@ impl<F: NdFloat> Network<'_, F> {
 
         let mut loss = F::zero();
         for &(node, class) in &self.sentence().targets {
-            let log_probabilities = self.classify(pass, node);
+            let log_probabilities = self.classify(vectors, node);
             loss -= log_probabilities[class];
             let mut d_scores = log_probabilities.mapv(F::exp);
             d_scores[class] -= F::one();
-            let classifier_input = self.classifier_input(pass, node);
+            let classifier_input = self.classifier_input(vectors, node);
             let d_input = unaffine(
                 &w.classify,
                 &mut g.classify,
@@ -184,9 +184,9 @@ impl<F: NdFloat> Network<'_, F> {
     }
 
     /// `[up; down]` after the classifier's dropout.
-    fn classifier_input(&self, pass: &Pass<F>, node: NodeId) -> Vector<F> {
-        let up = &pass.up[node].value;
-        let down = &pass.down[node].value;
+    fn classifier_input(&self, vectors: &NodeVectors<F>, node: NodeId) -> Vector<F> {
+        let up = &vectors.up[node].value;
+        let down = &vectors.down[node].value;
         let mask = join(
             &self.mask(Site::ClassifierUp, node, up.len()),
             &self.mask(Site::ClassifierDown, node, down.len()),

@@ -1,6 +1,6 @@
 //! The hashed features of a span, which score it as a left child and as a right child.
 //!
-//! SpanFeatures of one edge are looked up once per sentence, each as a row with a weight for every
+//! Features of one edge are looked up once per sentence, each as a row with a weight for every
 //! length and side. Only features that pair the two edges are looked up for each span.
 
 use itertools::Itertools;

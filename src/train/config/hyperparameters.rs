@@ -3,7 +3,7 @@
 use toml::Table;
 
 use super::Config;
-use super::errors::{ConfigError, setting};
+use super::validation::{ConfigError, setting};
 use crate::Result;
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Arch, Hyperparameters};

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use super::errors::ConfigError;
+use super::validation::ConfigError;
 use super::{Config, Init, ParserSource};
 use crate::data::source::Source;
 use crate::model::Model;

@@ -1,12 +1,12 @@
-//! The settings of a run. `docs/training.md` lists them.
+//! The settings of a run. `docs/settings.md` lists them.
 
 mod class_weights;
-mod errors;
 mod extra;
 mod hyperparameters;
 mod init;
 mod layers;
 mod parser_source;
+mod validation;
 
 use std::path::{Path, PathBuf};
 
