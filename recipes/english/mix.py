@@ -35,8 +35,9 @@ COUNTS = {
     "vader-ratings": 36_000,
     "lexicon": 12_000,
     "reactions": 120_000,
+    "digressions": 12_000,
     "sentences": 200_000,
-    "text": 200_000,
+    "text": 180_000,
     "basic": 140_000,
 }
 # The sets whose capitalized targets are names, and the names' kind.
@@ -96,6 +97,10 @@ class Mix:
         self.sentences = [line for line in lines if not is_held_out(line)]
         self.held_out_sentences = [line for line in lines if is_held_out(line)]
 
+        news = training["newsmtsc"] + training["sentfin"]
+        self.news_mentions = [e for e in news if is_mention(e) and len(e.text) < 130]
+        self.written_mentions = [s for s in self.sentences if is_mention(fill(s, self.names))]
+
         self.asides = rules["aside"]
         self.aspects = {term.lower() for term, n in Counter(rules["dishes"]).items() if n > 1}
         self.grammar = Grammar(HERE / "grammar")
@@ -116,33 +121,44 @@ class Mix:
         for line in self.take(self.sentences, COUNTS["sentences"]):
             yield self.pad(fill(line, self.names))
         yield from self.reactions(COUNTS["reactions"])
+        yield from self.digressions(COUNTS["digressions"])
         for rule in ("text", "basic"):
             for sign in self.random.choices(list(SIGNS), list(SIGNS.values()), k=COUNTS[rule]):
                 yield self.construct(rule, sign)
 
     def reactions(self, count: int) -> Iterator[Example]:
         """A neutral mention beside a comment without a topic, whose label the target takes."""
-        news = [e for name in ("newsmtsc", "sentfin") for e in self.training[name]]
-        news = [e for e in news if is_mention(e) and len(e.text) < 130]
-        lines = [line for line in self.sentences if is_mention(fill(line, self.names))]
         comments = [
             e
             for e in self.training["goemotions"] + self.training["vader-ratings"]
-            if len(e.text) < 90 and not re.search(r"\[NAME\]", e.text)
-            if not CAPITALIZED.search(e.text) and not OWN_TOPIC.search(e.text)
+            if is_comment(e.text) and not OWN_TOPIC.search(e.text)
         ]
         comments += [e for e in comments if e.label == "neutral"]
         for comment in self.take(comments, count):
-            if self.random.random() < 0.5:
-                mention = self.names.swap(self.random.choice(news), None)
-            else:
-                mention = fill(self.random.choice(lines), self.names)
-            parts = [Part(part.text, part.label and comment.label) for part in mention.parts]
-            if self.random.random() < 0.6:
-                parts.append(Part(f"{ending(mention.text)} {comment.text}"))
-            else:
-                parts.insert(0, Part(f"{comment.text}{ending(comment.text)} "))
-            yield self.dress_as_post(Example(tuple(parts), comment.label))
+            yield self.beside_mention(comment, comment.label)
+
+    def digressions(self, count: int) -> Iterator[Example]:
+        """A neutral mention beside a comment on something else, which leaves the target neutral."""
+        comments = [
+            e
+            for name in ("dynasent", "goemotions", "vader-ratings")
+            for e in self.training[name]
+            if is_comment(e.text) and OWN_TOPIC.match(e.text)
+        ]
+        for comment in self.take(comments, count):
+            yield self.beside_mention(comment, "neutral")
+
+    def beside_mention(self, comment: Example, target_label: str | None) -> Example:
+        if self.random.random() < 0.5:
+            mention = self.names.swap(self.random.choice(self.news_mentions), None)
+        else:
+            mention = fill(self.random.choice(self.written_mentions), self.names)
+        parts = [Part(part.text, part.label and target_label) for part in mention.parts]
+        if self.random.random() < 0.6:
+            parts.append(Part(f"{ending(mention.text)} {comment.text}"))
+        else:
+            parts.insert(0, Part(f"{comment.text}{ending(comment.text)} "))
+        return self.dress_as_post(Example(tuple(parts), comment.label))
 
     def construct(self, rule: str, sign: str) -> Example:
         text = self.grammar.expand(rule + sign, self.random)
@@ -181,7 +197,7 @@ class Mix:
 
     def is_loaded(self, text: str) -> bool:
         words = re.findall(r"\w+", text.lower())
-        return len(words) < 8 and abs(sum(self.scores.get(word, 0) for word in words)) > 2
+        return len(words) < 6 and abs(sum(self.scores.get(word, 0) for word in words)) > 2
 
     def take(self, items: Sequence[T], count: int) -> list[T]:
         repeats, rest = divmod(count, len(items))
@@ -268,6 +284,11 @@ def is_mention(example: Example) -> bool:
     """Whether the text has one target, and no opinion."""
     labels = [span.label for span in example.spans]
     return labels == ["neutral"] and example.label in (None, "neutral")
+
+
+def is_comment(text: str) -> bool:
+    """Whether the text is short, and names nobody."""
+    return len(text) < 90 and "[NAME]" not in text and not CAPITALIZED.search(text)
 
 
 def ending(text: str) -> str:
