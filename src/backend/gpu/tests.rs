@@ -309,7 +309,10 @@ fn the_self_test_finds_faults_that_only_full_workgroups_have() {
     for (schedule, fault) in [
         (
             Schedule::Fused,
-            ["share.split = split;", "share.split = select(split, 1u, thread >= 224u);"],
+            [
+                "share.op.weights + share.lane;",
+                "share.op.weights + select(share.lane, 0u, thread >= 224u);",
+            ],
         ),
         (Schedule::Fused, ["inputs_at(more_rows + k)", "inputs_at(rows + k)"]),
         (Schedule::Wide, ["min(thread / 3u, HEIGHT - 1u)", "min(thread / 3u, HEIGHT - 2u)"]),
