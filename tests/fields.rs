@@ -172,3 +172,107 @@ fn offsets_in_another_unit_are_read_rightly_or_refused() {
         ("a.csv", "text,span,ordinal\nsteak with tea or tea,tea,1\n", "ambiguous"),
     ]);
 }
+
+#[test]
+fn in_our_own_table_only_our_columns_count() {
+    let header = "record,text,span,start,end,label,p_a,p_b,error";
+    let list = r#""[{""term"":""tea"",""polarity"":""negative""}]""#;
+    for (names, cells) in [("aspects", list), ("spans", list), ("accept,answer", "x,reject")] {
+        let rows = format!("1,good tea,tea,5,8,a,1,0,,{cells}\n2,bad tea,,,,b,0,1,,{cells}\n");
+        let found = read("a.csv", &format!("{header},{names}\n{rows}"), &[]);
+        assert!(found.starts_with("tea:a, <b> #"), "{names}: {found}");
+    }
+    check(&[("a.csv", "record,text,aspect,label,p_value\n1,good tea,tea,a,0\n", "tea:a #")]);
+}
+
+#[test]
+fn guessed_spans_give_way_to_targets() {
+    let spans = |name, text: &str| {
+        let options = ReadOptions { no_guessed_spans: true, ..Default::default() };
+        let examples = Reader::from_text(name, text, &options).unwrap();
+        examples.map(|example| example.unwrap().spans.len()).sum::<usize>()
+    };
+    let tweet = r#"{"text":"tea #wow","entities":{"hashtags":[{"start":4,"end":8,"tag":"wow"}]}}"#;
+    assert_eq!(spans("a.jsonl", tweet), 0);
+    assert_eq!(spans("a.csv", "text,entities\ngood tea,\"[\"\"tea\"\"]\"\n"), 0);
+    assert_eq!(spans("a.csv", "text,start,end\ngood tea,5,8\n"), 1);
+    for times in ["0.0,2.5", "00:01,00:04", "1,3", "60,64"] {
+        let transcript = format!("start,end,text\n{}", format!("{times},good tea\n").repeat(3));
+        assert_eq!(spans("a.csv", &transcript), 0, "{times}");
+        check(&[("a.csv", &transcript, r#"("start", ""), ("end", "")"#)]);
+    }
+}
+
+#[test]
+fn marks_in_a_field_are_spans_if_each_text_has_one() {
+    let table = "text,label\n[[tea]] beats gin,a\ntea beats [[gin]],b\n";
+    check(&[
+        ("a.csv", table, "tea:a, gin:b #"),
+        ("a.jsonl", r#"{"text": "good [[tea]]", "label": "a"}"#, "tea:a #"),
+        (
+            "a.csv",
+            "text,label\nsee [[Tea]],a\nbad gin,b\n",
+            "<a>, <b> # read 2 labelled whole texts; some",
+        ),
+    ]);
+    let options = ReadOptions { no_marks: true, ..Default::default() };
+    let first = Reader::from_text("a.csv", table, &options).unwrap().next().unwrap().unwrap();
+    assert_eq!((&*first.text, first.spans.len()), ("[[tea]] beats gin", 0));
+}
+
+#[test]
+fn a_span_may_have_an_offset_and_a_length() {
+    check(&[
+        (
+            "a.csv",
+            "text,offset,length,label\ntea beats gin,0,3,a\ntea beats gin,10,3,b\n",
+            "tea:a, gin:b #",
+        ),
+        ("a.csv", "text,start,Len,label\ngood tea,5,3,a\n", "tea:a #"),
+        ("a.csv", "text,offset,length,label\ngood tea,0,8,a\nbad gin,1,7,b\n", "<a>, <b> #"),
+        (
+            "a.jsonl",
+            r#"{"text": "good tea", "entities": [{"offset": 5, "length": 3, "sentiment": "pos"}]}"#,
+            "tea:pos #",
+        ),
+    ]);
+}
+
+#[test]
+fn doubt_about_what_a_label_belongs_to_is_voiced() {
+    check(&[
+        (
+            "a.csv",
+            "text,brand,label\ntea beats gin,Acme,a\ntea beats gin,Bolt,b\n",
+            "their label and in `brand`",
+        ),
+        (
+            "a.csv",
+            "text,opinion,feature,label\ngood tea bad gin,good,tea,a\ngood tea bad gin,bad,gin,b\n",
+            "`opinion` or `feature`",
+        ),
+        (
+            "a.jsonl",
+            r#"{"text": "good tea", "aspects": [{"term": "tea", "stars": 5}]}"#,
+            "1 listed span(s) have no label",
+        ),
+        (
+            "a.jsonl",
+            r#"{"text": "good tea", "aspects": [{"term": "tea", "category": "drink", "rating": "positive"}]}"#,
+            "tea:positive #",
+        ),
+    ]);
+}
+
+#[test]
+fn rejected_answers_and_a_last_row_of_totals_are_no_examples() {
+    check(&[
+        (
+            "a.jsonl",
+            r#"{"text": "good tea", "Answer": "Reject", "label": "a"}"#,
+            " # skipped 1 answers",
+        ),
+        ("a.csv", "text,label\ngood tea,a\nbad gin,b\nTotal,2\n,\n", "<a>, <b> #"),
+        ("a.csv", "text,label\ngood tea,1\ntotal,0\n,\nbad gin,2\n", "<1>, <0>, <2> #"),
+    ]);
+}

@@ -57,7 +57,7 @@ pub struct ReadFlags {
     /// Renames, merges or drops classes, as in 0=negative,1=negative,2=
     #[arg(long, value_name = "MAP", allow_hyphen_values = true)]
     label_map: Option<LabelMap>,
-    /// Takes [[ and ]] in plain text literally
+    /// Takes [[ and ]] in texts literally
     #[arg(long)]
     no_marks: bool,
     /// The sheet of a spreadsheet [default: the first with a text column]

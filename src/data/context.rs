@@ -13,6 +13,8 @@ pub struct Context {
     pub source: Source,
     pub labeller: Labeller,
     pub skipped: BTreeMap<&'static str, usize>,
+    /// Items of lists of spans that have no label, if labels are wanted.
+    pub unlabelled_spans: usize,
     /// What could be read of the last bad record.
     pub rejected: Example,
     /// Whether the last example is only for a reader that keeps the place of every record.
@@ -32,6 +34,7 @@ impl Context {
             source,
             labeller,
             skipped: BTreeMap::new(),
+            unlabelled_spans: 0,
             rejected: Example::default(),
             is_skipped: false,
             offsets: Offsets::default(),

@@ -102,6 +102,13 @@ impl Example {
         self.syntax.get_or_insert(Box::new(Syntax { tokens, tree: None }));
     }
 
+    /// Leaves nothing to label, but keeps the id, the other fields and the place in the file.
+    pub fn clear_text(&mut self) {
+        self.text.clear();
+        self.spans.clear();
+        self.syntax = None;
+    }
+
     /// Whether the text is more than white space.
     pub fn has_words(&self) -> bool {
         !self.text.trim().is_empty()

@@ -19,7 +19,7 @@ pub struct ReadOptions {
     pub columns: BTreeMap<String, String>,
     /// Applied to every label.
     pub label_map: LabelMap,
-    /// Takes `[[` and `]]` in plain text literally.
+    /// Takes `[[` and `]]` in texts literally.
     pub no_marks: bool,
     /// The sheet of a spreadsheet; by default, the first that has a text column.
     pub sheet: Option<String>,

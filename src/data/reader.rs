@@ -107,7 +107,9 @@ impl Reader {
         let unused =
             self.unused_rules().map(|label| format!("the label map's `{label}` is not in it"));
         let notes = counted.into_iter().chain(unit).chain(skipped).chain(first_bad).chain(unused);
-        notes.map(Cause::from).chain(self.context.notes.iter().cloned()).collect()
+        let unlabelled = Some(self.context.unlabelled_spans).filter(|count| *count > 0);
+        let unlabelled = unlabelled.map(|count| format!("{count} listed span(s) have no label"));
+        notes.chain(unlabelled).map(Cause::from).chain(self.context.notes.iter().cloned()).collect()
     }
 
     /// Finds what would stop the parser, so that the record can be skipped like any other bad one.

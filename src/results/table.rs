@@ -32,7 +32,9 @@ impl Columns {
         if example.id.is_some() && !self.has_id {
             late.push("id".into());
         }
+        // The rows are the spans, and each would repeat their whole list.
         let names = example.columns.iter().map(|(name, _)| name);
+        let names = names.filter(|name| !name.eq_ignore_ascii_case("spans"));
         if !names.clone().eq(self.kept.iter().map(|(name, _)| name)) {
             for (place, name) in names.clone().enumerate() {
                 let repeat = names.clone().take(place).filter(|other| *other == name).count();

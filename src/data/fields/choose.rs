@@ -1,12 +1,13 @@
 //! Choosing a field for each role, by its name and by its values in a sample of records.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::locate::{is_phrase_of, whole_number};
-use super::roles::{Fit, Role, same_name};
+use super::locate::{covers_words, end_after, is_phrase_of, whole_number};
+use super::roles::{Fit, Role, is_length, same_name, starts_length};
 use super::span_list::holds_spans;
 use super::values::{
     Fields, cell_text, class_name, is_blank, is_python, is_wordy, place, unpacked,
@@ -78,7 +79,7 @@ pub fn choose(
     sample: &[Fields],
     options: &ReadOptions,
 ) -> Result<Vec<Cause>, Cause> {
-    let mut choice = Choice { chosen, options, notes: Vec::new() };
+    let mut choice = Choice { chosen, sample, options, notes: Vec::new() };
     for role in Role::ALL {
         let wanted = options.columns.get(role.name()).map_or(role.name(), String::as_str);
         let found = names.iter().find(|name| ***name == *wanted);
@@ -104,14 +105,46 @@ pub fn choose(
     let columns = columns(choice.chosen[Role::Text as usize].clone());
     choice.span_list(&columns)?;
     choice.offsets(&columns);
+    choice.offset_and_length(&columns);
+    choice.yield_offsets_to_targets(names);
     choice.span(&columns)?;
     choice.label(&columns)?;
     choice.unnamed_span(&columns)?;
+    choice.note_disagreement(&columns);
     Ok(choice.notes)
+}
+
+/// What a table shows of the field of this name.
+fn cell<'a>(fields: &'a Fields, name: &str) -> Cow<'a, str> {
+    place(fields, name).map(|place| cell_text(&fields[place].1)).unwrap_or_default()
+}
+
+/// Whether these fields mark words of the text in three records of four, as times do not.
+pub fn are_offsets(sample: &[Fields], [text, start, end]: [&str; 3]) -> bool {
+    let holds_lengths = is_length(end);
+    let rows = sample.iter().map(|fields| [text, start, end].map(|name| cell(fields, name)));
+    let rows = rows.filter(|[_, start, end]| !(start.trim().is_empty() && end.trim().is_empty()));
+    let fits = rows.map(|[text, start, end]| {
+        let end = if holds_lengths { end_after(&start, end) } else { end };
+        covers_words(&text, &start, &end)
+    });
+    let fits = fits.collect_vec();
+    4 * fits.iter().filter(|&&fits| fits).count() >= 3 * fits.len()
+}
+
+/// The fields of the text, the start and the end, if nothing but their names says that they give
+/// a span.
+pub fn bare_offsets<'a>(chosen: &'a Chosen, options: &ReadOptions) -> Option<[&'a str; 3]> {
+    let name = |role: Role| chosen[role as usize].as_deref();
+    let is_named = ["start", "end"].iter().any(|role| options.columns.contains_key(*role));
+    let (start, end) = (name(Role::Start), name(Role::End));
+    let is_bare = !is_named && name(Role::Span).is_none() && start.or(end).is_some();
+    is_bare.then_some([name(Role::Text)?, start.unwrap_or("start"), end.unwrap_or("end")])
 }
 
 struct Choice<'a> {
     chosen: &'a mut Chosen,
+    sample: &'a [Fields],
     options: &'a ReadOptions,
     notes: Vec<Cause>,
 }
@@ -243,6 +276,44 @@ impl Choice<'_> {
         }
     }
 
+    /// A `length` is more often the text's, so its values must prove it.
+    fn offset_and_length(&mut self, columns: &[Column]) {
+        let Some(text) = self.chosen[Role::Text as usize].clone() else { return };
+        if !self.is_open(Role::End) || self.has(Role::Spans) {
+            return;
+        }
+        let filled = self.unused(columns).into_iter().filter(|it| !it.values.is_empty());
+        let is_whole_text = |text: &str, length: &Value| {
+            whole_number(&cell_text(length)) == Some(text.chars().count())
+        };
+        let lengths =
+            filled.clone().filter(|it| is_length(it.name) && it.share(is_whole_text) < 1.0);
+        let starts = filled.filter(|it| self.is_open(Role::Start) && starts_length(it.name));
+        let starts = starts.map(|it| it.name).chain(&self.chosen[Role::Start as usize]);
+        let found = starts
+            .cloned()
+            .cartesian_product(lengths)
+            .find(|(start, length)| are_offsets(self.sample, [&text, start, length.name]));
+        if let Some((start, length)) = found {
+            self.chosen[Role::Start as usize] = Some(start);
+            self.chosen[Role::End as usize] = Some(length.name.clone());
+        }
+    }
+
+    /// A transcript's `start` and `end` are times, and must not keep its targets from being marked.
+    fn yield_offsets_to_targets(&mut self, new: &[Arc<str>]) {
+        if self.options.no_guessed_spans
+            && let Some(names @ [_, start, end]) = bare_offsets(self.chosen, self.options)
+            && new.iter().any(|name| **name == *start || **name == *end)
+            && !are_offsets(self.sample, names)
+        {
+            let note = format!("`{start}` and `{end}` do not mark words, so they give no span");
+            self.notes.push(note.into());
+            self.chosen[Role::Start as usize] = None;
+            self.chosen[Role::End as usize] = None;
+        }
+    }
+
     fn span(&mut self, columns: &[Column]) -> Result<(), Cause> {
         let mut candidates = self.candidates(Role::Span, columns);
         candidates.retain(|column| !self.has(Role::Spans) && column.holds_phrases());
@@ -281,8 +352,9 @@ impl Choice<'_> {
         self.take(Role::Label, candidates)?;
 
         // In a task with choices, Prodigy's `label` is the question and `accept` is the answer.
-        let named =
-            |name: &str| columns.iter().find(|it| **it.name == *name && !it.values.is_empty());
+        let named = |name: &str| {
+            columns.iter().find(|it| same_name(it.name, name) && !it.values.is_empty())
+        };
         if let (Some(accept), Some(_)) = (named("accept"), named("answer"))
             && !self.options.columns.contains_key("label")
         {
@@ -312,19 +384,25 @@ impl Choice<'_> {
         }
     }
 
+    /// Whether labels go to whole texts, though nobody has said that they should.
+    fn lacks_span(&self) -> bool {
+        self.is_open(Role::Span) && !self.has(Role::Start) && !self.has(Role::Spans)
+    }
+
     /// Keeps rows that are each about a part of their text from passing as whole texts.
     fn unnamed_span(&mut self, columns: &[Column]) -> Result<(), Cause> {
-        if !self.is_open(Role::Span) || self.has(Role::Start) || self.has(Role::Spans) {
+        if !self.lacks_span() {
             return Ok(());
+        }
+        let mut fitting = self.unused(columns);
+        fitting.retain(|it| self.has(Role::Label) && it.holds_phrases() && it.varies_within_text());
+        if !fitting.is_empty() {
+            return self.take(Role::Span, fitting);
         }
         for column in self.unused(columns).into_iter().filter(|it| !it.values.is_empty()) {
             let name = column.name;
-            let holds_phrases = column.holds_phrases();
             let is_about_it = self.has(Role::Label) && column.varies_within_text();
-            if holds_phrases && is_about_it {
-                self.notes.clear();
-                return self.take(Role::Span, vec![column]);
-            } else if holds_phrases
+            if column.holds_phrases()
                 && Role::Text.fit(name).is_none()
                 && Role::Label.fit(name).is_none()
             {
@@ -342,6 +420,35 @@ impl Choice<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Rows that give one text different labels may each be about what another column names.
+    fn note_disagreement(&mut self, columns: &[Column]) {
+        let [text, label] = [Role::Text, Role::Label].map(|it| self.chosen[it as usize].as_deref());
+        let Some((text, label)) = text.zip(label) else { return };
+        if !self.lacks_span() || self.options.ignore_labels {
+            return;
+        }
+        let label = |fields: &Fields| Label::new(&cell(fields, label));
+        let labelled = self.sample.iter().filter(|fields| label(fields).is_some());
+        let mut by_text = labelled.into_group_map_by(|fields| cell(fields, text));
+        by_text.retain(|text, rows| {
+            !text.trim().is_empty() && !rows.iter().map(|fields| label(fields)).all_equal()
+        });
+        let differs = |column: &&Column| {
+            by_text.values().any(|rows| !rows.iter().map(|it| cell(it, column.name)).all_equal())
+        };
+        let differing = self.unused(columns).into_iter().filter(differs);
+        let names = differing.take(5).map(|column| format!("`{}`", column.name)).join(", ");
+        if !names.is_empty() {
+            self.notes.push(
+                format!(
+                    "rows of one text differ in their label and in {names}, but each label is read \
+                     as the whole text's; if it is about a phrase, {SPAN_ROWS}"
+                )
+                .into(),
+            );
+        }
     }
 }
 

@@ -68,6 +68,23 @@ pub fn whole_number(field: &str) -> Option<usize> {
     })
 }
 
+/// The end of a span. A length that gives none stays as it is, for the error to show.
+pub fn end_after<'a>(start: &str, length: Cow<'a, str>) -> Cow<'a, str> {
+    let end = || whole_number(start)?.checked_add(whole_number(&length)?);
+    end().map(|end| end.to_string().into()).unwrap_or(length)
+}
+
+/// Whether the code points from `start` to `end` are in `text`, and cut no word.
+pub fn covers_words(text: &str, start: &str, end: &str) -> bool {
+    let is_edge = |offset: &str| {
+        let places = text.char_indices().map(|(at, _)| at).chain([text.len()]);
+        let (before, after) = text.split_at({ places }.nth(whole_number(offset)?)?);
+        let is_letter = |c: char| c.is_ascii_alphanumeric();
+        Some(!(before.ends_with(is_letter) && after.starts_with(is_letter)))
+    };
+    whole_number(start) < whole_number(end) && [start, end].map(is_edge) == [Some(true); 2]
+}
+
 fn count(name: &str, field: &str) -> Result<Option<usize>, Cause> {
     match (field.trim(), whole_number(field)) {
         ("", _) => Ok(None),

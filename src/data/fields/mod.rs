@@ -3,6 +3,7 @@
 
 mod choose;
 mod locate;
+mod marks;
 mod roles;
 mod schema;
 mod span_list;

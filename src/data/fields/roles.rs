@@ -110,6 +110,16 @@ fn is_offset(name: &str, edges: &[&str]) -> bool {
     edges.iter().filter_map(unit).any(|unit| UNITS.contains(&unit))
 }
 
+/// Whether a field of this name, in the place of a span's end, holds its length.
+pub fn is_length(name: &str) -> bool {
+    is_offset(&squeezed(name), &["length", "len"])
+}
+
+/// Whether a field of this name is a span's start, if a length goes with it.
+pub fn starts_length(name: &str) -> bool {
+    Role::Start.fit(name).is_some() || is_offset(&squeezed(name), &["offset", "position"])
+}
+
 /// Whether a list of this name holds spans even if they have no labels.
 pub fn lists_targets(name: &str) -> bool {
     matches!(

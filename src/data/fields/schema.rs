@@ -7,9 +7,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-use super::choose::{Chosen, choose};
-use super::locate::SpanFields;
-use super::roles::{Role, same_name};
+use super::choose::{Chosen, are_offsets, bare_offsets, choose};
+use super::locate::{SpanFields, end_after};
+use super::marks::Marks;
+use super::roles::{Role, is_length, same_name};
 use super::span_list::{self, is_refusal, is_rejected, items, read_span};
 use super::values::{Fields, class_name, is_blank, place, scalar, unpacked};
 use crate::data::context::Context;
@@ -29,6 +30,11 @@ pub struct Schema {
     span_keys: FxHashSet<String>,
     /// Whether the label's field holds a label for each span of the list.
     has_label_per_span: bool,
+    /// Whether `start` and `end` seem to hold something else, such as times.
+    has_doubtful_offsets: bool,
+    marks: Marks,
+    /// Whether a record's `answer` may reject it.
+    pub heeds_answers: bool,
 }
 
 impl Schema {
@@ -45,8 +51,16 @@ impl Schema {
             seen: FxHashSet::default(),
             span_keys: FxHashSet::default(),
             has_label_per_span: false,
+            has_doubtful_offsets: false,
+            marks: Marks::Literal,
+            heeds_answers: true,
         };
         schema.learn(names, sample, context)?;
+        schema.has_doubtful_offsets = bare_offsets(&schema.chosen, &schema.options)
+            .is_some_and(|names| !are_offsets(sample, names));
+        if schema.may_have_marks() {
+            schema.marks = Marks::of(sample.iter().filter_map(|fields| schema.text(fields)));
+        }
         let lists = sample.iter().map(|it| unpacked(schema.value(Role::Spans, it))).collect_vec();
         let lists = lists.iter().map(|list| items(list).unwrap_or_default()).collect_vec();
         let read = |item| read_span(item, &schema.options.columns);
@@ -59,7 +73,7 @@ impl Schema {
                 let spans = listed.iter().chain([own]).filter(|span| !span.is_implicit(text));
                 spans.filter_map(|span| span.position(text))
             });
-        context.offsets.learn(&positions.collect_vec())?;
+        context.offsets.learn(&positions.collect_vec()).map_err(|it| schema.offset_error(it))?;
 
         let has_label_per_span = schema.finds_label_per_span(sample, &listed);
         let objects = || lists.iter().flat_map(|list| list.iter()).filter_map(Value::as_object);
@@ -72,7 +86,26 @@ impl Schema {
             Some(key) => context.fields.push(format!("`{key}` as a span's label")),
             None => {}
         }
+        if schema.marks == Marks::Spans {
+            context.fields.push("`[[marks]]` as spans".into());
+        }
         Ok(Self { has_label_per_span, span_keys, ..schema })
+    }
+
+    /// Whether neither a field nor the caller says what the spans are.
+    fn may_have_marks(&self) -> bool {
+        let is_settled =
+            |role: Role| self.has(role) || self.options.columns.contains_key(role.name());
+        !self.options.no_marks
+            && ![Role::Span, Role::Start, Role::Spans].into_iter().any(is_settled)
+    }
+
+    fn offset_error(&self, cause: Cause) -> Cause {
+        if !self.has_doubtful_offsets {
+            return cause;
+        }
+        let remedy = Remedy::NameFields(vec![("start", String::new()), ("end", String::new())]);
+        remedy.after(format!("{cause}; `start` and `end` may be no offsets at all"))
     }
 
     fn learn(
@@ -82,6 +115,9 @@ impl Schema {
         context: &mut Context,
     ) -> Result<(), Cause> {
         context.notes.extend(choose(&mut self.chosen, names, sample, &self.options)?);
+        if !self.may_have_marks() {
+            self.marks = Marks::Literal;
+        }
         let filled = sample.iter().flatten().filter(|(_, value)| !is_blank(value));
         self.seen.extend(filled.map(|(name, _)| name.clone()));
         context.has_guessed_label = self.guess(Role::Label).is_some();
@@ -164,9 +200,16 @@ impl Schema {
     /// The span of a record that is a row.
     pub fn own_span<'a>(&self, fields: &'a Fields) -> Result<SpanFields<'a>, Cause> {
         let field = |role| scalar(self.value(role, fields), self.name(role).map_or("", |it| it));
+        let start = field(Role::Start)?;
+        let end = match field(Role::End)? {
+            length if self.name(Role::End).is_some_and(|it| is_length(it)) => {
+                end_after(&start, length)
+            }
+            end => end,
+        };
         Ok(SpanFields {
-            start: field(Role::Start)?,
-            end: field(Role::End)?,
+            start,
+            end,
             phrase: field(Role::Span)?,
             ordinal: field(Role::Ordinal)?,
             label: "".into(),
@@ -199,7 +242,9 @@ impl Schema {
                 Err(remedy.after(format!("this record has no `{name}` string")))
             }
         };
-        fields.retain(|(name, _)| !name.eq_ignore_ascii_case("spans"));
+        // Only results repeat the list, and training would hold it twice.
+        fields
+            .retain(|(name, _)| self.options.ignore_labels || !name.eq_ignore_ascii_case("spans"));
         example.columns = fields;
         context.complete(example, |_, _| outcome)
     }
@@ -213,7 +258,8 @@ impl Schema {
     ) -> Result<(), Cause> {
         let wants_labels = !self.options.ignore_labels;
         if wants_labels
-            && fields.iter().any(|(name, value)| &**name == "answer" && is_refusal(value))
+            && self.heeds_answers
+            && fields.iter().any(|(name, value)| same_name(name, "answer") && is_refusal(value))
         {
             context.skip("answers that were rejected or ignored");
             context.is_skipped = true;
@@ -228,11 +274,19 @@ impl Schema {
         let list = unpacked(self.value(Role::Spans, fields));
         let own = self.own_span(fields)?;
         if is_blank(&list) && !own.is_empty() {
-            return add_span(
-                SpanFields { label: class_name(&label, label_name)?, ..own },
-                example,
-                context,
-            );
+            let span = SpanFields { label: class_name(&label, label_name)?, ..own };
+            return add_span(span, example, context).map_err(|cause| self.offset_error(cause));
+        }
+        if self.marks.apply(example, context) {
+            let label = context.labeller.label(&class_name(&label, label_name)?);
+            match &mut example.spans[..] {
+                [span] => span.label = label,
+                _ if label.is_some() => {
+                    return Err("this text has several marks and one label".into());
+                }
+                _ => {}
+            }
+            return Ok(());
         }
         let list = match items(&list) {
             None if !is_blank(&list) => {
@@ -264,6 +318,8 @@ impl Schema {
             if let Some(labels) = labels {
                 span.label = scalar(labels.get(index).unwrap_or(&Value::Null), label_name)?;
             }
+            context.unlabelled_spans +=
+                usize::from(wants_labels && Label::new(&span.label).is_none());
             add_span(span, example, context)?;
         }
         Ok(())

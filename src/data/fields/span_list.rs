@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::locate::{SpanFields, is_phrase_of};
-use super::roles::{Fit, Role, is_prediction, lists_targets, same_name};
+use super::locate::{SpanFields, end_after, is_phrase_of};
+use super::roles::{Fit, Role, is_length, is_prediction, lists_targets, same_name, starts_length};
 use super::values::{get, scalar, unpacked};
 use crate::Cause;
 use crate::data::Label;
@@ -49,9 +49,13 @@ pub fn key<'a>(span: &'a Map<String, Value>, role: Role, named: &Named) -> Optio
         _ if wanted.is_some_and(|wanted| same_name(key, wanted)) => Some(0),
         // Beside a polarity, `label` is the kind of entity.
         Role::Label if role.fit(key).is_some() && is_polarity(value) => Some(1),
-        Role::Span if same_name(key, "text") => Some(2),
-        Role::Span if ["value", "word", "name"].iter().any(|it| same_name(key, it)) => Some(5),
-        _ => role.fit(key).map(|fit| 2 + fit as usize),
+        // Under any name, a polarity says more than a `category`.
+        Role::Label if role.fit(key).is_none() => {
+            let is_label = value.is_string() && is_polarity(value);
+            (is_label && !is_prediction(key) && words_rank(key).is_none()).then_some(4)
+        }
+        Role::Span => words_rank(key),
+        _ => role.fit(key).map(rank_of),
     };
     let filled = span.iter().filter(|(_, value)| !value.is_null());
     let ranked = filled.filter_map(|(key, value)| Some((rank(key, value)?, key.as_str())));
@@ -59,6 +63,37 @@ pub fn key<'a>(span: &'a Map<String, Value>, role: Role, named: &Named) -> Optio
     let ranked = ranked
         .filter(|(rank, key)| role != Role::Label || *rank < 2 || Role::Span.fit(key).is_none());
     ranked.min_by_key(|(rank, _)| *rank).map(|(_, key)| key)
+}
+
+fn rank_of(fit: Fit) -> usize {
+    match fit {
+        Fit::Exact => 2,
+        Fit::Usual => 3,
+        Fit::Possible => 5,
+    }
+}
+
+/// How well a key suits a span's words, the best first.
+fn words_rank(key: &str) -> Option<usize> {
+    let is_possible = ["value", "word", "name"].iter().any(|it| same_name(key, it));
+    let fit = if same_name(key, "text") { Some(Fit::Exact) } else { Role::Span.fit(key) };
+    fit.or(is_possible.then_some(Fit::Possible)).map(rank_of)
+}
+
+/// The start and the end of a span that has an offset and a length.
+fn measured<'a>(span: &'a Map<String, Value>, named: &Named) -> Option<[Cow<'a, str>; 2]> {
+    if key(span, Role::End, named).is_some_and(|end| !is_length(end)) {
+        return None;
+    }
+    let find = |suits: fn(&str) -> bool| {
+        let (key, value) = span.iter().find(|(key, value)| suits(key) && !value.is_null())?;
+        scalar(value, key).ok()
+    };
+    let length = find(is_length)?;
+    let start = key(span, Role::Start, named).and_then(|key| scalar(&span[key], key).ok());
+    let start = start.or_else(|| find(starts_length))?;
+    let end = end_after(&start, length);
+    Some([start, end])
 }
 
 fn is_polarity(value: &Value) -> bool {
@@ -115,7 +150,10 @@ pub fn read_span<'a>(item: &'a Value, named: &Named) -> Result<SpanFields<'a>, C
                     scalar(&pair[1], "end")?,
                     field(Role::Span).unwrap_or_default(),
                 ),
-                None => (field(Role::Start)?, field(Role::End)?, field(Role::Span)?),
+                None => match measured(span, named) {
+                    Some([start, end]) => (start, end, field(Role::Span)?),
+                    None => (field(Role::Start)?, field(Role::End)?, field(Role::Span)?),
+                },
             };
             SpanFields {
                 start,
@@ -131,7 +169,7 @@ pub fn read_span<'a>(item: &'a Value, named: &Named) -> Result<SpanFields<'a>, C
 
 /// Prodigy keeps what an annotator rejected or passed over, with this answer.
 pub fn is_refusal(answer: &Value) -> bool {
-    answer.as_str().is_some_and(|answer| matches!(answer, "reject" | "ignore"))
+    answer.as_str().is_some_and(|answer| same_name(answer, "reject") || same_name(answer, "ignore"))
 }
 
 pub fn is_rejected(item: &Value) -> bool {

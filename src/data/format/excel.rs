@@ -32,11 +32,14 @@ fn unreadable(error: impl Into<calamine::Error>) -> Cause {
     }
 }
 
-/// A date is written as in ISO 8601.
+/// A date or a time of day is written as in ISO 8601.
 fn text(value: Data) -> String {
     match value {
         Data::String(text) => text,
         Data::DateTime(moment) if moment.is_datetime() => match moment.to_ymd_hms_milli() {
+            (.., hour, minute, second, _) if (0.0..1.0).contains(&moment.as_f64()) => {
+                format!("{hour:02}:{minute:02}:{second:02}")
+            }
             (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
             (year, month, day, hour, minute, second, _) => {
                 format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")

@@ -1,5 +1,6 @@
 //! The rows of a table, whether of text or of a spreadsheet, as examples.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -14,10 +15,13 @@ use crate::data::{Example, ReadOptions};
 use crate::escape::unescape_cell;
 use crate::{Cause, Result};
 
+/// A row's line and cells.
+type Row = (usize, Vec<String>);
+
 /// The rows under a header.
 pub trait Rows: Send {
-    /// The next row's line and cells.
-    fn next(&mut self, source: &mut Source) -> Result<Option<(usize, Vec<String>)>>;
+    /// The next row, if there is one.
+    fn next(&mut self, source: &mut Source) -> Result<Option<Row>>;
 
     /// What separates the cells, if the table is text.
     fn delimiter(&self) -> Option<char>;
@@ -25,6 +29,8 @@ pub trait Rows: Send {
 
 pub struct Table {
     rows: Box<dyn Rows>,
+    /// What was read of `rows` in looking ahead.
+    ahead: VecDeque<Result<Option<Row>>>,
     names: Vec<Arc<str>>,
     schema: Schema,
     /// A row must reach the last column that has a role.
@@ -65,6 +71,20 @@ impl Table {
         (0..header.row.unwrap_or(0)).for_each(|_| context.skip("lines above the header"));
         let is_ours = count("record") > 0
             && (count("error") > 0 || names.iter().any(|it| it.starts_with("p_")));
+        // Another table may have a `record` and a `p_value`.
+        let has_our_columns = is_ours
+            && count("text") > 0
+            && count("label") > 0
+            && ["span", "start", "text_label"].iter().any(|name| count(name) > 0);
+        if has_our_columns {
+            // The others came through from the input, and say nothing of the corrected labels.
+            for role in Role::ALL {
+                let is_own = role != Role::Spans && count(role.name()) == 1;
+                let is_taken = options.columns.values().any(|it| same_name(it, role.name()));
+                let name = if is_own && !is_taken { role.name() } else { "" };
+                options.columns.entry(role.name().into()).or_insert(name.into());
+            }
+        }
         let is_escaped = is_ours && rows.delimiter().is_some();
         let sample = sample
             .into_iter()
@@ -72,10 +92,24 @@ impl Table {
             .map(|it| fields(&names, it));
         let sample = sample.map(|it| if is_escaped { unescaped(&it) } else { it }).collect_vec();
         let ignore_labels = options.ignore_labels;
-        let schema = Schema::new(&names, &sample, options, context)?;
+        let mut schema = Schema::new(&names, &sample, options, context)?;
+        schema.heeds_answers = !has_our_columns;
         let has_role = |name| Role::ALL.iter().any(|&role| schema.name(role) == Some(name));
         let least_cells = names.iter().rposition(has_role).map_or(0, |last| last + 1);
-        Ok(Self { rows, least_cells, names, schema, is_ours, ignore_labels })
+        let ahead = VecDeque::new();
+        Ok(Self { rows, ahead, least_cells, names, schema, is_ours, ignore_labels })
+    }
+
+    /// Whether only blank rows are left.
+    fn is_at_end(&mut self, source: &mut Source) -> bool {
+        loop {
+            match self.ahead.back() {
+                Some(Ok(None)) => return true,
+                Some(Err(_)) => return false,
+                Some(Ok(Some((_, cells)))) if !is_blank(cells) => return false,
+                _ => self.ahead.push_back(self.rows.next(source)),
+            }
+        }
     }
 
     /// Whether the row's span is found only without the apostrophes that we add, as in our results
@@ -107,6 +141,19 @@ fn unescaped(fields: &Fields) -> Fields {
     fields.iter().map(|(name, value)| (name.clone(), cell(value))).collect()
 }
 
+fn is_blank(cells: &[String]) -> bool {
+    cells.iter().all(|cell| cell.trim_start_matches('\u{feff}').trim().is_empty())
+}
+
+/// Whether the row has a word such as `Total`, and otherwise only figures.
+fn is_total(cells: &[String]) -> bool {
+    let words = cells.iter().filter(|cell| cell.contains(char::is_alphabetic));
+    words.exactly_one().is_ok_and(|cell| {
+        let word = cell.trim_end().trim_end_matches(':');
+        ["total", "totals", "grand total", "sum"].iter().any(|it| same_name(word, it))
+    })
+}
+
 fn is_header(cells: &[String], names: &[Arc<str>]) -> bool {
     let trimmed = cells.iter().map(|cell| cell.trim_start_matches('\u{feff}').trim());
     names.len() > 1 && trimmed.eq(names.iter().map(|name| &**name))
@@ -114,11 +161,15 @@ fn is_header(cells: &[String], names: &[Arc<str>]) -> bool {
 
 impl Records for Table {
     fn next(&mut self, context: &mut Context) -> Result<Option<Example>> {
-        let Some((line, cells)) = self.rows.next(&mut context.source)? else { return Ok(None) };
+        let row = self.ahead.pop_front().unwrap_or_else(|| self.rows.next(&mut context.source));
+        let Some((line, cells)) = row? else { return Ok(None) };
         if is_header(&cells, &self.names) {
             context.skip("repeats of the header");
             return context.placeholder();
-        } else if cells.iter().all(|cell| cell.trim_start_matches('\u{feff}').trim().is_empty()) {
+        } else if is_blank(&cells) {
+            return context.placeholder();
+        } else if !self.ignore_labels && is_total(&cells) && self.is_at_end(&mut context.source) {
+            context.skip("row of totals");
             return context.placeholder();
         }
         let found = cells.len();
