@@ -9,27 +9,66 @@ use rustc_hash::FxHashMap;
 use super::spelling::plain;
 use crate::data::source::Source;
 use crate::data::{Example, Span};
-use crate::tokenizer::tokenize;
-use crate::{Error, Result};
+use crate::tokenizer::{is_url, tokenize};
+use crate::{Error, Remedy, Result};
 
 /// After a comma these go on with a company's name, and are no alias.
 const COMPANY_SUFFIXES: [&str; 6] = ["inc", "ltd", "llc", "corp", "co", "plc"];
 
-/// Names to mark wherever they occur as whole tokens, in any letter case, with or without a
-/// leading `#` or `@`. Of two matches that overlap, the longer wins.
+/// A list's header has one of these over the names, and one of the next over the aliases.
+const NAME_HEADINGS: [&str; 7] =
+    ["name", "brand", "target", "company", "product", "entity", "aspect"];
+const ALIAS_HEADINGS: [&str; 7] =
+    ["alias", "synonym", "keyword", "variant", "spelling", "other name", "also known as"];
+
+/// Names to mark wherever they occur as whole words, in any letter case, with or without a
+/// leading `#` or `@`. A name that has an `@` needs it. A hyphen between words counts as a space.
+/// Of two matches that overlap, the longer wins.
 #[derive(Clone, Debug, Default)]
 pub struct Targets {
     /// The first name of each target.
     names: Vec<String>,
-    /// By an alias's first token, its later tokens and its target.
+    /// By an alias's first word without an `@`, the keys of all its words and its target.
     aliases: FxHashMap<String, Vec<(Vec<String>, usize)>>,
 }
 
-fn keys(text: &str, tokens: &[Range<usize>]) -> Vec<String> {
-    let key = |token: &str| {
-        plain(token.strip_prefix(['#', '@']).filter(|it| !it.is_empty()).unwrap_or(token))
+/// A token, or a part of one between hyphens.
+struct Word {
+    range: Range<usize>,
+    /// Its plain spelling, without a `#`.
+    key: String,
+    /// The place of its token.
+    token: usize,
+}
+
+fn words(text: &str, tokens: &[Range<usize>]) -> Vec<Word> {
+    let mut words = Vec::with_capacity(tokens.len());
+    for (token, range) in tokens.iter().enumerate() {
+        let whole = &text[range.clone()];
+        let is_compound = whole.split('-').all(|part| part.starts_with(char::is_alphanumeric))
+            && !whole.contains('@')
+            && !is_url(whole);
+        let mut start = range.start;
+        for part in whole.split(|c| is_compound && c == '-') {
+            let key = plain(part.strip_prefix('#').filter(|it| !it.is_empty()).unwrap_or(part));
+            words.push(Word { range: start..start + part.len(), key, token });
+            start += part.len() + 1;
+        }
+    }
+    words
+}
+
+fn without_at(key: &str) -> &str {
+    key.strip_prefix('@').filter(|it| !it.is_empty()).unwrap_or(key)
+}
+
+fn is_header(line: &str) -> bool {
+    let is_among = |cell: &String, headings: &[&str]| {
+        headings.iter().any(|heading| cell.to_lowercase().starts_with(heading))
     };
-    tokens.iter().map(|token| key(&text[token.clone()])).collect()
+    split_aliases(line).split_first().is_some_and(|(first, later)| {
+        is_among(first, &NAME_HEADINGS) && later.iter().any(|cell| is_among(cell, &ALIAS_HEADINGS))
+    })
 }
 
 /// The names between the commas, semicolons or tabs that are outside double quotes.
@@ -65,15 +104,30 @@ impl<S: AsRef<str>> FromIterator<S> for Targets {
 }
 
 impl Targets {
-    /// Reads a target from each line, as [`add`](Self::add) does. For `encoding` see
-    /// [`ReadOptions`](crate::ReadOptions).
+    /// Reads a target from each line, as [`add`](Self::add) does, but for a header such as
+    /// `Brand,Aliases`. The `encoding`, as in [`ReadOptions`](crate::ReadOptions), is for a file
+    /// that is not UTF-8.
     pub fn read(path: &Path, encoding: Option<&str>) -> Result<Self> {
+        // A stream cannot be read twice.
+        if encoding.is_none() || !path.is_file() {
+            return Self::read_as(path, encoding);
+        }
+        Self::read_as(path, None).or_else(|error| match error.remedy() {
+            Some(Remedy::SetEncoding(_)) => Self::read_as(path, encoding),
+            _ => Err(error),
+        })
+    }
+
+    fn read_as(path: &Path, encoding: Option<&str>) -> Result<Self> {
         let mut source = Source::open(path, encoding)?;
         if source.head.starts_with("PK\x03\x04") {
             return Err(Error::file(path, "this seems to be a spreadsheet; save the names as CSV"));
         }
         let mut targets = Self::default();
         while let Some(line) = source.next_filled()? {
+            if targets.names.is_empty() && is_header(&line.raw) {
+                continue;
+            }
             targets.add(&line.raw).map_err(|error| source.error(line.number, error.to_string()))?;
         }
         if targets.names.is_empty() {
@@ -84,9 +138,11 @@ impl Targets {
     }
 
     /// Adds a name with any aliases, as in `Apple, iPhone, @AppleSupport`. If the name is known,
-    /// its target gets them.
+    /// its target gets them. An alias in quotes also gives those between its commas, for that is
+    /// how a spreadsheet saves a cell with several.
     pub fn add(&mut self, line: &str) -> Result<()> {
-        let aliases = split_aliases(line);
+        let mut aliases = split_aliases(line);
+        aliases.extend(aliases.iter().skip(1).flat_map(|cell| split_aliases(cell)).collect_vec());
         let target = aliases.first().and_then(|name| self.find(name)).unwrap_or(self.names.len());
         for alias in &aliases {
             match self.find(alias) {
@@ -106,17 +162,27 @@ impl Targets {
 
     /// A `target` past the last one is new, and gets this name.
     fn insert(&mut self, alias: &str, target: usize) {
-        let mut keys = keys(alias, &tokenize(alias)).into_iter();
-        if let Some(first) = keys.next() {
+        let keys = words(alias, &tokenize(alias)).into_iter().map(|word| word.key).collect_vec();
+        if let Some(first) = keys.first() {
             self.names.extend((target == self.names.len()).then(|| alias.trim().into()));
-            self.aliases.entry(first).or_default().push((keys.collect(), target));
+            self.aliases.entry(without_at(first).into()).or_default().push((keys, target));
         }
     }
 
+    /// The length and the target of each alias that `words` start with.
+    fn matches(&self, words: &[Word]) -> impl Iterator<Item = (usize, usize)> {
+        let aliases = words.first().and_then(|first| self.aliases.get(without_at(&first.key)));
+        let fits = |(key, word): (&String, &Word)| *key == word.key || key == without_at(&word.key);
+        aliases
+            .into_iter()
+            .flatten()
+            .filter(move |(keys, _)| keys.len() <= words.len() && keys.iter().zip(words).all(fits))
+            .map(|(keys, target)| (keys.len(), *target))
+    }
+
     fn find(&self, phrase: &str) -> Option<usize> {
-        let keys = keys(phrase, &tokenize(phrase));
-        let (first, rest) = keys.split_first()?;
-        self.aliases.get(first)?.iter().find(|(later, _)| later == rest).map(|(_, target)| *target)
+        let words = words(phrase, &tokenize(phrase));
+        self.matches(&words).find(|(length, _)| *length == words.len()).map(|(_, target)| target)
     }
 
     /// The first name of each target.
@@ -144,21 +210,24 @@ impl Targets {
         }
         let syntax = example.syntax.as_deref();
         let tokens = syntax.map_or_else(|| tokenize(&example.text), |syntax| syntax.tokens.clone());
-        let keys = keys(&example.text, &tokens);
+        let words = words(&example.text, &tokens);
         let mut matches = Vec::new();
-        for (start, first) in keys.iter().enumerate() {
-            let later = self.aliases.get(first).into_iter().flatten().map(|(later, _)| later);
-            let fitting = later.filter(|later| keys[start + 1..].starts_with(later));
-            matches.extend(fitting.map(|later| start..start + 1 + later.len()));
+        for start in 0..words.len() {
+            matches.extend(self.matches(&words[start..]).map(|(length, _)| start..start + length));
         }
-        if let Some(tree) = syntax.and_then(|syntax| syntax.tree.as_ref()) {
-            matches.retain(|found| tree.find(found.clone()).is_some());
+        let bytes =
+            |found: &Range<usize>| words[found.start].range.start..words[found.end - 1].range.end;
+        if let Some(syntax) = syntax {
+            matches.retain(|found| {
+                let (first, last) = (words[found.start].token, words[found.end - 1].token);
+                bytes(found) == (tokens[first].start..tokens[last].end)
+                    && syntax.tree.as_ref().is_none_or(|tree| tree.find(first..last + 1).is_some())
+            });
         }
-        let mut taken = vec![false; tokens.len()];
+        let mut taken = vec![false; words.len()];
         for found in matches.into_iter().sorted_by_key(|found| std::cmp::Reverse(found.len())) {
             if !taken[found.clone()].contains(&true) {
-                let range = tokens[found.start].start..tokens[found.end - 1].end;
-                example.spans.push(Span { range, label: None });
+                example.spans.push(Span { range: bytes(&found), label: None });
                 taken[found].fill(true);
             }
         }
@@ -180,5 +249,39 @@ mod tests {
         let found: Vec<_> =
             example.spans.iter().map(|span| &example.text[span.range.clone()]).collect();
         assert_eq!(found, ["@APPLE", "apple  watch", "ios", "apple", "watch strap case"]);
+    }
+
+    /// `words=target` for each match.
+    fn found(targets: &Targets, text: &str) -> String {
+        let mut example = Example::new(text);
+        targets.mark(&mut example);
+        let phrases = example.spans.iter().map(|span| &text[span.range.clone()]);
+        phrases.map(|phrase| format!("{phrase}={}", targets.name_of(phrase).unwrap())).join(" ")
+    }
+
+    #[test]
+    fn a_hyphen_parts_words_and_a_handle_needs_its_sign() {
+        let targets: Targets = ["Apple", "Coca Cola", "T-Mobile", "@support"].into_iter().collect();
+        assert_eq!(
+            found(&targets, "anti-Apple, Apple-made Coca-Cola on T Mobile http://a.com/x-apple-y"),
+            "Apple=Apple Apple=Apple Coca-Cola=Coca Cola T Mobile=T-Mobile"
+        );
+        assert_eq!(found(&targets, "no support from @Support"), "@Support=@support");
+    }
+
+    #[test]
+    fn a_list_is_read_as_a_spreadsheet_saves_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |list: &[u8]| {
+            std::fs::write(&file, list).unwrap();
+            Targets::read(file.path(), Some("windows-1252")).unwrap()
+        };
+        let targets = read(b"Brand,Aliases\nApple,\"iPhone, iPad\"\n\"Bed, Bath\"\n");
+        assert_eq!(targets.names(), ["Apple", "Bed, Bath"]);
+        assert_eq!(found(&targets, "iPad in bed; iPhone, iPad"), "iPad=Apple iPhone, iPad=Apple");
+        assert_eq!(read(b"Target, @Target\n").names(), ["Target"]);
+        for list in ["Nestlé".as_bytes(), b"Nestl\xe9"] {
+            assert_eq!(read(list).names(), ["Nestlé"]);
+        }
     }
 }
