@@ -105,6 +105,11 @@ impl Progress {
                 note(format!("starting afresh; the earlier run is now {}", path.display()))
             }
             Event::Overlap(overlap) => note_overlap(overlap),
+            Event::ClassesLeftOut { classes } => note(format!(
+                "the model gets only the data's classes, so it will never answer {} \
+                 (--init english keeps its classes, if the data has no others)",
+                classes.iter().join(" or ")
+            )),
             Event::NotInherited { classes, settings, calibration } => {
                 if calibration {
                     note(

@@ -35,6 +35,11 @@ pub enum Event {
     },
     /// The dev set or a test set shares texts with the training data.
     Overlap(Overlap),
+    /// The default start trains on the data's classes, which are only some of the built-in model's.
+    ClassesLeftOut {
+        /// Those that the new model will lack.
+        classes: Vec<Label>,
+    },
     /// The model to start from has something that the new one will lack.
     NotInherited {
         /// Its classes that the data lacks, when the data also has classes that it lacks.

@@ -187,7 +187,7 @@ impl<'a> Trainer<'a> {
         earlier: Option<&Identity>,
         observe: &mut dyn FnMut(Event),
     ) -> Result<(InitialModel, Corpus)> {
-        let mut initial = InitialModel::open(config)?;
+        let mut initial = InitialModel::open(config, self.config.init.is_some())?;
         let version = earlier.map_or(DataVersion::V2, |run| run.data_version);
         let inherited = initial.continued().map_or(&[][..], Model::classes);
         let data = [examples, dev, self.unseen];
@@ -196,7 +196,7 @@ impl<'a> Trainer<'a> {
         if corpus.overlap != Overlap::default() {
             observe(Event::Overlap(corpus.overlap));
         }
-        initial.try_on(corpus.main(), self.config.init.is_some())?;
+        initial.try_on(corpus.main())?;
         if !initial.takes_weights {
             config.init_damping = 0.0;
             observe(Event::OtherTask);

@@ -19,6 +19,8 @@ use crate::{Error, Result};
 pub struct InitialModel {
     model: Option<Model>,
     is_built_in: bool,
+    /// Whether the user asked for it, and did not leave the choice open.
+    is_named: bool,
     /// How the built-in model does on the data, once that is measured.
     transfer: Option<Transfer>,
     /// If not, only its fixed word vectors are taken.
@@ -26,7 +28,7 @@ pub struct InitialModel {
 }
 
 impl InitialModel {
-    pub fn open(config: &Config) -> Result<Self> {
+    pub fn open(config: &Config, is_named: bool) -> Result<Self> {
         let model = match &config.init {
             None | Some(Init::Random) => None,
             Some(Init::English) => Some(Model::english()),
@@ -44,6 +46,7 @@ impl InitialModel {
         Ok(Self {
             model,
             is_built_in: config.init == Some(Init::English),
+            is_named,
             transfer: None,
             takes_weights: true,
         })
@@ -53,18 +56,18 @@ impl InitialModel {
         self.model.as_ref()
     }
 
-    /// The model whose task the run goes on with, and whose classes it keeps. The built-in one is
-    /// only a start for the data's own task.
+    /// The model whose task the run goes on with, and whose classes it keeps. The default start
+    /// is only a start for the data's own task.
     pub fn continued(&self) -> Option<&Model> {
-        self.get().filter(|_| !self.is_built_in)
+        self.get().filter(|_| self.is_named)
     }
 
-    /// Tries the built-in model on the data. Unless its weights are `required`, they are taken only
-    /// for a task of sentiment.
-    pub fn try_on(&mut self, data: &TrainingSet, required: bool) -> Result<()> {
+    /// Tries the built-in model on the data. Unless it was named, its weights are taken only for
+    /// a task of sentiment.
+    pub fn try_on(&mut self, data: &TrainingSet) -> Result<()> {
         if let Some(model) = self.model.as_ref().filter(|_| self.is_built_in) {
             let transfer = Transfer::measure(model, data)?;
-            self.takes_weights = required || transfer.is_sentiment(&data.classes);
+            self.takes_weights = self.is_named || transfer.is_sentiment(&data.classes);
             self.transfer = Some(transfer);
         }
         Ok(())
@@ -72,9 +75,14 @@ impl InitialModel {
 
     /// What a model of this data cannot take over, if anything.
     pub fn not_inherited(&self, corpus: &Corpus) -> Option<Event> {
-        let old = self.continued()?;
+        let old = self.get()?;
         let classes = old.classes.iter().filter(|class| !corpus.main().classes.contains(class));
         let classes: Vec<_> = classes.cloned().collect();
+        if !self.is_named {
+            // Data that shares no class with it has a task of its own, and misses none.
+            let misses = (1..old.classes.len()).contains(&classes.len());
+            return misses.then_some(Event::ClassesLeftOut { classes });
+        }
         let (_, settings) = Config::inherited(&old.config);
         let calibration =
             old.calibrations.long_texts.is_some() && corpus.calibration_set().is_none();

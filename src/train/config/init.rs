@@ -30,7 +30,7 @@ const FIXED_BY_ENGLISH: [&str; 10] = [
 pub enum Init {
     /// `none`: random weights.
     Random,
-    /// `english`: the built-in model. The new model has exactly the classes of the data.
+    /// `english`: the built-in model, whose classes are kept as those of a saved model are.
     English,
     /// A saved model.
     File(PathBuf),
