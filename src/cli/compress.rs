@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::Model;
-use gbrnn::output::{self, FileKind};
+use gbrnn::output::{self, Destination, FileKind, RunKind};
 
 use super::Result;
 use super::output::note;
@@ -27,6 +27,7 @@ pub struct Compress {
 impl Compress {
     pub fn run(self) -> Result {
         output::check(&self.out, FileKind::Model, [&self.model])?;
+        let _lock = Destination::named(&self.out, RunKind::Train)?;
         let mut model = Model::load(&self.model)?;
         if let Some(words) = self.words {
             model.trim(words.get());

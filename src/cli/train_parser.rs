@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::Parser;
-use gbrnn::output::{self, FileKind};
+use gbrnn::output::{self, Destination, FileKind, RunKind};
 
 use super::Result;
 use super::output::note;
@@ -22,6 +22,7 @@ pub struct TrainParser {
 impl TrainParser {
     pub fn run(self) -> Result {
         output::check(&self.out, FileKind::Parser, &self.treebanks)?;
+        let _lock = Destination::named(&self.out, RunKind::Train)?;
         Parser::train(&self.treebanks)?.save(&self.out)?;
         note(format!("wrote {}", self.out.display()));
         Ok(())

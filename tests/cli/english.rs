@@ -117,3 +117,25 @@ fn a_compressed_model_is_smaller_and_answers_alike() {
     assert!(loss("small") > loss("m"));
     folder.fails("compress m --out m", 1, "would overwrite an input");
 }
+
+#[test]
+fn named_it_keeps_its_classes_and_as_the_default_it_says_which_go() {
+    let folder = Folder::new();
+    let classes = || folder.ok("info m --json").json()[0]["classes"].as_array().unwrap().len();
+    let praise = lines("positive", &["film", "meal", "phone"], &["is great", "was lovely"]);
+    folder.write("a.txt", &praise);
+    folder.ok(&format!("{TRAIN} --train a.txt --epochs 1 --init english"));
+    assert_eq!((classes(), label(&folder, "I hate this")), (3, "negative".into()));
+
+    folder.write("a.txt", praise + &lines("neutral", &["film", "meal"], &["is here"]));
+    let notes = folder.ok(&format!("{TRAIN} --train a.txt --epochs 0")).stderr;
+    assert!(classes() == 2 && notes.contains("never answer negative"), "{notes}");
+}
+
+#[test]
+fn compress_leaves_a_running_models_name_alone() {
+    use gbrnn::output::{Destination, RunKind};
+    let folder = Folder::new();
+    let _run = Destination::named(&folder.0.path().join("m"), RunKind::Train).unwrap();
+    folder.fails("compress english --out m", 1, "another run is writing");
+}
