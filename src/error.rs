@@ -146,7 +146,7 @@ pub enum Remedy {
     NameFieldsOrReadLines(Vec<(&'static str, String)>),
     /// Name the sheet to read.
     NameSheet,
-    /// Say whether the day or the month comes first in a date.
+    /// Say whether the day, the month or the year comes first in a date.
     SetDateOrder,
 }
 

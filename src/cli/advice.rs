@@ -58,7 +58,7 @@ fn advice(remedy: &Remedy) -> String {
                 + ", or --format text for a text on each line"
         }
         Remedy::NameSheet => "--sheet names another".into(),
-        Remedy::SetDateOrder => "pass --dates day-first or --dates month-first".into(),
+        Remedy::SetDateOrder => "pass --dates day-first, month-first or year-first".into(),
     }
 }
 

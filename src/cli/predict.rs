@@ -15,6 +15,10 @@ use super::summary::{self, SummaryFlags};
 use super::texts::TextFlags;
 use super::{Result, advice, highlight};
 
+/// Extensions that promise something other than the TSV that any other name gets.
+const OTHER_FORMATS: &str = "xls xlsb xlsm ods gz zip bz2 xz zst parquet arrow feather pkl sqlite \
+                             db xml yaml yml pdf doc docx md svg png safetensors";
+
 /// Labels texts and their marked phrases
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
@@ -110,8 +114,9 @@ impl Predict {
                     targets.mark(example);
                     let has_target = targets.is_in(example);
                     if self.only_targets && !has_target {
-                        // An empty one keeps its place in the numbering, and costs no time.
-                        *example = Example::default();
+                        // An empty one keeps its place in the numbering, and costs no time. Its date
+                        // may still show how the others are read.
+                        example.clear_text();
                     }
                     usize::from(has_target)
                 };
@@ -194,7 +199,10 @@ impl Predict {
             Some("json" | "jsonl" | "ndjson") => ResultFormat::JsonLines,
             Some("csv") => ResultFormat::Csv,
             Some("xlsx") => ResultFormat::Excel,
-            Some("xls" | "ods" | "gz" | "parquet" | "safetensors") => {
+            Some("html" | "htm") => {
+                return refuse("--out writes .xlsx, .csv, .tsv or .jsonl; --summary writes a page");
+            }
+            Some(other) if OTHER_FORMATS.split(' ').any(|it| it == other) => {
                 return refuse("--out writes .xlsx, .csv, .tsv or .jsonl");
             }
             None if io::stdout().is_terminal() => return Ok(None),

@@ -28,6 +28,8 @@ pub enum DateOrder {
     DayFirst,
     /// January 2.
     MonthFirst,
+    /// For `24/01/05`, 5 January 2024.
+    YearFirst,
 }
 
 /// A stretch of the calendar.
@@ -80,8 +82,24 @@ impl Period {
     }
 }
 
+/// A date for each [`DateOrder`].
+pub type Readings = [Option<Date>; 3];
+
+/// Whether this word, between these others, is an hour, as in `10 am`, `10pm` or `at 10`.
+fn is_hour(before: &str, word: &str, after: &str) -> bool {
+    let is_unit = |word: &str| {
+        let letters = word.chars().filter(|c| c.is_alphabetic()).collect::<String>();
+        ["am", "pm", "h", "oclock"].iter().any(|it| letters.eq_ignore_ascii_case(it))
+    };
+    let has_unit = is_unit(word) || (is_unit(after) && after.starts_with(char::is_alphabetic));
+    word.starts_with(char::is_numeric)
+        && word.split(|c: char| !c.is_numeric()).next().is_some_and(|hour| hour.len() <= 2)
+        && !word.contains(['/', '-'])
+        && (has_unit || before.eq_ignore_ascii_case("at"))
+}
+
 /// The date for each [`DateOrder`]. It is the one that is written, whatever time zone follows.
-pub fn readings(cell: &str) -> [Option<Date>; 2] {
+pub fn readings(cell: &str) -> Readings {
     let cell = cell.trim();
     let digits = cell.strip_suffix(".0").unwrap_or(cell);
     if let Ok(number) = digits.parse::<i64>() {
@@ -92,10 +110,12 @@ pub fn readings(cell: &str) -> [Option<Date>; 2] {
             9 | 10 => in_utc(Timestamp::from_second(number)),
             12 | 13 => in_utc(Timestamp::from_millisecond(number)),
             _ => None,
-        }; 2];
+        }; 3];
     }
     // Without the time of day and its offset.
-    let words = cell.split_whitespace().map(|word| {
+    let words = [""].into_iter().chain(cell.split_whitespace()).chain([""]).tuple_windows();
+    let words = words.filter(|&(before, word, after)| !is_hour(before, word, after));
+    let words = words.map(|(_, word, _)| {
         word.split_once('T')
             .filter(|(day, _)| day.ends_with(char::is_numeric))
             .map_or(word, |(day, _)| day)
@@ -118,11 +138,13 @@ pub fn readings(cell: &str) -> [Option<Date>; 2] {
         Date::new(year, month.parse().ok()?, day.parse().ok()?).ok()
     };
     match (month.map(|place| (place + 1).to_string()), &numbers[..]) {
-        (Some(month), [year, day]) if year.len() == 4 => [date(year, &month, day); 2],
-        (Some(month), [day, year, ..]) => [date(year, &month, day); 2],
-        (None, [year, month, day, ..]) if year.len() == 4 => [date(year, month, day); 2],
-        (None, [first, second, year, ..]) => [date(year, second, first), date(year, first, second)],
-        _ => [None; 2],
+        (Some(month), [year, day]) if year.len() == 4 => [date(year, &month, day); 3],
+        (Some(month), [day, year, ..]) => [date(year, &month, day); 3],
+        (None, [year, month, day, ..]) if year.len() == 4 => [date(year, month, day); 3],
+        (None, [first, second, third, ..]) => {
+            [date(third, second, first), date(third, first, second), date(first, second, third)]
+        }
+        _ => [None; 3],
     }
 }
 
@@ -143,15 +165,23 @@ mod tests {
             "Tue Mar 05 22:19:45 PDT 2024",
             "Tue, 5 Mar 2024 10:00:00 GMT",
             "March 5th, 2024 at 3:15 PM",
+            "10 am, March 5, 2024",
+            "5 Mar 24 10 pm",
             "05-MAR-24",
             "1709640000",
             "1709640000000",
         ] {
-            assert_eq!(readings(cell), [Some(date(2024, 3, 5)); 2], "{cell}");
+            assert_eq!(readings(cell), [Some(date(2024, 3, 5)); 3], "{cell}");
         }
-        assert_eq!(readings("5.3.24 10:00"), [Some(date(2024, 3, 5)), Some(date(2024, 5, 3))]);
-        assert_eq!(readings("3/25/2024"), [None, Some(date(2024, 3, 25))]);
-        assert_eq!(["45356", "soon", "2024-13-01"].map(readings), [[None; 2]; 3]);
+        assert_eq!(
+            readings("5.3.24 10:00"),
+            [Some(date(2024, 3, 5)), Some(date(2024, 5, 3)), None]
+        );
+        assert_eq!(readings("3/25/2024"), [None, Some(date(2024, 3, 25)), None]);
+        assert_eq!(readings("24/01/05"), [Some(date(2005, 1, 24)), None, Some(date(2024, 1, 5))]);
+        let yearless = ["March 5, 10 am", "Mar 5, 11PM", "5 March at 10", "March 5 10.30 a.m."];
+        assert_eq!(yearless.map(readings), [[None; 3]; 4]);
+        assert_eq!(["45356", "soon", "2024-13-01"].map(readings), [[None; 3]; 3]);
     }
 
     #[test]

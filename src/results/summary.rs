@@ -1,5 +1,6 @@
 //! Counting the labels of each target, in all and by a column of the input.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::str::FromStr;
@@ -7,7 +8,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 use jiff::civil::Date;
 
-use super::dates::{DateOrder, Period, readings};
+use super::dates::{DateOrder, Period, Readings, readings};
 use super::score::{NetScore, Polarities};
 use super::sheet::{Cell, DelimitedWriter, ExcelWriter, ResultFormat, RowWriter};
 use crate::data::{cell_text, same_name};
@@ -44,8 +45,15 @@ impl FromStr for Grouping {
 enum Group {
     Value(String),
     /// The first day of the period, for each [`DateOrder`] that the date allows.
-    Period([Option<Date>; 2]),
+    Period(Readings),
     Blank,
+}
+
+/// The example's value in a column, which may be its id.
+fn cell<'a>(example: &'a Example, column: &str) -> Option<Cow<'a, str>> {
+    let found = example.columns.iter().find(|(name, _)| same_name(name, column));
+    let id = example.id.as_ref().filter(|_| same_name(column, "id"));
+    found.map(|(_, value)| value).or(id).map(cell_text)
 }
 
 /// Counts predictions as they come. Its memory grows with the rows of the summary alone.
@@ -57,9 +65,9 @@ pub struct MentionCounter<'a> {
     counts: BTreeMap<(String, Group), Vec<usize>>,
     has_column: bool,
     /// For each [`DateOrder`], the first date that rules it out.
-    ruled_out_by: [Option<String>; 2],
-    /// The first date whose period depends on the order.
-    ambiguity: Option<Error>,
+    ruled_out_by: [Option<String>; 3],
+    /// For two orders, the first date whose period depends on which of them holds.
+    ambiguities: BTreeMap<(usize, usize), Error>,
     /// The first cell that is no date, and how many there are.
     bad_dates: Option<(Error, usize)>,
 }
@@ -78,8 +86,8 @@ impl<'a> MentionCounter<'a> {
             grouping,
             counts: BTreeMap::new(),
             has_column: false,
-            ruled_out_by: [None, None],
-            ambiguity: None,
+            ruled_out_by: Default::default(),
+            ambiguities: BTreeMap::new(),
             bad_dates: None,
         }
     }
@@ -88,7 +96,7 @@ impl<'a> MentionCounter<'a> {
     pub fn check_column(&mut self, examples: &[Example]) -> Result<()> {
         let Some(Grouping { column, .. }) = &self.grouping else { return Ok(()) };
         let names = || examples.iter().flat_map(|example| &example.columns).map(|(name, _)| name);
-        self.has_column = self.has_column || names().any(|name| same_name(name, column));
+        self.has_column = self.has_column || examples.iter().any(|it| cell(it, column).is_some());
         if self.has_column || !examples.iter().any(Example::has_words) {
             return Ok(());
         }
@@ -112,8 +120,7 @@ impl<'a> MentionCounter<'a> {
         let Some(Grouping { column, period, date_order }) = &self.grouping else {
             return Group::Blank;
         };
-        let cell = example.columns.iter().find(|(name, _)| same_name(name, column));
-        let cell = cell.map(|(_, value)| cell_text(value)).unwrap_or_default();
+        let cell = cell(example, column).unwrap_or_default();
         let cell = cell.trim();
         let Some(period) = period.filter(|_| Label::new(cell).is_some() && cell != "NaT") else {
             return if cell.is_empty() || period.is_some() {
@@ -124,26 +131,26 @@ impl<'a> MentionCounter<'a> {
         };
         let mut starts = readings(cell).map(|date| Some(period.start(date?)));
         if let Some(order) = date_order {
-            starts = [starts[*order as usize]; 2];
+            starts = [starts[*order as usize]; 3];
         }
-        match starts {
-            [None, None] => {
-                let error =
-                    || (example.error(format!("`{column}` is {cell:?}, which is not a date")), 0);
-                self.bad_dates.get_or_insert_with(error).1 += 1;
-                return Group::Blank;
-            }
-            [Some(day_first), Some(month_first)] if day_first != month_first => {
-                self.ambiguity.get_or_insert_with(|| {
-                    let cause = format!("the date {cell:?} is ambiguous: it could be read two ways, with the day or the month first, and no other date shows which");
-                    example.error(Remedy::SetDateOrder.after(cause))
-                });
-            }
-            [Some(_), Some(_)] => {}
-            [day_first, _] => drop(
-                self.ruled_out_by[usize::from(day_first.is_some())]
-                    .get_or_insert_with(|| cell.into()),
-            ),
+        if starts == [None; 3] {
+            let error =
+                || (example.error(format!("`{column}` is {cell:?}, which is not a date")), 0);
+            self.bad_dates.get_or_insert_with(error).1 += 1;
+            return Group::Blank;
+        }
+        for order in starts.iter().positions(Option::is_none) {
+            self.ruled_out_by[order].get_or_insert_with(|| cell.into());
+        }
+        let possible = starts.iter().positions(Option::is_some).array_combinations();
+        for [one, other] in possible.filter(|&[one, other]| starts[one] != starts[other]) {
+            self.ambiguities.entry((one, other)).or_insert_with(|| {
+                let [one, other] = [one, other].map(|order| ["day", "month", "year"][order]);
+                example.error(Remedy::SetDateOrder.after(format!(
+                    "the date {cell:?} is ambiguous: it could be read two ways, with the {one} or \
+                     the {other} first, and no other date shows which"
+                )))
+            });
         }
         Group::Period(starts)
     }
@@ -187,19 +194,19 @@ impl<'a> MentionCounter<'a> {
         self.bad_dates.as_ref().map(|(error, count)| (error, *count))
     }
 
-    /// Fails if the dates do not show whether the day or the month comes first.
+    /// Fails if the dates do not show whether the day, the month or the year comes first.
     pub fn finish(self) -> Result<TargetSummary> {
-        let order = match (self.ruled_out_by, self.ambiguity) {
-            ([Some(month_first), Some(day_first)], _) => {
-                let cause = format!(
-                    "the dates are in two orders: {day_first:?} has the day first, and {month_first:?} the month"
-                );
-                return Err(Error::Data(cause.into()));
-            }
-            ([Some(_), None], _) => DateOrder::MonthFirst,
-            ([None, None], Some(ambiguity)) => return Err(ambiguity),
-            _ => DateOrder::DayFirst,
+        let is_possible = |order: usize| self.ruled_out_by[order].is_none();
+        let Some(order) = self.ruled_out_by.iter().position(Option::is_none) else {
+            let dates = self.ruled_out_by.iter().flatten().unique().take(2);
+            let dates = dates.map(|date| format!("{date:?}")).join(" and ");
+            return Err(Error::Data(format!("the dates are in two orders, as in {dates}").into()));
         };
+        let mut ambiguities = self.ambiguities.into_iter();
+        if let Some((_, error)) = ambiguities.find(|&((a, b), _)| is_possible(a) && is_possible(b))
+        {
+            return Err(error);
+        }
         let polarities = Polarities::of(self.classes);
         let period = self.grouping.as_ref().and_then(|grouping| grouping.period);
         let mentions = |name: String,
@@ -220,9 +227,7 @@ impl<'a> MentionCounter<'a> {
             let settled =
                 own.clone().filter(|_| self.grouping.is_some()).map(|((_, group), counts)| {
                     match group {
-                        Group::Period(starts) => {
-                            (Group::Period([starts[order as usize]; 2]), counts)
-                        }
+                        Group::Period(starts) => (Group::Period([starts[order]; 3]), counts),
                         other => (other.clone(), counts),
                     }
                 });
@@ -237,7 +242,7 @@ impl<'a> MentionCounter<'a> {
                 let parts = &mut same.iter().map(|(_, counts)| *counts);
                 match (&same[0].0, period) {
                     (Group::Value(value), _) => mentions(value.clone(), None, parts),
-                    (&Group::Period([Some(start), _]), Some(period)) => {
+                    (&Group::Period([Some(start), ..]), Some(period)) => {
                         mentions(period.name(start), Some(start), parts)
                     }
                     (_, Some(_)) => mentions("(no date)".into(), None, parts),

@@ -208,3 +208,39 @@ fn explain_puts_targets_then_confident_mistakes_first_and_marks_untrained_nodes(
     folder.ok("train paper --train dense.trees --epochs 0 --backend cpu --out dense");
     assert!(!folder.ok("explain dense tweets.csv --backend cpu").stdout.contains('?'));
 }
+
+#[test]
+fn every_rows_date_counts_and_the_year_may_come_first() {
+    let folder = folder(["01/02/2024", "03/02/2024", "25/02/2024", "05/02/2024"]);
+    let command = format!("{PREDICT} --only-targets --summary s.csv --by month:date");
+    folder.ok(&command);
+    assert!(text(&folder, "s.csv").contains("Apple,2024-02,3,"));
+
+    folder.write("tweets.csv", "id,text,date\n7,Apple fine,24/01/05\n8,Apple dull,24/02/06\n");
+    folder.fails(&command, 1, "with the day or the year first");
+    folder.ok(&format!("{command} --dates year-first"));
+    assert!(text(&folder, "s.csv").contains("Apple,2024-02,1,"));
+    folder.ok(&format!("{PREDICT} --summary s.csv --by id"));
+    assert!(text(&folder, "s.csv").contains("Apple,8,1,"));
+}
+
+#[test]
+fn results_keep_a_time_of_day_and_the_inputs_spans_and_are_no_page() {
+    use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
+    let folder = Folder::with_model();
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write_row(0, 0, ["text", "time"]).unwrap().write(1, 0, "a fine film").unwrap();
+    let time = ExcelDateTime::from_hms(10, 3, 0).unwrap();
+    sheet.write_with_format(1, 1, &time, &Format::new().set_num_format("hh:mm")).unwrap();
+    folder.write("in.xlsx", workbook.save_to_buffer().unwrap());
+    assert_eq!(
+        folder.ok("predict model in.xlsx --json --backend cpu").json()[0]["time"],
+        "10:03:00"
+    );
+
+    let record = json!({"text": "fine", "spans": [{"start": 0, "end": 4, "by": "ann"}]});
+    let results = folder.feed("predict model --json --backend cpu", &record.to_string()).json();
+    assert_eq!(results[0]["input_spans"], record["spans"]);
+    folder.fails("predict model in.xlsx --out r.html", 2, "--summary writes a page");
+}
