@@ -15,6 +15,7 @@ import os
 from pathlib import Path
 import random
 import shlex
+import statistics
 import subprocess
 import tempfile
 import time
@@ -73,16 +74,16 @@ def write_glove(path: Path, words: int) -> None:
 
 
 def measure(command: list[str], folder: Path) -> str:
-    """The least time of three runs, or of one that takes over a second, and the peak memory."""
+    """The median time of five runs, or of three slow ones, and the peak memory."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 1:
+    while len(times) < (3 if sum(times) > 1 else 5):
         started, quiet = time.perf_counter(), subprocess.DEVNULL
         report = ["/usr/bin/time", "-f", "%M"]
         done = subprocess.run(report + command, cwd=folder, stdout=quiet, stderr=subprocess.PIPE)
         times.append(time.perf_counter() - started)
         if done.returncode != 0:
             raise SystemExit(done.stderr.decode())
-    return f"{min(times):.2f} s, {int(done.stderr.split()[-1]) / 1000:.0f} MB"
+    return f"{statistics.median(times):.2f} s, {int(done.stderr.split()[-1]) / 1000:.0f} MB"
 
 
 def main() -> None:

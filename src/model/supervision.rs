@@ -16,6 +16,7 @@ pub struct Supervision {
 impl Supervision {
     /// Assumed of a model whose file does not say: that only spans were labelled if no whole text
     /// was, and otherwise nothing that would cast doubt on a node.
+    #[cfg(feature = "report")]
     pub fn unrecorded(labels_texts: bool) -> Self {
         Self { spans: true, all_nodes: labels_texts }
     }
