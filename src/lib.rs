@@ -47,7 +47,9 @@ pub use backend::Adapter;
 pub use backend::{Backend, BackendKind, DeviceInfo, Race, Schedule, Tuning, TuningStore};
 pub use baseline::{Baseline, BaselineContext, BaselineModel};
 pub use check::{Comparison, check, check_model};
-pub use data::{Example, Format, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read};
+pub use data::{
+    Example, Format, Input, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read,
+};
 pub use datasets::{Datasets, MissingData, Reading};
 pub use download::{Download, catalog};
 pub use error::{Cause, Error, Remedy, Result};

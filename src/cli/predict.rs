@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use gbrnn::output::{OutputFile, is_stream};
 use gbrnn::results::{MentionCounter, ResultFormat, ResultWriter};
-use gbrnn::{Example, Format, Model, Predictor, ReadOptions, Reader};
+use gbrnn::{Example, Model, Predictor, ReadOptions, Reader};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -75,11 +75,11 @@ impl Predict {
         });
         if let (Some(writer), Some(reader)) = (&mut writer, &reader)
             && format != Some(ResultFormat::JsonLines)
-            && matches!(reader.file_format(), Format::Jsonl | Format::Json | Format::Labelstudio)
+            && reader.file_format().has_open_fields()
             && self.texts.file != Path::new("-")
             && !is_stream(&self.texts.file)
         {
-            // Any record of JSON may bring a new key, so a first pass finds the columns.
+            // A first pass finds the columns.
             for example in
                 Reader::open(&self.texts.file, &self.texts.with_targets(&options))?.flatten()
             {

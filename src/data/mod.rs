@@ -13,6 +13,7 @@ mod options;
 mod reader;
 pub(crate) mod source;
 mod stdin;
+mod stream;
 mod tree;
 
 pub(crate) use binarize::binarize;
@@ -24,5 +25,6 @@ pub use label::{Label, LabelMap};
 pub(crate) use lexicon::read_lexicon;
 pub use options::{Format, ReadOptions};
 pub use reader::{Reader, read};
+pub use stream::Input;
 pub(crate) use tree::TreeBuilder;
 pub use tree::{NodeId, Tree};

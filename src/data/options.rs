@@ -66,3 +66,10 @@ impl fmt::Display for Format {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
+
+impl Format {
+    /// Whether any record may bring a field that the earlier ones did not have.
+    pub fn has_open_fields(self) -> bool {
+        matches!(self, Self::Jsonl | Self::Json | Self::Labelstudio)
+    }
+}
