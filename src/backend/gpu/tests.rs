@@ -2,6 +2,7 @@ use itertools::Itertools;
 use naga::back::{hlsl, msl, pipeline_constants, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
+use super::shaders::Shader;
 use super::*;
 use crate::backend::cases::{BASE, Case};
 use crate::backend::profile::Work;
