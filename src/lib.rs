@@ -18,11 +18,17 @@
 //! [`read`] gives the examples of a file, [`Model::save`] and [`Model::load`] keep a model, and a
 //! [`Predictor`] labels or scores many examples at once. A [`Trainer`] adds checkpoints and sweeps.
 
+// So that `cli` names the library as any other program does.
+#[cfg(feature = "cli")]
+extern crate self as gbrnn;
+
 mod backend;
 mod baseline;
 pub mod bench;
 mod check;
 mod chunks;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod data;
 mod datasets;
 mod download;

@@ -1,4 +1,5 @@
-//! One file for each command. They use only the library's public surface, and only they print.
+//! The `gbrnn` command, with a file for each of its commands. They use only the library's public
+//! surface, and only they print.
 
 mod advice;
 mod baseline;
@@ -28,8 +29,8 @@ mod texts;
 mod train;
 mod train_parser;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use output::note;
@@ -39,7 +40,7 @@ const INTERRUPTED: u8 = 130;
 
 /// Labels words and phrases in their context, with Global Belief Recursive Neural Networks.
 #[derive(Parser)]
-#[command(version, after_help = "Start with the demo:\n  gbrnn train")]
+#[command(version, bin_name = "gbrnn", after_help = "Start with the demo:\n  gbrnn train")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -84,8 +85,19 @@ enum Failure {
 
 type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
-pub fn run() -> ExitCode {
-    let Cli { command, threads } = Cli::parse();
+/// Runs a command line, whose first word is the program's name, and gives the exit status. It takes
+/// over the process: it sets up rayon's global pool and signal handlers, and may exit.
+///
+/// # Safety
+///
+/// It sets an environment variable, so no other thread may be running.
+pub unsafe fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    // Without a desktop session, Mesa's layer for ordering GPUs prints errors of no consequence.
+    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: the caller has no other thread.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+    let Cli { command, threads } = Cli::parse_from(arguments);
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global();
     let result =
@@ -111,18 +123,12 @@ pub fn run() -> ExitCode {
             Command::Bench(command) => command.run(),
         });
     match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
-            ExitCode::SUCCESS
-        }
-        Err(Failure::Library(gbrnn::Error::Interrupted)) => ExitCode::from(INTERRUPTED),
+        Ok(()) => 0,
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
+        Err(Failure::Library(gbrnn::Error::Interrupted)) => INTERRUPTED,
         Err(failure) => {
             note(format!("error: {failure}"));
-            ExitCode::from(if matches!(failure, Failure::Library(gbrnn::Error::Setting(_))) {
-                2
-            } else {
-                1
-            })
+            if matches!(failure, Failure::Library(gbrnn::Error::Setting(_))) { 2 } else { 1 }
         }
     }
 }
