@@ -52,7 +52,7 @@ mod vectors;
 pub use backend::Adapter;
 pub use backend::{Backend, BackendKind, DeviceInfo, Race, Schedule, Tuning, TuningStore};
 pub use baseline::{Baseline, BaselineContext, BaselineModel};
-pub use check::{Comparison, check, check_model};
+pub use check::{Comparison, backends_to_check, check, check_model};
 pub use data::{
     Example, Format, Input, Label, LabelMap, NodeId, ReadOptions, Reader, Span, Tree, read,
 };

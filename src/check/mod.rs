@@ -36,6 +36,39 @@ pub struct Comparison {
     pub worst: String,
 }
 
+impl Comparison {
+    /// The one with the largest error.
+    pub fn furthest(all: &[Self]) -> Option<&Self> {
+        all.iter().max_by(|a, b| a.relative_error.total_cmp(&b.relative_error))
+    }
+
+    /// Those of one device, on one line.
+    pub fn summary(all: &[Self]) -> String {
+        let Some(Self { device, relative_error, tolerance, .. }) = Self::furthest(all) else {
+            return String::new();
+        };
+        let agreeing = all.iter().filter(|comparison| comparison.ok).count();
+        format!(
+            "{device}: {agreeing} of {} tensors agree; the largest relative error is \
+             {relative_error:.1e}, and {tolerance:.0e} passes",
+            all.len()
+        )
+    }
+}
+
+/// The backend of this `kind`, or else the GPU if there is one, and the CPU.
+pub fn backends_to_check(kind: Option<BackendKind>, device: Option<&str>) -> Result<Vec<Backend>> {
+    if let Some(kind) = kind {
+        return Ok(vec![Backend::new(kind, device)?]);
+    }
+    #[cfg(feature = "gpu")]
+    let has_gpu = || !crate::Adapter::all().is_empty();
+    #[cfg(not(feature = "gpu"))]
+    let has_gpu = || false;
+    let gpu = (device.is_some() || has_gpu()).then(|| Backend::new(BackendKind::Gpu, device));
+    gpu.into_iter().chain([Backend::new(BackendKind::Cpu, None)]).collect()
+}
+
 /// Runs the built-in cases, and gives the comparisons of each as it ends.
 pub fn check(backend: &Backend) -> impl ExactSizeIterator<Item = Result<Vec<Comparison>>> {
     cases::built_in().into_iter().map(|case| check_case(backend, &case))

@@ -22,6 +22,15 @@ pub fn explain_note(note: &Cause) -> String {
     note.remedy().map_or_else(|| note.to_string(), |remedy| format!("{note}; {}", advice(remedy)))
 }
 
+/// How a key of the config is given.
+pub fn flag(key: &str, value: Option<&str>) -> String {
+    match (key, value) {
+        (_, None) => format!("--{key}"),
+        ("init", Some(value)) => format!("--init {value}"),
+        (_, Some(value)) => format!("--set {key}={value}"),
+    }
+}
+
 fn advice(remedy: &Remedy) -> String {
     match remedy {
         Remedy::UseCpu => "use --backend cpu".into(),

@@ -3,7 +3,7 @@ use gbrnn::{BaselineContext, BaselineModel, VectorSource};
 
 use super::output::{name, note};
 use super::settings::{DataFlags, NetworkFlags};
-use super::{Result, datasets, eval, progress};
+use super::{Result, datasets, eval};
 
 /// Trains and scores a bag-of-bigrams classifier, to see whether a tree model is worth it
 #[derive(Args)]
@@ -33,7 +33,7 @@ impl Baseline {
         let sets = datasets::read(&config, &self.data)?;
         let data = [&*sets.training, &sets.dev, &sets.tests];
         let baseline = gbrnn::Baseline::train(self.model, self.context, &config, data)?;
-        progress::note_overlap(baseline.overlap);
+        baseline.overlap.warnings().into_iter().for_each(note);
         note(format!(
             "using --model {} --context {}",
             name(baseline.model),

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Backend, BackendKind, Comparison, Model};
+use gbrnn::{Backend, Comparison, Model};
 use itertools::Either;
 
-use super::options::{self, BackendFlags, ReadFlags};
+use super::options::{BackendFlags, ReadFlags};
 use super::output::{self, note};
 use super::{Failure, Result, files};
 
@@ -61,7 +61,7 @@ impl Check {
             }
             drop(bar);
             if !self.json {
-                output::line(summary(&all))?;
+                output::line(Comparison::summary(&all))?;
             }
             compared += all.len();
             failed += all.iter().filter(|comparison| !comparison.ok).count();
@@ -81,7 +81,7 @@ impl Check {
             return comparisons.iter().try_for_each(output::json);
         }
         for tensors in comparisons.chunk_by(|a, b| a.case == b.case) {
-            let closest = furthest(tensors).filter(|tensor| tensor.ok && self.verbose);
+            let closest = Comparison::furthest(tensors).filter(|tensor| tensor.ok && self.verbose);
             for shown in tensors.iter().filter(|tensor| !tensor.ok).chain(closest) {
                 let Comparison { case, tensor, relative_error, ok, worst, .. } = shown;
                 let verdict = if *ok { "ok".into() } else { format!("MISMATCH at {worst}") };
@@ -93,30 +93,10 @@ impl Check {
 
     fn backends(&self) -> Result<Vec<Backend>> {
         let BackendFlags { backend, device } = &self.backend;
-        if backend.is_some() {
-            return Ok(vec![self.backend.open()?]);
-        }
-        let cpu = options::open_backend(BackendKind::Cpu, None)?;
-        if device.is_none() && super::devices::adapters().is_empty() {
+        let backends = gbrnn::backends_to_check(*backend, device.as_deref())?;
+        if backend.is_none() && backends.len() == 1 {
             note("found no GPU, so only the cpu backend is checked");
-            return Ok(vec![cpu]);
         }
-        Ok(vec![options::open_backend(BackendKind::Gpu, device.as_deref())?, cpu])
+        Ok(backends)
     }
-}
-
-fn furthest(tensors: &[Comparison]) -> Option<&Comparison> {
-    tensors.iter().max_by(|a, b| a.relative_error.total_cmp(&b.relative_error))
-}
-
-fn summary(all: &[Comparison]) -> String {
-    let Some(Comparison { device, relative_error, tolerance, .. }) = furthest(all) else {
-        return String::new();
-    };
-    let agreeing = all.iter().filter(|comparison| comparison.ok).count();
-    format!(
-        "{device}: {agreeing} of {} tensors agree; the largest relative error is \
-         {relative_error:.1e}, and {tolerance:.0e} passes",
-        all.len()
-    )
 }

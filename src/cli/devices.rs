@@ -15,12 +15,12 @@ pub struct Devices {
 }
 
 #[cfg(feature = "gpu")]
-pub fn adapters() -> Vec<Value> {
+fn adapters() -> Vec<Value> {
     gbrnn::Adapter::all().iter().map(|adapter| serde_json::json!(adapter)).collect()
 }
 
 #[cfg(not(feature = "gpu"))]
-pub fn adapters() -> Vec<Value> {
+fn adapters() -> Vec<Value> {
     Vec::new()
 }
 

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use gbrnn::report::METRICS;
 use gbrnn::{Evaluation, Metric, Model, Predictor, Scores};
 use itertools::Itertools;
 use serde::Serialize;
@@ -74,9 +75,9 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
         return Ok(output::json(&FileScores { file, scores, members })?);
     }
     output::line("")?;
-    output::line(format!("{file}: {} labels, {}", scores.examples, headline(scores)))?;
+    output::line(format!("{file}: {} labels, {}", scores.examples, scores.headline()))?;
     for (member, scores) in members.iter().enumerate() {
-        output::line(format!("  member {member}: {}", headline(scores)))?;
+        output::line(format!("  member {member}: {}", scores.headline()))?;
     }
     output::line("")?;
     print_metrics(scores)?;
@@ -99,28 +100,9 @@ pub fn report(file: &str, evaluation: &Evaluation, per_member: bool, json: bool)
     Ok(output::table(&header.collect_vec(), 1, rows)?)
 }
 
-const METRICS: [(&str, Metric); 4] = [
-    ("accuracy", Metric::Accuracy),
-    ("macro F1", Metric::MacroF1),
-    ("root accuracy", Metric::RootAccuracy),
-    ("SemEval F1", Metric::SemevalF1),
-];
-
-fn headline(scores: &Scores) -> String {
-    let figure = |(name, metric)| Some(format!("{name} {:.2}", scores.get(metric)?.1));
-    METRICS.into_iter().filter_map(figure).join(", ")
-}
-
-/// A metric's 95% interval, and its value for the majority class.
-pub fn context(scores: &Scores, metric: Metric) -> Option<[String; 2]> {
-    let (_, [low, high]) = scores.intervals.get(metric)?;
-    let (_, majority) = scores.majority.get(metric)?;
-    Some([format!("{low:.1} to {high:.1}"), format!("{majority:.2}")])
-}
-
 fn print_metrics(scores: &Scores) -> Result {
     let row = |(name, metric): (&str, Metric)| {
-        let [interval, majority] = context(scores, metric)?;
+        let [interval, majority] = scores.context(metric)?;
         Some(vec![name.into(), format!("{:.2}", scores.get(metric)?.1), interval, majority])
     };
     let losses = [

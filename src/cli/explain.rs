@@ -1,21 +1,15 @@
-use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
 use gbrnn::output::OutputFile;
-use gbrnn::report::{self, Explanation, Node, View, harmless, shortened};
-use gbrnn::{Model, Reader};
-use itertools::Itertools;
+use gbrnn::{Model, report};
 
 use super::highlight::painted;
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
 use super::texts::TextFlags;
 use super::{Failure, Result, files, stream};
-
-/// Deeper levels of a tree are not indented further in a terminal.
-const DEEPEST: usize = 40;
 
 /// Draws the tree of each text, with every node coloured by its class
 #[derive(Args)]
@@ -29,7 +23,7 @@ pub struct Explain {
     #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
     /// Shows so many texts at most, with targets, confident mistakes and differences first
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = report::MOST_EXPLAINED as u32, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     /// Writes an .html page, or an .svg picture of one text [default: draws in the terminal]
     #[arg(long, value_name = "FILE")]
@@ -62,15 +56,8 @@ impl Explain {
         let targets = self.texts.targets(&reading)?;
         let given = self.texts.given(&reading);
         let mut read = given.is_empty().then(|| self.texts.open(&reading)).transpose()?;
-        // A column that only happens to be called `category` need not hold the model's classes.
-        let has_guessed_label = read.as_ref().is_some_and(Reader::has_guessed_label);
-        let examples =
-            given.into_iter().map(Ok).chain(read.iter_mut().flatten()).map_ok(|mut example| {
-                if has_guessed_label {
-                    example.retain_labels(models[0].1.classes());
-                }
-                example
-            });
+        let examples = read.iter_mut().flat_map(|it| it.with_classes(models[0].1.classes()));
+        let examples = given.into_iter().map(Ok).chain(examples);
         let mut bad = 0;
         let (explanations, total) = report::explain(
             &models,
@@ -102,45 +89,12 @@ impl Explain {
             }
             (Some(file), all) => files::write(file, &report::explanations(all, total)),
             (None, all) => {
-                Ok(all.iter().try_for_each(|it| io::stdout().write_all(drawn(it).as_bytes()))?)
+                let paint = |label: &gbrnn::Label, classes: &[_]| painted(label, label, classes);
+                Ok(all.iter().try_for_each(|it| {
+                    io::stdout().write_all(report::outline(it, paint).as_bytes())
+                })?)
             }
         }?;
         stream::outcome(bad)
     }
-}
-
-/// A line for each node, parents first.
-fn drawn(Explanation { text, views }: &Explanation) -> String {
-    let mut lines = format!("{}\n", harmless(text));
-    for view in views {
-        if views.len() > 1 {
-            lines += &format!("{}:\n", harmless(&view.name));
-        }
-        let mut pending = vec![(view.nodes.len() - 1, String::new(), "", "")];
-        while let Some((place, indent, branch, below)) = pending.pop() {
-            let node = &view.nodes[place];
-            lines += &format!("{indent}{branch}{}\n", described(text, view, node));
-            if let Some([left, right]) = node.children {
-                let indent =
-                    if indent.chars().count() < 2 * DEEPEST { indent + below } else { indent };
-                pending.extend([(right, indent.clone(), "└ ", "  "), (left, indent, "├ ", "│ ")]);
-            }
-        }
-        let in_tree: HashSet<_> = view.nodes.iter().map(|node| &node.verdict.range).collect();
-        for node in view.queries.iter().filter(|node| !in_tree.contains(&node.verdict.range)) {
-            lines += &format!("across this tree: {}\n", described(text, view, node));
-        }
-    }
-    lines + "\n"
-}
-
-fn described(text: &str, view: &View, node: &Node) -> String {
-    let label = painted(&node.verdict.label, &node.verdict.label, &view.classes);
-    let phrase = shortened(&text[node.verdict.range.clone()], 50);
-    let phrase = if node.marked { format!("[[{phrase}]]") } else { phrase.into() };
-    let mistake =
-        node.gold.as_ref().filter(|_| node.is_mistake()).map(|gold| format!("  ✗ labelled {gold}"));
-    let notes = mistake.unwrap_or_default() + if node.differs { "  ≠" } else { "" };
-    let doubt = if node.is_untrained { "?" } else { "" };
-    format!("{label}{doubt} {:.0}%  {}", node.confidence(), harmless(&(phrase + &notes)))
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use gbrnn::Model;
 use gbrnn::output::OutputFile;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Result, files, output};
 
@@ -32,23 +32,7 @@ impl Info {
                 &gbrnn::report::heatmap(&model)?,
             )?;
         }
-        let shape = model.shape();
-        let facts = json!({
-            "arch": shape.arch,
-            "activation": shape.activation,
-            "fixed_dim": shape.fixed,
-            "learned_dim": shape.learned,
-            "down_dim": shape.down,
-            "classes": model.classes(),
-            "labels_texts": model.labels_texts(),
-            "masks_names": model.masks_names(),
-            "members": model.members(),
-            "shapes": (!model.shapes().all_equal()).then(|| model.shapes().collect_vec()),
-            "words": model.words().len(),
-            "tokenizer": gbrnn::TOKENIZER,
-            "parser": model.parser().name(),
-            "config": model.config(),
-        });
+        let facts = gbrnn::report::info(&model);
         if self.json {
             return Ok(output::json(&facts)?);
         }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
-pub use gbrnn::report::harmless;
+pub use gbrnn::report::{harmless, name};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -52,9 +52,4 @@ pub fn progress(steps: usize, message: &str) -> ProgressBar {
     let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
     bar.enable_steady_tick(std::time::Duration::from_secs(1));
     bar.with_message(harmless(message).into_owned()).with_finish(ProgressFinish::AndClear)
-}
-
-/// The name that a value has in JSON.
-pub fn name(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().into()
 }

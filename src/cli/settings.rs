@@ -126,8 +126,7 @@ impl DataFlags {
 
     /// The keys for which the run cannot start from the built-in model, unless it was told its start.
     pub fn english_conflicts(&self, network: &NetworkFlags) -> Result<Vec<&'static str>> {
-        let config = self.over(Config::default(), network)?;
-        Ok(if config.init.is_none() { config.english_conflicts() } else { Vec::new() })
+        Ok(Config::layered_conflicts(|base| self.over(base, network))?)
     }
 
     /// Whether `--set` gives this key.

@@ -79,8 +79,7 @@ impl Sweep {
             .checkpoint(&checkpoint)
             .afresh(!self.resume)
             .stop_on(&STOP);
-        let mut progress = Progress::new(1, None);
-        progress.english_conflicts = conflicts;
+        let mut progress = Progress::new(1, conflicts, None);
         let outcome =
             trainer
                 .unseen(&sets.tests)

@@ -67,8 +67,8 @@ impl Train {
             .checkpoint(&checkpoint)
             .afresh(!self.resume)
             .stop_on(&STOP);
-        let mut progress = Progress::new(config.members, Some(self.json));
-        progress.english_conflicts = self.data.english_conflicts(&self.network)?;
+        let conflicts = self.data.english_conflicts(&self.network)?;
+        let mut progress = Progress::new(config.members, conflicts, Some(self.json));
         let model = trainer
             .unseen(&sets.tests)
             .train(&sets.training, &sets.dev, |event| progress.show(event));

@@ -88,6 +88,18 @@ impl Reader {
         self.context.has_guessed_label
     }
 
+    /// The examples, for a model of these `classes`. A column that only happens to be called
+    /// `category` need not hold them, so other labels from such a column are dropped.
+    pub fn with_classes(&mut self, classes: &[Label]) -> impl Iterator<Item = Result<Example>> {
+        let has_guessed_label = self.has_guessed_label();
+        self.map_ok(move |mut example| {
+            if has_guessed_label {
+                example.retain_labels(classes);
+            }
+            example
+        })
+    }
+
     /// What a user should know once the file is read: what was counted, skipped and assumed.
     pub fn notes(&self) -> Vec<Cause> {
         let counted = self.counts.into_iter().flatten().zip(["whole texts", "spans"]);

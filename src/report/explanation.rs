@@ -1,5 +1,6 @@
 //! What one or two models say about every node of a text.
 
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -11,6 +12,9 @@ use crate::model::Supervision;
 use crate::{
     Backend, Error, Example, Label, Model, Prediction, Predictor, Result, Targets, Verdict,
 };
+
+/// How many texts a front end explains, unless it is told.
+pub const MOST_EXPLAINED: usize = 200;
 
 /// A text, as each model sees it.
 #[derive(Clone, Debug)]
@@ -69,16 +73,17 @@ impl Node {
 /// and texts with one come before all others. Also counts the examples that could be shown. A bad
 /// record is given to `on_bad_record` and left out.
 pub fn explain(
-    models: &[(String, Model)],
+    models: &[(String, impl Borrow<Model>)],
     backend: &Backend,
     examples: impl IntoIterator<Item = Result<Example>>,
     targets: Option<&Targets>,
     most: usize,
     mut on_bad_record: impl FnMut(Error),
 ) -> Result<(Vec<Explanation>, usize)> {
+    let models = &models.iter().map(|(name, model)| (name, model.borrow())).collect_vec();
     // For each example, a prediction by each model.
     let views = |examples: &[Example], all_nodes| -> Result<Vec<Result<Vec<Prediction>>>> {
-        let predict = |(_, model): &(String, Model)| {
+        let predict = |(_, model): &(_, &Model)| {
             Ok(Predictor::new(model, backend).all_nodes(all_nodes).predict(examples)?.into_iter())
         };
         let mut by_model = models.iter().map(predict).collect::<Result<Vec<_>>>()?;
@@ -122,7 +127,7 @@ pub fn explain(
                 .collect(),
         );
         let views = izip!(models, trees, queries).map(|((name, model), nodes, queries)| View {
-            name: name.clone(),
+            name: name.to_string(),
             classes: model.classes().into(),
             nodes,
             queries,

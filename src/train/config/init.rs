@@ -86,6 +86,13 @@ impl Config {
         }
     }
 
+    /// The keys for which [`layered`](Self::layered) passes over the built-in model. There are none
+    /// if the `layers` name their start.
+    pub fn layered_conflicts(layers: impl Fn(Self) -> Result<Self>) -> Result<Vec<&'static str>> {
+        let config = layers(Self::default())?;
+        Ok(if config.init.is_none() { config.english_conflicts() } else { Vec::new() })
+    }
+
     /// The keys whose values the built-in model cannot take. Without an `init`, any of them makes
     /// the run start from random weights.
     pub fn english_conflicts(&self) -> Vec<&'static str> {
