@@ -83,35 +83,42 @@ struct JsonRecord<'a> {
     others: OtherFields<'a>,
 }
 
-pub fn write_record<'a>(record: &'a Record, out: &mut dyn Write) -> io::Result<()> {
-    let text = &*record.example.text;
-    let classes = record.layout.classes;
-    let whole = record.whole_text();
-    let span = |verdict: &'a Verdict| {
-        let [start, end] = offsets(text, verdict);
-        JsonSpan {
-            start,
-            end,
-            text: &text[verdict.range.clone()],
-            label: &verdict.label,
-            probabilities: Probabilities(classes, &verdict.probabilities),
-            target: record.target(verdict),
-            score: record.layout.score(verdict),
-            features: verdict.features.as_ref(),
+impl Serialize for Record<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        JsonRecord::of(self).serialize(serializer)
+    }
+}
+
+impl<'a> JsonRecord<'a> {
+    fn of(record: &'a Record) -> Self {
+        let text = &*record.example.text;
+        let classes = record.layout.classes;
+        let whole = record.whole_text();
+        let span = |verdict: &'a Verdict| {
+            let [start, end] = offsets(text, verdict);
+            JsonSpan {
+                start,
+                end,
+                text: &text[verdict.range.clone()],
+                label: &verdict.label,
+                probabilities: Probabilities(classes, &verdict.probabilities),
+                target: record.target(verdict),
+                score: record.layout.score(verdict),
+                features: verdict.features.as_ref(),
+            }
+        };
+        Self {
+            id: record.example.id.as_ref().map(|id| Exact(id, record.example.id_is_long_number)),
+            text,
+            label: whole.map(|verdict| &verdict.label),
+            probabilities: whole.map(|verdict| Probabilities(classes, &verdict.probabilities)),
+            score: whole.and_then(|verdict| record.layout.score(verdict)),
+            features: whole.and_then(|verdict| verdict.features.as_ref()),
+            spans: record.spans().iter().map(span).collect(),
+            error: record.error(),
+            others: OtherFields(record.example),
         }
-    };
-    let record = JsonRecord {
-        id: record.example.id.as_ref().map(|id| Exact(id, record.example.id_is_long_number)),
-        text,
-        label: whole.map(|verdict| &verdict.label),
-        probabilities: whole.map(|verdict| Probabilities(classes, &verdict.probabilities)),
-        score: whole.and_then(|verdict| record.layout.score(verdict)),
-        features: whole.and_then(|verdict| verdict.features.as_ref()),
-        spans: record.spans().iter().map(span).collect(),
-        error: record.error(),
-        others: OtherFields(record.example),
-    };
-    write_json(out, &record)
+    }
 }
 
 /// A value as the input had it, and whether it is the digits of a long number.

@@ -12,8 +12,9 @@ mod writer;
 
 pub use dates::{DateOrder, Period};
 pub use json::write_json;
-pub use record::offsets;
+pub use record::{Layout, Record, offsets};
 pub use score::{NetScore, Polarities};
-pub use sheet::ResultFormat;
+pub use sheet::{Cell, ResultFormat};
 pub use summary::{Grouping, MentionCounter, Mentions, TargetMentions, TargetSummary};
+pub use table::table;
 pub use writer::ResultWriter;

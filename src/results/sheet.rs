@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
+use serde_json::Value;
 
+use crate::data::cell_text;
 use crate::escape::{escape_cell, harmless};
 use crate::limits::SHEET_ROWS;
 
@@ -26,32 +28,50 @@ pub enum ResultFormat {
     Excel,
 }
 
+/// A value in a table of results.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Cell<'a> {
+    /// Empty if there is nothing to say.
     Text(Cow<'a, str>),
-    /// A number as it is written, or nothing.
+    /// A number of things, or a place.
+    Count(Option<usize>),
+    /// A probability, a share or a score.
+    Fraction(Option<f64>),
+    /// A field of the input.
+    Input(&'a Value),
+}
+
+/// A cell as a file has it.
+enum Written<'a> {
+    Text(Cow<'a, str>),
+    /// A number, or nothing.
     Number(String),
 }
 
 impl<'a> Cell<'a> {
-    pub fn text(text: impl Into<Cow<'a, str>>) -> Self {
+    pub(super) fn text(text: impl Into<Cow<'a, str>>) -> Self {
         Self::Text(text.into())
     }
 
-    pub fn count(count: Option<usize>) -> Self {
-        Self::Number(count.map(|count| count.to_string()).unwrap_or_default())
-    }
-
-    pub fn fraction(fraction: Option<f64>) -> Self {
-        Self::Number(fraction.map(|fraction| format!("{fraction:.6}")).unwrap_or_default())
-    }
-
     /// A cell of the input is a number if it would read back the same, which `007` would not.
-    pub fn input(text: Cow<'a, str>) -> Self {
-        let is_exact =
-            |number: f64| number.is_finite() && number.to_string() == text && text != "-0";
-        match text.len() <= EXCEL_DIGITS && text.parse().is_ok_and(is_exact) {
-            true => Self::Number(text.into_owned()),
-            false => Self::Text(text),
+    fn written(&self) -> Written<'_> {
+        match self {
+            Self::Text(text) => Written::Text(Cow::Borrowed(text)),
+            Self::Count(count) => {
+                Written::Number(count.map(|it| it.to_string()).unwrap_or_default())
+            }
+            Self::Fraction(fraction) => {
+                Written::Number(fraction.map(|it| format!("{it:.6}")).unwrap_or_default())
+            }
+            Self::Input(value) => {
+                let text = cell_text(value);
+                let is_exact =
+                    |number: f64| number.is_finite() && number.to_string() == text && text != "-0";
+                match text.len() <= EXCEL_DIGITS && text.parse().is_ok_and(is_exact) {
+                    true => Written::Number(text.into_owned()),
+                    false => Written::Text(text),
+                }
+            }
         }
     }
 }
@@ -91,11 +111,11 @@ impl<W: Write> DelimitedWriter<W> {
 
 impl<W: Write> RowWriter for DelimitedWriter<W> {
     fn write_row(&mut self, cells: &[Cell]) -> io::Result<()> {
-        for cell in cells {
-            match cell {
-                Cell::Number(number) => self.writer.write_field(number),
-                Cell::Text(text) if self.is_csv => self.writer.write_field(&*escape_cell(text)),
-                Cell::Text(text) => self.writer.write_field(&*escape_cell(&harmless(text))),
+        for cell in cells.iter().map(Cell::written) {
+            match &cell {
+                Written::Number(number) => self.writer.write_field(number),
+                Written::Text(text) if self.is_csv => self.writer.write_field(&*escape_cell(text)),
+                Written::Text(text) => self.writer.write_field(&*escape_cell(&harmless(text))),
             }
             .map_err(csv_error)?;
         }
@@ -120,7 +140,7 @@ pub struct ExcelWriter {
 }
 
 impl ExcelWriter {
-    fn write_cells(&mut self, cells: &[Cell]) -> Result<(), XlsxError> {
+    fn write_cells(&mut self, cells: &[Written]) -> Result<(), XlsxError> {
         if self.rows == 0 {
             self.workbook.add_worksheet_with_constant_memory()?.set_freeze_panes(1, 0)?;
             self.columns = cells.len();
@@ -129,7 +149,7 @@ impl ExcelWriter {
         let row = self.rows as u32;
         for (cell, column) in cells.iter().zip(0..) {
             match cell {
-                Cell::Text(name) if row == 0 => {
+                Written::Text(name) if row == 0 => {
                     let width =
                         if name == "text" { 60 } else { name.chars().count().clamp(8, 40) + 4 };
                     sheet.set_column_width(column, width as f64)?;
@@ -140,8 +160,8 @@ impl ExcelWriter {
                         &Format::new().set_bold(),
                     )?;
                 }
-                Cell::Text(text) => drop(sheet.write_string(row, column, &**text)?),
-                Cell::Number(number) => {
+                Written::Text(text) => drop(sheet.write_string(row, column, &**text)?),
+                Written::Number(number) => {
                     number
                         .parse::<f64>()
                         .ok()
@@ -165,7 +185,8 @@ impl ExcelWriter {
 
 impl RowWriter for ExcelWriter {
     fn write_row(&mut self, cells: &[Cell]) -> io::Result<()> {
-        let is_too_long = |cell: &Cell| matches!(cell, Cell::Text(text) if text.len() > LONGEST_CELL && text.encode_utf16().count() > LONGEST_CELL);
+        let cells = &cells.iter().map(Cell::written).collect::<Vec<_>>();
+        let is_too_long = |cell: &Written| matches!(cell, Written::Text(text) if text.len() > LONGEST_CELL && text.encode_utf16().count() > LONGEST_CELL);
         let problem = if self.rows == SHEET_ROWS {
             "there are more rows than Excel's limit of 1,048,576".into()
         } else if cells.iter().any(is_too_long) {

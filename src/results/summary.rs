@@ -341,13 +341,13 @@ impl TargetSummary {
             {
                 let mut row = vec![Cell::text(&total.name)];
                 row.extend(self.grouping.as_ref().map(|_| Cell::text(group)));
-                row.push(Cell::count(Some(mentions.count())));
-                row.extend(mentions.shares().map(Cell::fraction));
+                row.push(Cell::Count(Some(mentions.count())));
+                row.extend(mentions.shares().map(Cell::Fraction));
                 let net = mentions.net.map(|net| [net.value, net.low, net.high]);
                 row.extend(
                     (0..3)
                         .filter(|_| is_polar)
-                        .map(|place| Cell::fraction(net.map(|it| it[place]))),
+                        .map(|place| Cell::Fraction(net.map(|it| it[place]))),
                 );
                 out.write_row(&row)?;
             }

@@ -4,15 +4,28 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::record::{Layout, Record, offsets};
 use super::sheet::{Cell, RowWriter};
-use crate::data::cell_text;
 use crate::{Example, Verdict};
 
 /// With ours, that is about what Excel can open.
 const MOST_COLUMNS: usize = 16_000;
 /// Of the columns that are left out, so many are named.
 const MOST_NAMED: usize = 100;
+
+/// The names of the columns of these records' table. `add_row` is given each row in turn.
+pub fn table<'a, E>(
+    layout: &Layout,
+    records: &'a [Record],
+    mut add_row: impl FnMut(Vec<Cell<'a>>) -> Result<(), E>,
+) -> Result<Vec<String>, E> {
+    let mut columns = Columns::default();
+    records.iter().for_each(|record| drop(columns.add(record.example)));
+    records.iter().flat_map(|record| columns.rows(record)).try_for_each(&mut add_row)?;
+    Ok(columns.names(layout))
+}
 
 /// The columns of the results.
 #[derive(Default)]
@@ -54,6 +67,10 @@ impl Columns {
 
     pub fn write_header(&mut self, layout: &Layout, out: &mut dyn RowWriter) -> io::Result<()> {
         self.has_header = true;
+        out.write_row(&self.names(layout).into_iter().map(Cell::text).collect::<Vec<_>>())
+    }
+
+    fn names(&self, layout: &Layout) -> Vec<String> {
         let mut names = vec!["record".to_owned()];
         names.extend(self.has_id.then(|| "id".into()));
         names.extend(["text", "span", "start", "end", "label"].map(String::from));
@@ -69,19 +86,15 @@ impl Columns {
             }
             names.push(name);
         }
-        out.write_row(&names.into_iter().map(Cell::text).collect::<Vec<_>>())
+        names
     }
 
     pub fn write_rows(&self, records: &[Record], out: &mut dyn RowWriter) -> io::Result<()> {
-        for record in records {
-            if record.spans().is_empty() {
-                out.write_row(&self.row(record, None))?;
-            }
-            for span in record.spans() {
-                out.write_row(&self.row(record, Some(span)))?;
-            }
-        }
-        Ok(())
+        records.iter().flat_map(|record| self.rows(record)).try_for_each(|row| out.write_row(&row))
+    }
+
+    fn rows<'a>(&self, record: &'a Record) -> impl Iterator<Item = Vec<Cell<'a>>> {
+        record.rows().map(|span| self.row(record, span))
     }
 
     /// Without a span, the row is the whole text's.
@@ -91,27 +104,25 @@ impl Columns {
         let verdict = span.or(record.whole_text());
         let label = |verdict: Option<&'a Verdict>| Cell::text(verdict.map_or("", |it| &it.label));
         let edges = span.map(|span| offsets(text, span));
-        let mut row = vec![Cell::count(Some(record.number))];
-        row.extend(
-            self.has_id.then(|| Cell::input(id.as_ref().map(cell_text).unwrap_or_default())),
-        );
+        let mut row = vec![Cell::Count(Some(record.number))];
+        row.extend(self.has_id.then(|| Cell::Input(id.as_ref().unwrap_or(&Value::Null))));
         row.push(Cell::text(text));
         row.push(Cell::text(span.map_or("", |span| &text[span.range.clone()])));
-        row.extend([0, 1].map(|edge| Cell::count(edges.map(|edges| edges[edge]))));
+        row.extend([0, 1].map(|edge| Cell::Count(edges.map(|edges| edges[edge]))));
         row.push(label(verdict));
         let probability = |class: usize| verdict.map(|it| f64::from(it.probabilities[class]));
-        row.extend((0..layout.classes.len()).map(probability).map(Cell::fraction));
+        row.extend((0..layout.classes.len()).map(probability).map(Cell::Fraction));
         row.extend(layout.labels_texts.then(|| label(record.whole_text())));
         row.extend(
             layout.targets.map(|_| Cell::text(span.and_then(|it| record.target(it)).unwrap_or(""))),
         );
         if layout.polarities.is_some() {
-            row.push(Cell::fraction(verdict.and_then(|it| layout.score(it)).map(f64::from)));
+            row.push(Cell::Fraction(verdict.and_then(|it| layout.score(it)).map(f64::from)));
         }
         row.push(Cell::text(record.error().unwrap_or_default()));
         for (name, repeat) in &self.kept {
             let column = columns.iter().filter(|(other, _)| other == name).nth(*repeat);
-            row.push(Cell::input(column.map(|(_, value)| cell_text(value)).unwrap_or_default()));
+            row.push(Cell::Input(column.map_or(&Value::Null, |(_, value)| value)));
         }
         row
     }

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::json;
 use super::record::{Layout, Record};
-use super::score::Polarities;
 use super::sheet::{DelimitedWriter, ExcelWriter, ResultFormat};
 use super::table::Columns;
 use crate::{Error, Example, Model, Prediction, Result, Targets, chunks};
@@ -33,13 +32,7 @@ pub struct ResultWriter<'a, W: Write + Send> {
 impl<'a, W: Write + Send> ResultWriter<'a, W> {
     /// For the predictions of this model.
     pub fn new(out: W, format: ResultFormat, model: &'a Model) -> Self {
-        let layout = Layout {
-            classes: model.classes(),
-            labels_texts: model.labels_texts(),
-            polarities: Polarities::of(model.classes()),
-            targets: None,
-            describe_error: Error::to_string,
-        };
+        let layout = Layout::new(model.classes(), model.labels_texts(), None);
         Self {
             out: BufWriter::with_capacity(1 << 16, out),
             format,
@@ -106,7 +99,7 @@ impl<'a, W: Write + Send> ResultWriter<'a, W> {
         let is_table = format != ResultFormat::JsonLines;
         let write = |records: &[Record], out: &mut dyn Write| {
             if !is_table {
-                return records.iter().try_for_each(|record| json::write_record(record, out));
+                return records.iter().try_for_each(|record| json::write_json(out, record));
             }
             let mut writer = DelimitedWriter::new(out, format);
             columns.write_rows(records, &mut writer)?;
