@@ -77,6 +77,11 @@ pub fn cache_folder() -> std::path::PathBuf {
     dirs::cache_dir().unwrap_or_default().join("gbrnn")
 }
 
+/// Where the presets' data is: the folder that `GBRNN_DATA` names, or else `data` in the cache.
+pub fn data_folder() -> std::path::PathBuf {
+    std::env::var_os("GBRNN_DATA").map_or_else(|| cache_folder().join("data"), Into::into)
+}
+
 /// Makes a property test repeatable.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

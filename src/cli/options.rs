@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gbrnn::{Backend, BackendKind, Format, LabelMap, ReadOptions, cache_folder};
+use gbrnn::{Backend, BackendKind, Format, LabelMap, ReadOptions, data_folder};
 
 use super::Result;
 use super::output::note;
@@ -34,7 +34,7 @@ pub struct DataFolder {
 
 impl DataFolder {
     pub fn path(&self) -> PathBuf {
-        self.data_dir.clone().unwrap_or_else(|| cache_folder().join("data"))
+        self.data_dir.clone().unwrap_or_else(data_folder)
     }
 }
 

@@ -6,7 +6,6 @@ use gbrnn::output::{OutputFile, is_stream};
 use gbrnn::results::{MentionCounter, ResultFormat, ResultWriter};
 use gbrnn::{Example, Model, Predictor, ReadOptions, Reader};
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::options::{self, BackendFlags, ReadFlags};
 use super::output::note;
@@ -93,8 +92,12 @@ impl Predict {
         let mut advise = !model.labels_texts() && targets.is_none() && !self.all_nodes;
         let mut texts = 0;
         let mut with_target = 0;
-        let mut handle = |records: Vec<Input>| {
-            let (mut examples, errors): (Vec<_>, Vec<_>) = records.into_iter().unzip();
+        let mut handle = |mut records: Vec<Input>| {
+            if let Some(targets) = targets {
+                texts += records.iter().filter(|(example, _)| example.has_words()).count();
+                with_target += targets.mark_all(&mut records, self.only_targets);
+            }
+            let (examples, errors): (Vec<_>, Vec<_>) = records.into_iter().unzip();
             if advise && examples.iter().any(|it| it.has_words() && it.spans.is_empty()) {
                 note(
                     "this model labels phrases, not whole texts: mark spans \
@@ -106,22 +109,6 @@ impl Predict {
                 examples.iter().for_each(|example| add_columns(writer, example));
             }
             counter.as_mut().map(|counter| counter.check_column(&examples)).transpose()?;
-            if let Some(targets) = targets {
-                texts += examples.iter().filter(|example| example.has_words()).count();
-                let good =
-                    examples.par_iter_mut().zip(&errors).filter(|(_, error)| error.is_none());
-                let mark = |example: &mut Example| {
-                    targets.mark(example);
-                    let has_target = targets.is_in(example);
-                    if self.only_targets && !has_target {
-                        // An empty one keeps its place in the numbering, and costs no time. Its date
-                        // may still show how the others are read.
-                        example.clear_text();
-                    }
-                    usize::from(has_target)
-                };
-                with_target += good.map(|(example, _)| mark(example)).sum::<usize>();
-            }
             let mut errors = errors.into_iter();
             let mut bad = 0;
             for chunk in predictor.chunks(&examples) {

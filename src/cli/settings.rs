@@ -144,11 +144,8 @@ impl DataFlags {
     }
 
     fn over(&self, base: Config, network: &NetworkFlags) -> gbrnn::Result<Config> {
-        let is_toml =
-            |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
         let mut config = match &self.config {
-            Some(path) if is_toml(path) => base.with_file(path)?,
-            Some(name) => base.with_preset(&name.to_string_lossy(), &self.folder.path())?,
+            Some(name) => base.with_preset_or_file(name, &self.folder.path())?,
             None if self.is_demo() && matches!(base.init, None | Some(Init::Random)) => {
                 base.with_preset("demo", "".as_ref())?
             }

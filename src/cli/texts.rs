@@ -34,10 +34,7 @@ impl TextFlags {
 
     /// The texts of `--text`. If there are none, the file has them.
     pub fn given(&self, options: &ReadOptions) -> Vec<Example> {
-        let example = |text: &String| {
-            if options.no_marks { Example::new(text) } else { Example::marked(text) }
-        };
-        self.text.iter().map(example).collect()
+        self.text.iter().map(|text| Example::read(text, options)).collect()
     }
 
     pub fn open(&self, options: &ReadOptions) -> Result<Reader> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Label, Tree};
-use crate::Error;
+use super::{Label, ReadOptions, Tree};
+use crate::{Cause, Error};
 
 /// A marked phrase.
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +92,11 @@ impl Example {
         }
     }
 
+    /// A text [with marks](Self::marked), unless the `options` take them literally.
+    pub fn read(text: &str, options: &ReadOptions) -> Self {
+        if options.no_marks { Self::new(text) } else { Self::marked(text) }
+    }
+
     /// Takes the runs of characters between ASCII white space as the tokens, as they are.
     pub fn pretokenize(&mut self) {
         let range = |token: &str| {
@@ -129,6 +134,17 @@ impl Example {
         self.spans.iter().map(|span| &span.label).chain([&self.label]).flatten().chain(&self.votes)
     }
 
+    /// Labels its one marked phrase or, if it has none, the whole text.
+    pub fn set_label(&mut self, label: Option<Label>) -> Result<(), Cause> {
+        match &mut self.spans[..] {
+            [] => self.label = label,
+            [span] => span.label = label,
+            _ if label.is_some() => return Err("this text has several marks and one label".into()),
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// Labels the whole text with each annotator's label.
     pub(crate) fn set_votes(&mut self, mut votes: Vec<Label>) {
         let count = |label: &Label| votes.iter().filter(|vote| *vote == label).count();
@@ -146,7 +162,7 @@ impl Example {
     }
 
     /// An error about this example, with its file and line if it has them.
-    pub(crate) fn error(&self, cause: impl Into<crate::Cause>) -> Error {
+    pub(crate) fn error(&self, cause: impl Into<Cause>) -> Error {
         match &self.origin {
             Some((path, line)) => Error::line(path, *line, cause),
             None => Error::Data(cause.into()),

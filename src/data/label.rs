@@ -11,6 +11,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::cell_text;
 use crate::{Error, Result, limits};
 
 /// A class name: trimmed, in lower case, and if it is a number, in its shortest spelling.
@@ -77,9 +78,10 @@ impl PartialOrd for Label {
     }
 }
 
-/// Renames, merges or drops classes. It is written `0=negative,1=negative,2=`.
+/// Renames, merges or drops classes. It is written `0=negative,1=negative,2=`, or in a config
+/// also as a table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[serde(try_from = "Rules", into = "String")]
 pub struct LabelMap(BTreeMap<Label, Option<Label>>);
 
 impl LabelMap {
@@ -106,11 +108,23 @@ impl FromStr for LabelMap {
     }
 }
 
-impl TryFrom<String> for LabelMap {
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected rules such as `0=negative,2=`, or a table of them")]
+enum Rules {
+    Line(String),
+    Table(BTreeMap<String, serde_json::Value>),
+}
+
+impl TryFrom<Rules> for LabelMap {
     type Error = Error;
 
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
+    fn try_from(rules: Rules) -> Result<Self> {
+        match rules {
+            Rules::Line(line) => line.parse(),
+            Rules::Table(table) => {
+                table.iter().map(|(old, new)| format!("{old}={}", cell_text(new))).join(",").parse()
+            }
+        }
     }
 }
 
@@ -178,5 +192,7 @@ mod tests {
         assert_eq!((labels, labeller.dropped), (["negative", "", "3", ""].map(Label::new), 2));
         assert_eq!(labeller.unused_rules().join(" "), "5");
         assert!("0".parse::<LabelMap>().is_err());
+        let table: LabelMap = toml::from_str("0 = 'Negative'\n1 = 0\n2 = ''").unwrap();
+        assert_eq!(table, "0=negative,1=0,2=".parse().unwrap());
     }
 }

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::LabelMap;
 
-/// How to read a file. The default suits a clean file of any format.
-#[derive(Clone, Debug, Default)]
+/// How to read a file. The default suits a clean file of any format. It deserializes from the
+/// same keys as a [`Config`](crate::Config).
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReadOptions {
     /// Overrides what the extension and the first records suggest.
     pub format: Option<Format>,
@@ -16,6 +18,7 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// For a role such as `text` or `label`, the name of its field or the number of its column,
     /// from 1. An empty name says that no field has the role.
+    #[serde(rename = "column")]
     pub columns: BTreeMap<String, String>,
     /// Applied to every label.
     pub label_map: LabelMap,
@@ -26,9 +29,11 @@ pub struct ReadOptions {
     /// Passes over bad records and counts them, where each would otherwise be an error.
     pub skip_bad: bool,
     /// Says that only texts and spans are wanted, so that nothing about the labels is an error.
+    #[serde(skip)]
     pub ignore_labels: bool,
     /// Takes spans only from the fields of our own names or of `columns`, for a caller who marks
     /// the other texts itself.
+    #[serde(skip)]
     pub no_guessed_spans: bool,
 }
 

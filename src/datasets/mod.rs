@@ -41,6 +41,15 @@ impl Datasets {
         }
         let training = config.train.iter().map(|path| read(path, config, &mut observe));
         let training = training.flatten_ok().try_collect()?;
+        Self::with_training(training, config, observe)
+    }
+
+    /// These examples to train on, with the config's `dev` and `test` files.
+    pub fn with_training(
+        training: Vec<Example>,
+        config: &Config,
+        mut observe: impl FnMut(Reading),
+    ) -> Result<Self> {
         Self { training, ..Self::default() }.with_held_out_files(config, &mut observe)
     }
 

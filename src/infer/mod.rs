@@ -7,13 +7,13 @@ mod meter;
 mod metrics;
 mod queries;
 
-use std::borrow::Cow;
-use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::ops::{Deref, Range};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, s};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, BackendKind, DeviceInfo, Session};
 use crate::data::{Example, Label};
@@ -29,7 +29,7 @@ pub(crate) use queries::{BATCH_SIZE, Queries, check_known};
 const CHUNK: usize = 8192;
 
 /// A model's view of a text or of a phrase.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     /// Bytes of the text, without white space at either end.
     pub range: Range<usize>,
@@ -43,7 +43,7 @@ pub struct Verdict {
 }
 
 /// A node's vectors: those of the first member, then of the second, and so on.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Features {
     /// What the phrase says by itself.
     pub up: Vec<f32>,
@@ -52,7 +52,7 @@ pub struct Features {
 }
 
 /// What a model says about an example.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prediction {
     /// `None` if the text is empty, or the model labels spans only.
     pub text: Option<Verdict>,
@@ -73,13 +73,29 @@ pub struct Evaluation {
 
 /// A model on a backend. It keeps its engines and their packed weights between calls.
 pub struct Predictor<'a> {
-    model: Cow<'a, Model>,
+    model: ModelRef<'a>,
     backend: Backend,
     all_nodes: bool,
     output: Output,
     /// A session for each group, for each call that has run beside another.
     idle: Mutex<Vec<Vec<Session>>>,
     device: Mutex<Option<DeviceInfo>>,
+}
+
+enum ModelRef<'a> {
+    Borrowed(&'a Model),
+    Shared(Arc<Model>),
+}
+
+impl Deref for ModelRef<'_> {
+    type Target = Model;
+
+    fn deref(&self) -> &Model {
+        match self {
+            Self::Borrowed(model) => model,
+            Self::Shared(model) => model,
+        }
+    }
 }
 
 impl Model {
@@ -93,15 +109,15 @@ impl Model {
 impl<'a> Predictor<'a> {
     /// Labels whole texts and their spans.
     pub fn new(model: &'a Model, backend: &Backend) -> Self {
-        Self::of(Cow::Borrowed(model), backend.clone())
+        Self::of(ModelRef::Borrowed(model), backend.clone())
     }
 
     /// As [`new`](Self::new), but it borrows nothing, so a service can keep it in its state.
-    pub fn owned(model: Model, backend: Backend) -> Self {
-        Self::of(Cow::Owned(model), backend)
+    pub fn owned(model: impl Into<Arc<Model>>, backend: Backend) -> Self {
+        Self::of(ModelRef::Shared(model.into()), backend)
     }
 
-    fn of(model: Cow<'a, Model>, backend: Backend) -> Self {
+    fn of(model: ModelRef<'a>, backend: Backend) -> Self {
         Self {
             model,
             backend,

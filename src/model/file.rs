@@ -48,6 +48,11 @@ impl Model {
         Self::decode(&archive::read(path)?).map_err(|cause| Error::file(path, cause))
     }
 
+    /// The contents of the file that [`save`](Self::save) writes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.archive().into_bytes()
+    }
+
     /// Reads the contents of a model file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Self::decode(bytes).map_err(|cause| Error::Data(cause.into()))

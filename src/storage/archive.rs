@@ -89,10 +89,22 @@ impl<'a> Archive<'a> {
 
     /// Replaces only a file of its own kind, and a failure leaves that whole.
     pub fn save(mut self, path: &Path) -> Result<()> {
-        self.set("format_version", FORMAT_VERSION);
-        self.set(CHECKSUM, format!("{:08x}", self.checksum()));
+        self.add_version_and_checksum();
         FileKind::of_metadata(|key| self.metadata.contains_key(key)).check_may_replace(path)?;
         atomic::write(path, |file| self.write(file))
+    }
+
+    /// What [`save`](Self::save) writes.
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        self.add_version_and_checksum();
+        let mut bytes = Vec::new();
+        self.write(&mut bytes).expect("writing to memory cannot fail");
+        bytes
+    }
+
+    fn add_version_and_checksum(&mut self) {
+        self.set("format_version", FORMAT_VERSION);
+        self.set(CHECKSUM, format!("{:08x}", self.checksum()));
     }
 
     pub fn checksum(&self) -> u32 {

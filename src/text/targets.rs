@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::spelling::plain;
 use crate::data::source::Source;
-use crate::data::{Example, Span};
+use crate::data::{Example, Input, Span};
 use crate::tokenizer::{is_url, tokenize};
 use crate::{Error, Remedy, Result};
 
@@ -24,7 +26,7 @@ const ALIAS_HEADINGS: [&str; 7] =
 /// Names to mark wherever they occur as whole words, in any letter case, with or without a
 /// leading `#` or `@`. A name that has an `@` needs it. A hyphen between words counts as a space.
 /// Of two matches that overlap, the longer wins.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Targets {
     /// The first name of each target.
     names: Vec<String>,
@@ -200,6 +202,21 @@ impl Targets {
         let mut phrases =
             example.spans.iter().filter_map(|span| example.text.get(span.range.clone()));
         phrases.any(|phrase| self.find(phrase).is_some())
+    }
+
+    /// [Marks](Self::mark) the good records, and counts those that have a target. With `only`, the
+    /// others lose their text: they keep their place and their other fields, and cost no time.
+    pub fn mark_all(&self, records: &mut [Input], only: bool) -> usize {
+        let good = records.par_iter_mut().filter(|(_, error)| error.is_none());
+        let mark = |(example, _): &mut Input| {
+            self.mark(example);
+            let has_target = self.is_in(example);
+            if only && !has_target {
+                example.clear_text();
+            }
+            usize::from(has_target)
+        };
+        good.map(mark).sum()
     }
 
     /// Gives `example` a span for each match, unless it has spans already. The phrases of a tree

@@ -278,15 +278,7 @@ impl Schema {
             return add_span(span, example, context).map_err(|cause| self.offset_error(cause));
         }
         if self.marks.apply(example, context) {
-            let label = context.labeller.label(&class_name(&label, label_name)?);
-            match &mut example.spans[..] {
-                [span] => span.label = label,
-                _ if label.is_some() => {
-                    return Err("this text has several marks and one label".into());
-                }
-                _ => {}
-            }
-            return Ok(());
+            return example.set_label(context.labeller.label(&class_name(&label, label_name)?));
         }
         let list = match items(&list) {
             None if !is_blank(&list) => {

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use super::validation::ConfigError;
+use super::validation::{ConfigError, setting};
 use super::{Config, Init, ParserSource};
 use crate::data::source::Source;
 use crate::model::Model;
@@ -93,6 +93,21 @@ impl Config {
             return Err(Error::Setting(Remedy::NameTrainingData.after(cause)));
         };
         self.parse(text, Path::new(name), data_folder)
+    }
+
+    /// These settings with those of a `.toml` file, or else of the preset of this name, in place.
+    pub fn with_preset_or_file(&self, name: &Path, data_folder: &Path) -> Result<Self> {
+        match name.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("toml") => self.with_file(name),
+            _ => self.with_preset(&name.to_string_lossy(), data_folder),
+        }
+    }
+
+    /// These settings with those of a map in place, whose keys and values are a TOML file's.
+    pub fn with_settings(&self, settings: impl serde::Serialize) -> Result<Self> {
+        let table =
+            Table::try_from(settings).map_err(|it| Error::Setting(it.to_string().into()))?;
+        self.with(table).map_err(setting)
     }
 
     /// These settings with those of a TOML file in place.
