@@ -1,5 +1,7 @@
 //! Finding an adapter.
 
+use std::sync::OnceLock;
+
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -8,6 +10,8 @@ use crate::{Error, Remedy, Result};
 
 const NO_ADAPTER: &str = "no GPU adapter was found: it takes your card's Vulkan driver, or a \
     software one such as `mesa-vulkan-drivers` on Debian and Ubuntu";
+
+const FORKED: &str = "this process was forked after the GPU's driver was loaded, so it has no GPU";
 
 /// Lowers every adapter's limit on the size of a buffer, in bytes.
 const BUFFER_LIMIT: &str = "GBRNN_BUFFER_BYTES";
@@ -34,8 +38,12 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    /// Every adapter on this machine, the most promising first.
+    /// Every adapter on this machine, the most promising first. A process has none if it was forked
+    /// from one that had looked for them.
     pub fn all() -> Vec<Self> {
+        if has_inherited_drivers() {
+            return Vec::new();
+        }
         use wgpu::DeviceType::{Cpu, DiscreteGpu};
         let descriptor = wgpu::InstanceDescriptor {
             flags: wgpu::InstanceFlags::empty(),
@@ -82,6 +90,9 @@ impl Adapter {
 
     /// The adapter with this index, or the one card with this in its name; without a `query`, the best.
     pub fn find(query: Option<&str>) -> Result<Self> {
+        if has_inherited_drivers() {
+            return Err(Error::Gpu(Remedy::UseCpu.after(FORKED)));
+        }
         let mut all = Self::all();
         let Some(query) = query else {
             return all
@@ -96,6 +107,12 @@ impl Adapter {
         let names = listings.collect_vec();
         Ok(all.swap_remove(select(&names, query)?))
     }
+}
+
+/// A driver's threads and locks do not survive a fork, so using it in the child can hang or crash.
+fn has_inherited_drivers() -> bool {
+    static LOADED_BY: OnceLock<u32> = OnceLock::new();
+    *LOADED_BY.get_or_init(std::process::id) != std::process::id()
 }
 
 /// Metal's driver is part of the system, and has no version of its own.
