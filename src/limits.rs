@@ -10,6 +10,8 @@ pub const DIMENSIONS: usize = 1024;
 pub const CLASSES: usize = 256;
 /// Members in one model.
 pub const MEMBERS: usize = 64;
+/// Threads that a front end starts.
+pub const THREADS: usize = 1024;
 
 /// Rows in a sheet of Excel.
 pub const SHEET_ROWS: usize = 1 << 20;

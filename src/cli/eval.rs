@@ -42,11 +42,7 @@ impl Eval {
             files::note_skipped(&reader);
             predictor.device().into_iter().for_each(|device| note(format!("backend: {device}")));
             options::note_fault(&backend);
-            if evaluation.ensemble.root_accuracy.is_some() && !model.labels_texts() {
-                note(
-                    "this model was trained on phrases only, so do not trust its labels of whole texts",
-                );
-            }
+            evaluation.caution(&model).into_iter().for_each(note);
             report(&path.display().to_string(), &evaluation, self.per_member, self.json)?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::{Metric, Scores};
+use crate::{Evaluation, Metric, Model, Scores};
 
 /// Each metric, and what it is called.
 pub const METRICS: [(&str, Metric); 4] = [
@@ -24,5 +24,14 @@ impl Scores {
         let (_, [low, high]) = self.intervals.get(metric)?;
         let (_, majority) = self.majority.get(metric)?;
         Some([format!("{low:.1} to {high:.1}"), format!("{majority:.2}")])
+    }
+}
+
+impl Evaluation {
+    /// Why these scores of `model` may mislead, if they may.
+    pub fn caution(&self, model: &Model) -> Option<&'static str> {
+        (self.ensemble.root_accuracy.is_some() && !model.labels_texts()).then_some(
+            "this model was trained on phrases only, so do not trust its labels of whole texts",
+        )
     }
 }
