@@ -1,0 +1,81 @@
+"""What `predict` and `explain` give."""
+
+import html
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._data import StrPath
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from numpy.typing import NDArray
+
+
+class Predictions(list[_native.Prediction]):
+    """A list with a prediction for each text.
+
+    As a table it has a row for each span, and one row for a text without spans.
+    """
+
+    def __init__(
+        self, items: Iterable[_native.Prediction], header: _native.Header, index: Any = None
+    ) -> None:
+        super().__init__(items)
+        self._header = header
+        self._index = index
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """The table as a list for each column, with the columns of `gbrnn predict`."""
+        return _native.columns(self._header, self)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The table as a DataFrame. If the input had an index, each row has its text's."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.to_columns())
+        frame = frame.astype({"record": "int64", "start": "Int64", "end": "Int64"})
+        if self._index is not None:
+            frame.index = self._index.take(frame["record"] - 1)
+        return frame
+
+    def probabilities(self) -> "NDArray[np.float32]":
+        """The table's rows by the model's classes. A row without a label is NaN."""
+        return _native.probabilities(self._header, self)
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Trees with each node in the colour of its class. It draws itself in a notebook."""
+
+    html: str
+    """A whole page."""
+    outline: str
+    """The trees as indented text."""
+    svg: str | None
+    """A picture, if there is just one text."""
+
+    def save(self, path: StrPath) -> None:
+        """Writes an .html page or an .svg picture."""
+        path = Path(path)
+        contents = {".html": self.html, ".htm": self.html, ".svg": self.svg}.get(
+            path.suffix.lower()
+        )
+        if contents is None:
+            raise ValueError("an explanation is an .html page or, for one text, an .svg picture")
+        path.write_text(contents, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return self.outline.rstrip()
+
+    def _repr_svg_(self) -> str | None:
+        return self.svg
+
+    def _repr_html_(self) -> str:
+        # In a frame, the page's style does not reach the notebook.
+        size = "width:100%;height:600px;border:0"
+        frame = f'<iframe sandbox style="{size}" srcdoc="{html.escape(self.html)}"></iframe>'
+        return f'<div style="overflow-x:auto">{self.svg}</div>' if self.svg else frame
