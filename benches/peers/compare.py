@@ -1,8 +1,9 @@
 """Sets up the peers, runs them in turns with gbrnn, and prints how many times faster gbrnn is.
 
-    python3 benches/peers/compare.py target/release/gbrnn DATA_FOLDER [--suite gpu]
+    python3 benches/peers/compare.py target/release/gbrnn DATA_FOLDER [--suite commands|gpu]
 
-Each figure is the median over the rounds. On the CPU a peer gets its fastest thread count.
+Each figure is the median over the rounds. A ratio is taken within each round, and its least and
+greatest value follow it. On the CPU a peer gets its fastest thread count.
 """
 
 import argparse
@@ -14,10 +15,13 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from typing import Any
 
 HERE = Path(__file__).parent
-SST, TWEETS = "sst/train.txt", "bench/tweets.trees"
+SST, TWEETS, VECTORS = "sst/train.txt", "bench/tweets.trees", "vectors/glove-100d.txt.gz"
+RATE = "sentences_per_second"
 # These two pin OpenBLAS to older and slower kernels.
 ENVIRONMENT = {
     name: value
@@ -49,17 +53,29 @@ SUITES = {
         Case("train, SST, n = 32", fixed=24, learned=8),
         Case("train, SST, n = 300", fixed=270, learned=30),
     ],
+    "commands": [Case("train, SST"), Case("train, tweets", data=TWEETS)],
     "gpu": [
         Case("train, SST, batch 30"),
         Case("train, SST, batch 4096", batch_size=4096, repeat=24),
         Case("infer, SST, batch 4096", mode="infer", batch_size=4096, repeat=24),
     ],
 }
+# For each column of a table: its heading, the contestant, and which of its figures.
+PEERS = [
+    ("PyTorch `manual`", "manual", RATE),
+    ("PyTorch `tuned`", "tuned", RATE),
+    ("DyNet", "dynet", RATE),
+]
+COMMAND_PEERS = [
+    ("PyTorch `manual`", "manual", RATE),
+    ("Its epochs alone", "manual", "timed_inside"),
+]
 
 
 def run(command: list[object], timeout: float | None = None) -> dict[str, Any]:
-    """The JSON that a command prints, or the reason why it printed none."""
+    """The JSON that a command prints with the time that it took, or why it printed none."""
     words = [str(word) for word in command]
+    started = time.perf_counter()
     try:
         done = subprocess.run(
             words, env=ENVIRONMENT, capture_output=True, text=True, timeout=timeout, check=True
@@ -69,22 +85,22 @@ def run(command: list[object], timeout: float | None = None) -> dict[str, Any]:
     except subprocess.TimeoutExpired:
         return {"error": f"stopped after {timeout} s"}
     result: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
-    return result
+    return result | {"command_seconds": time.perf_counter() - started}
 
 
-def set_up(suite: str) -> Path:
+def set_up(backend: str) -> Path:
     """A Python with the peers. On the CPU, conda-forge's OpenBLAS build is the fastest PyTorch."""
-    folder = HERE.parent.parent / "target" / f"peers-{suite}"
+    folder = HERE.parent.parent / "target" / f"peers-{backend}"
     python = folder / "bin" / "python"
     if not (folder / "ready").exists():
-        if suite == "cpu" and shutil.which("micromamba"):
+        if backend == "cpu" and shutil.which("micromamba"):
             packages = ["python=3.11", "pip", "pytorch=*=cpu_generic*", "libblas=*=*openblas"]
             create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(folder)]
             subprocess.run(create + packages, stdout=sys.stderr, check=True)
         else:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             subprocess.run([python, "-m", "pip", "install", "-q", "torch", "numpy"], check=True)
-        if suite == "cpu":
+        if backend == "cpu":
             subprocess.run([python, "-m", "pip", "install", "-q", "dynet38"], check=False)
         (folder / "ready").touch()
     return python
@@ -93,27 +109,42 @@ def set_up(suite: str) -> Path:
 def contestants(case: Case, args: argparse.Namespace) -> dict[str, list[list[object]]]:
     """For each contestant, the commands whose fastest counts."""
     data = args.data / case.data
-    ours = [args.gbrnn, "bench", "--json", "--backend", args.suite, "--data", data, *case.flags()]
-    ours += ["--fixed-dim", case.fixed, "--learned-dim", case.learned]
     torch = [args.python, HERE / "torch_peer.py", data, "--device", args.device, *case.flags()]
-    torch += ["--fixed", case.fixed, "--learned", case.learned, "--epochs", args.peer_epochs]
+    torch += ["--fixed", case.fixed, "--learned", case.learned]
     cores = os.cpu_count() or 1
-    counts = sorted({1, max(cores // 2, 1), cores}) if args.suite == "cpu" else [cores]
-    commands = {"gbrnn": [[*ours, "--profile"]]}
-    for style in ["manual", "tuned"]:
-        commands[style] = [[*torch, "--style", style, "--threads", count] for count in counts]
+    counts = sorted({1, max(cores // 2, 1), cores}) if args.backend == "cpu" else [cores]
+
+    def peer(style: str, epochs: int) -> list[list[object]]:
+        return [[*torch, "--style", style, "--epochs", epochs, "--threads", n] for n in counts]
+
+    if args.suite == "commands":
+        ours = [args.gbrnn, "train", "paper", "--json", "--backend", "cpu", "--train", data]
+        ours += ["--vectors", args.data / VECTORS, "--epochs", args.epochs, "--out", args.model]
+        # The peer adds an epoch of warm-up.
+        return {"gbrnn": [ours], "manual": peer("manual", args.epochs - 1)}
+    ours = [args.gbrnn, "bench", "--json", "--backend", args.backend, "--data", data, *case.flags()]
+    ours += ["--fixed-dim", case.fixed, "--learned-dim", case.learned]
+    commands = {"gbrnn": [[*ours, "--profile"] if args.backend == "gpu" else ours]}
+    commands |= {style: peer(style, args.peer_epochs) for style in ["manual", "tuned"]}
     if args.suite == "cpu" and case == SUITES["cpu"][0]:
         commands["dynet"] = [[args.python, HERE / "dynet_peer.py", data]]
     return commands
 
 
 def measure(case: Case, args: argparse.Namespace) -> dict[str, Any]:
+    def timed(command: list[object]) -> dict[str, Any]:
+        result = run(command, args.timeout)
+        if args.suite != "commands" or "error" in result:
+            return result
+        sentences = args.epochs * len((args.data / case.data).read_bytes().splitlines())
+        return result | {RATE: sentences / result["command_seconds"], "timed_inside": result[RATE]}
+
     commands = contestants(case, args)
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in commands}
     for _ in range(args.rounds):
         for name, choices in commands.items():
-            tried = [(run(command, args.timeout), command) for command in choices]
-            best, command = max(tried, key=lambda pair: pair[0].get("sentences_per_second", 0))
+            tried = [(timed(command), command) for command in choices]
+            best, command = max(tried, key=lambda pair: pair[0].get(RATE, 0))
             runs[name].append(best)
             commands[name] = [command]
     rates = {}
@@ -121,50 +152,59 @@ def measure(case: Case, args: argparse.Namespace) -> dict[str, Any]:
         if errors := [result["error"] for result in results if "error" in result]:
             print(f"{case.name}: {name} failed: {errors[0]}", file=sys.stderr)
         else:
-            rates[name] = statistics.median(result["sentences_per_second"] for result in results)
-    return {"case": case.name, "sentences_per_second": rates, "runs": runs}
+            rates[name] = statistics.median(result[RATE] for result in results)
+    return {"case": case.name, RATE: rates, "runs": runs}
 
 
-def row(result: dict[str, Any]) -> str:
-    rates = result["sentences_per_second"]
-    if "gbrnn" not in rates:
-        return f"| {result['case']} | failed | | | | |"
-    gflops = statistics.median(one["gflops"] for one in result["runs"]["gbrnn"])
-    cells = [result["case"], f"{rates['gbrnn']:,.0f}", f"{gflops:.0f}"]
-    for peer in ["manual", "tuned", "dynet"]:
-        rate = rates.get(peer)
-        cells.append(f"{rate:,.0f} ({rates['gbrnn'] / rate:.1f}x)" if rate else "")
-    return f"| {' | '.join(cells)} |"
+def row(result: dict[str, Any], peers: list[tuple[str, str, str]]) -> str:
+    if "gbrnn" not in result[RATE]:
+        return f"| {result['case']} | failed |{' |' * len(peers)}"
+
+    def cell(peer: str, figure: str) -> str:
+        if peer not in result[RATE]:
+            return ""
+        rates = [one[figure] for one in result["runs"][peer]]
+        ratios = [ours[RATE] / rate for ours, rate in zip(result["runs"]["gbrnn"], rates)]
+        spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
+        return f"{statistics.median(rates):,.0f}: {statistics.median(ratios):.1f}x ({spread})"
+
+    cells = [result["case"], f"{result[RATE]['gbrnn']:,.0f}"]
+    return f"| {' | '.join(cells + [cell(peer, figure) for _, peer, figure in peers])} |"
 
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("gbrnn", type=Path, help="the built command")
-    cli.add_argument("data", type=Path, help=f"a folder with {SST} and {TWEETS}")
+    cli.add_argument("data", type=Path, help=f"a folder with {SST}, {TWEETS} and {VECTORS}")
     cli.add_argument("--suite", choices=SUITES, default="cpu")
     cli.add_argument("--python", help="a Python that has PyTorch; by default one is set up")
     cli.add_argument("--device", help="PyTorch's; by default cpu, cuda, or on a Mac mps")
     cli.add_argument("--only", default="", help="runs the cases that have this in their name")
     cli.add_argument("--batch-sizes", type=int, nargs="+", help="trains on SST at these instead")
-    cli.add_argument("--rounds", type=int, default=3)
+    cli.add_argument("--rounds", type=int, default=7)
+    cli.add_argument("--epochs", type=int, default=10, help="of a whole command")
     cli.add_argument("--peer-epochs", type=int, default=1)
     cli.add_argument("--timeout", type=float, help="seconds allowed to each run")
     cli.add_argument("--json", type=Path, help="a file for the figures of every run")
     args = cli.parse_args()
-    args.gbrnn, args.python = args.gbrnn.resolve(), args.python or set_up(args.suite)
+    args.backend = "gpu" if args.suite == "gpu" else "cpu"
+    args.gbrnn, args.python = args.gbrnn.resolve(), args.python or set_up(args.backend)
     accelerator = "mps" if sys.platform == "darwin" else "cuda"
-    args.device = args.device or ("cpu" if args.suite == "cpu" else accelerator)
+    args.device = args.device or ("cpu" if args.backend == "cpu" else accelerator)
+    scratch = tempfile.TemporaryDirectory()
+    args.model = Path(scratch.name) / "model.safetensors"
 
-    print("| Sentences a second | gbrnn | GFLOP/s | PyTorch `manual` | PyTorch `tuned` | DyNet |")
-    print("|---|--:|--:|--:|--:|--:|")
+    peers = COMMAND_PEERS if args.suite == "commands" else PEERS
+    print(f"| Sentences a second | gbrnn | {' | '.join(heading for heading, _, _ in peers)} |")
+    print(f"|---|--:|{'--:|' * len(peers)}")
     results = []
     sized = [Case(f"batch {size}", batch_size=size) for size in args.batch_sizes or []]
     for case in (case for case in sized or SUITES[args.suite] if args.only in case.name):
         results.append(measure(case, args))
-        print(row(results[-1]), flush=True)
+        print(row(results[-1], peers), flush=True)
         if args.json:
             args.json.write_text("".join(json.dumps(result) + "\n" for result in results))
-    sys.exit(any("gbrnn" not in result["sentences_per_second"] for result in results))
+    sys.exit(any("gbrnn" not in result[RATE] for result in results))
 
 
 if __name__ == "__main__":
