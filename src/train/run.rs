@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use itertools::{Itertools, izip};
+use rayon::prelude::*;
 
 use super::checkpoint::Checkpoints;
 use super::corpus::Corpus;
@@ -220,7 +221,7 @@ impl TrainingRun<'_> {
                 && accumulators[member].is_below(f32::INFINITY)
         };
         let (alive, diverged): (Vec<_>, Vec<_>) =
-            self.state.alive().into_iter().partition(|&m| is_healthy(m));
+            self.state.alive().into_par_iter().partition(|&m| is_healthy(m));
         if alive.is_empty() {
             return Err(self.diverged(job, epoch.position.epochs + 1));
         }
