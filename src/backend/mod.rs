@@ -26,7 +26,7 @@ use gpu::Gpu;
 pub(crate) use gpu::variants;
 #[cfg(feature = "gpu")]
 pub use gpu::{Adapter, Variant};
-pub(crate) use profile::{Profile, ProfilingMode};
+pub(crate) use profile::{Parallelism, Profile, ProfilingMode};
 pub use race::Race;
 pub(crate) use reference::Reference;
 pub(crate) use session::Session;

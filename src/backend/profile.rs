@@ -1,7 +1,7 @@
 //! What an engine did, for `bench`.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Floating-point operations in products, for one member.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,6 +12,15 @@ pub struct Work {
     pub padded: usize,
 }
 
+/// How far the CPU could spread its training over cores.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Parallelism {
+    /// The time of all tasks.
+    pub work: Duration,
+    /// The time of the longest chain of tasks that wait for one another.
+    pub serial_path: Duration,
+}
+
 /// What an engine records beside its counts, at some cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ProfilingMode {
@@ -19,6 +28,8 @@ pub enum ProfilingMode {
     Nothing,
     Work,
     Time,
+    /// The CPU trains one task at a time, to find its [`Parallelism`].
+    SerialPath,
     /// A GPU's commands are planned, uploaded and encoded, but not run.
     HostOnly,
 }
@@ -30,6 +41,7 @@ pub struct Profile {
     pub work: BTreeMap<&'static str, Work>,
     /// By op on the CPU, summed over threads; by shader on a GPU.
     pub seconds: BTreeMap<&'static str, f64>,
+    pub parallelism: Parallelism,
     pub dispatches: usize,
     /// On a GPU, the tiles that the busiest workgroup runs in turn, summed over the dispatches of
     /// the forward and the backward pass.

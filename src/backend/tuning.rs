@@ -51,7 +51,7 @@ impl Tuning {
         workgroup, and the most rows that a thread keeps in registers.";
 
     pub(crate) const CPU: Self =
-        Self { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 4 };
+        Self { schedule: Schedule::Fused, tile_threads: 256, tile_rows: 4, trees: 2 };
 
     pub(crate) fn default_for(job: &Job, device: &DeviceInfo) -> Self {
         match (device.backend, Self::candidates(job)[0]) {

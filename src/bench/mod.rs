@@ -53,6 +53,10 @@ pub struct Measurement {
     /// On a GPU.
     #[serde(flatten)]
     pub gpu: Option<GpuFigures>,
+    /// In a profile of training on the CPU, the time of all tasks over that of the longest chain of
+    /// them, when the work is cut for `threads`. No number of cores gives a greater speed-up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parallelism: Option<f64>,
     /// From one more epoch, if it was asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub profile: Vec<KernelFigures>,
@@ -193,6 +197,12 @@ impl Workload {
             .transpose()?
             .map(|(_, profile)| profile);
 
+        let mut parallelism = None;
+        if profile && device.backend == BackendKind::Cpu && self.job.trains() {
+            let tasks = profiled(&mut *engine, ProfilingMode::SerialPath)?.1.parallelism;
+            parallelism = Some(tasks.work.div_duration_f64(tasks.serial_path));
+        }
+
         let sentences = self.sentences() as f64;
         let steps = self.steps() as f64;
         let mut gpu = None;
@@ -252,6 +262,7 @@ impl Workload {
             gflops: useful * giga / mean(&times),
             padded_over_useful: padded / useful,
             gpu,
+            parallelism,
             profile: kernels.collect(),
         })
     }

@@ -43,6 +43,8 @@ pub struct Setting {
     pub fixed_dim: usize,
     /// Units of a word vector that are trained.
     pub learned_dim: usize,
+    /// Learned rows for hashed character n-grams.
+    pub subwords: usize,
     /// Units of a down vector.
     pub down_dim: Option<usize>,
 }
@@ -56,6 +58,7 @@ impl Default for Setting {
             members: 1,
             fixed_dim: 100,
             learned_dim: 30,
+            subwords: 0,
             down_dim: None,
         }
     }
@@ -70,11 +73,12 @@ pub struct Workload {
 impl Workload {
     /// The data is `examples`, `repeat` times over.
     pub fn new(examples: &[Example], repeat: usize, setting: Setting) -> Result<Self> {
-        let Setting { arch, batch_size, members, down_dim, .. } = setting;
+        let Setting { arch, batch_size, members, subwords, down_dim, .. } = setting;
         let config = Config {
             arch,
             batch_size,
             members,
+            subwords,
             down_dim,
             learned_dim: setting.learned_dim,
             ..Config::preset("paper", Path::new(""))?

@@ -20,7 +20,7 @@ pub struct Bench {
     /// Checks and tunes the GPU, times it beside the CPU, and writes the outcome as Markdown
     #[arg(long, value_name = "FILE", conflicts_with_all = [
         "data", "sentences", "words", "repeat", "epochs", "mode", "arch", "batch_size",
-        "members", "fixed_dim", "learned_dim", "down_dim", "schedule", "tile_threads", "tile_rows",
+        "members", "fixed_dim", "learned_dim", "subwords", "down_dim", "schedule", "tile_threads", "tile_rows",
         "trees", "profile", "tune", "json",
     ])]
     report: Option<PathBuf>,
@@ -63,6 +63,9 @@ pub struct Bench {
     /// Trained units of a word vector
     #[arg(long, value_delimiter = ',', default_value = "30", value_name = "N")]
     learned_dim: Vec<usize>,
+    /// Learned rows for hashed character n-grams
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    subwords: usize,
     /// Units of a down vector [default: fixed plus learned]
     #[arg(long, value_delimiter = ',', value_name = "N")]
     down_dim: Vec<usize>,
@@ -183,6 +186,7 @@ impl Bench {
                 members,
                 fixed_dim,
                 learned_dim,
+                subwords: self.subwords,
                 down_dim,
             },
         )
@@ -240,7 +244,7 @@ fn print_row(cells: [String; COLUMNS.len()]) -> io::Result<()> {
 }
 
 fn cells(result: &Measurement) -> [String; COLUMNS.len()] {
-    let Setting { mode, arch, batch_size, members, fixed_dim, learned_dim, down_dim } =
+    let Setting { mode, arch, batch_size, members, fixed_dim, learned_dim, down_dim, .. } =
         result.setting;
     let down = down_dim.map(|down| format!(" d={down}")).unwrap_or_default();
     // A single epoch has none.
@@ -311,6 +315,12 @@ fn print_profile(result: &Measurement) -> io::Result<()> {
         "Padded work is {:.2} times the useful work.",
         result.padded_over_useful
     ))?;
+    if let Some(parallelism) = result.parallelism {
+        output::line(format!(
+            "Cut for {} threads, the work is {parallelism:.1} times the longest serial path.",
+            result.threads
+        ))?;
+    }
     let Some(gpu) = &result.gpu else { return Ok(()) };
     output::line(format!(
         "A step has {:.1} dispatches, and {:.1} tiles in turn for {:.1} levels. Buffers take {:.1} MiB.",

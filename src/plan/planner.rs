@@ -25,6 +25,8 @@ pub struct Partition {
     pub trees: usize,
     /// Each part's weight gradient is taken as this many partial sums.
     pub splits: usize,
+    /// Whether each part groups its leaves by learned row.
+    pub groups_words: bool,
 }
 
 /// Plans the batches of one job, from any number of threads.
@@ -104,7 +106,9 @@ impl Planner {
             self.schedule(program, partition, &batch[start..end], start, s, part);
             if program.mode == Mode::Train {
                 split_gradients(program, partition.splits, start..end, s, part);
-                self.group_words(&mut plan.word_rows, s, part);
+                if partition.groups_words {
+                    self.group_words(&mut plan.word_rows, s, part);
+                }
             }
             (start, parts, plan.used) = (end, parts - 1, plan.used + 1);
         }

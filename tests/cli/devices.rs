@@ -118,3 +118,14 @@ fn check_prints_a_summary_or_every_row() {
         rows.contains("tanh, fused") && rows.contains("tanh, wide") && rows.ends_with(&summary)
     );
 }
+
+#[test]
+fn a_profile_says_how_far_training_spreads_over_cores() {
+    let folder = Folder::new();
+    let bench = "--threads 16 bench --backend cpu --sentences 60 --fixed-dim 8 --subwords 50 \
+                 --epochs 1 --profile";
+    let lines = folder.ok(&format!("{bench} --mode train,infer --json")).json();
+    assert!(lines[0]["parallelism"].as_f64().unwrap() > 1.0);
+    assert!(lines[1].get("parallelism").is_none());
+    assert!(folder.ok(bench).stdout.contains("Cut for 16 threads"));
+}

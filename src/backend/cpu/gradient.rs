@@ -1,143 +1,73 @@
-//! The gradients of the layers and of the word rows, from the state that a part leaves.
+//! The gradients of the layers, from the state that the parts leave.
+//!
+//! A weight's gradient is one sum over the nodes in the order of the batch, wherever the parts end.
+
+use std::ops::Range;
 
 use pulp::Simd;
 
 use super::product::{Rows, outer_products};
 use super::simd::add_scaled;
-use super::workspace::{Workspace, tiles};
-use crate::model::{LayerId, Tensor};
-use crate::plan::{Floats, Layout, Part, Plane, Program, range, zeros};
+use super::workspace::{Planes, Workspace, state_size, tiles};
+use crate::plan::{Part, Program, range};
 
-/// The gradient of the parts that one worker ran, for one member.
-pub struct Partial {
-    pub layers: Floats,
-    /// In the order of the plan's word rows.
-    pub words: Floats,
-    pub loss: f64,
+/// Parts that have run side by side.
+#[derive(Clone, Copy)]
+pub struct Wave<'a> {
+    pub program: &'a Program,
+    pub parts: &'a [Part],
+    /// Of one part after another.
+    pub state: &'a [f32],
+    /// Whether the sums start here, and do not go on from an earlier wave.
+    pub is_first: bool,
 }
 
-impl Partial {
-    pub fn new(layout: &Layout) -> Self {
-        Self { layers: zeros(layout.size), words: zeros(0), loss: 0.0 }
+impl Wave<'_> {
+    /// The nodes that a block's gradient sums over.
+    pub fn terms(&self, block: usize) -> usize {
+        self.parts.iter().map(|part| range(part.gradients[block]).len()).sum()
     }
 
-    /// Adds the part's gradients. Unless `accumulate`, those of the layers replace the old ones.
-    pub fn add(
-        &mut self,
-        program: &Program,
-        part: &Part,
+    /// Adds to `sums` the gradient of some `rows` of a block.
+    #[inline(always)]
+    pub fn gradient<S: Simd>(
+        &self,
+        simd: S,
+        block: usize,
+        rows: Range<usize>,
+        sums: &mut [f32],
         workspace: &mut Workspace,
-        accumulate: bool,
     ) {
-        let timer = workspace.profile.start();
-        super::simd::instruction_set().dispatch(Task {
-            partial: self,
-            program,
-            part,
-            workspace,
-            accumulate,
-        });
-        workspace.profile.stop("gradient", timer);
-    }
-}
-
-struct Task<'a> {
-    partial: &'a mut Partial,
-    program: &'a Program,
-    part: &'a Part,
-    workspace: &'a mut Workspace,
-    accumulate: bool,
-}
-
-impl pulp::WithSimd for Task<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        self.gradient(simd);
-        self.word_gradient(simd);
-    }
-}
-
-impl Task<'_> {
-    #[inline(always)]
-    fn gradient<S: Simd>(&mut self, simd: S) {
-        let Workspace {
-            state,
-            planes,
-            scratch,
-            starts: [input_starts, delta_starts],
-            classifier,
-            ..
-        } = self.workspace;
-        let mut classifier = &classifier[..];
-        let blocks = self.program.layout.blocks.iter().zip(&self.program.gradients);
-        for ((block, gradient), &entries) in blocks.zip(&self.part.gradients) {
-            let entries = &self.part.entries[range(entries)];
-            let sum =
-                &mut self.partial.layers[block.offset..][..block.inputs.len() * block.columns];
-            let is_done = block.tensor == Tensor::Weight(LayerId::Classify);
-            if !self.accumulate && (entries.is_empty() || gradient.input.is_none() || is_done) {
-                sum.fill(0.0);
-            }
-            if is_done {
-                let own = classifier.split_off(..block.range().len()).unwrap_or_default();
-                for (class, row) in own.chunks(block.rows).take(block.outputs.len()).enumerate() {
-                    sum[class..]
-                        .iter_mut()
-                        .step_by(block.columns)
-                        .zip(row)
-                        .for_each(|(sum, x)| *sum += x);
-                }
-                continue;
-            }
-            let Some(input) = gradient.input else {
-                let sum = S::as_mut_simd_f32s(sum).0;
-                let state = S::as_simd_f32s(state).0;
-                for &entry in entries {
-                    add_scaled(
-                        simd,
-                        sum,
-                        1.0,
-                        &state[planes.row::<S>(gradient.delta.plane, gradient.delta.slot(entry))],
-                    );
-                }
-                continue;
-            };
-            for (index, entries) in tiles(entries).enumerate() {
-                let inputs = Rows {
-                    floats: state,
-                    starts: planes.starts(input, entries, input_starts),
-                    width: block.inputs.len(),
-                };
-                let deltas = Rows {
-                    floats: state,
-                    starts: planes.starts(gradient.delta, entries, delta_starts),
-                    width: block.columns,
-                };
-                outer_products(simd, inputs, deltas, sum, self.accumulate || index > 0, scratch);
+        let Workspace { packed, starts: [inputs, deltas], .. } = workspace;
+        let gradient = self.program.gradients[block];
+        let columns = self.program.layout.blocks[block].columns;
+        inputs.clear();
+        deltas.clear();
+        let mut first = 0;
+        for part in self.parts {
+            let planes = Planes::new(&self.program.layout, part, first);
+            first += state_size(self.program, part);
+            let entries = &part.entries[range(part.gradients[block])];
+            deltas.extend(planes.starts(gradient.delta, entries));
+            if let Some(input) = gradient.input {
+                inputs.extend(planes.starts(input, entries));
             }
         }
-    }
-
-    #[inline(always)]
-    fn word_gradient<S: Simd>(&mut self, simd: S) {
-        let layout = &self.program.layout;
-        let part = self.part;
-        let state = S::as_simd_f32s(&self.workspace.state).0;
-        let columns = layout.learned_columns();
-        for (&[place, first], &[_, end]) in part.words.iter().zip(&part.words[1..]) {
-            let sum = &mut self.partial.words[place as usize * columns.len()..][..columns.len()];
-            for &[slot, weight] in &part.word_uses[range([first, end])] {
-                let delta = &state[self.workspace.planes.row::<S>(Plane::UpDelta, slot as usize)];
-                add_scaled(
-                    simd,
-                    S::as_mut_simd_f32s(sum).0,
-                    f32::from_bits(weight),
-                    &delta[columns.start / S::F32_LANES..],
-                );
+        if self.is_first && inputs.is_empty() {
+            sums.fill(0.0);
+        }
+        if gradient.input.is_none() {
+            let state = S::as_simd_f32s(self.state).0;
+            for start in deltas {
+                add_scaled(simd, S::as_mut_simd_f32s(sums).0, 1.0, &state[*start / S::F32_LANES..]);
             }
-            sum[..layout.shape.fixed - columns.start].fill(0.0);
+            return;
+        }
+        for (index, (inputs, deltas)) in tiles(inputs).zip(tiles(deltas)).enumerate() {
+            let inputs =
+                Rows { floats: &self.state[rows.start..], starts: inputs, width: rows.len() };
+            let deltas = Rows { floats: self.state, starts: deltas, width: columns };
+            outer_products(simd, inputs, deltas, sums, !self.is_first || index > 0, packed);
         }
     }
 }

@@ -12,6 +12,9 @@ use crate::plan::{Kernel, Op, Pair, Part, Plane, Program};
 /// Deltas below this are dropped before they become subnormal, which some processors are slow at.
 const NEGLIGIBLE: f32 = 1e-30;
 
+/// Losses are multiples of this, so that their sum is exact in any order.
+const LOSS_UNIT: f64 = 1.0 / (1 << 24) as f64;
+
 /// One member's pass over one part.
 #[derive(Clone, Copy)]
 pub struct PartPass<'a> {
@@ -198,7 +201,7 @@ impl<S: Simd> TileKernels<'_, S> {
             return 0.0;
         }
         bytemuck::cast_slice_mut::<_, f32>(y)[class as usize] -= scale;
-        f64::from(total.ln() - right)
+        (f64::from(total.ln() - right) / LOSS_UNIT).round() * LOSS_UNIT
     }
 
     /// Copies each target's probabilities, and its vectors if the output is `width` enough for them.
@@ -215,9 +218,21 @@ impl<S: Simd> TileKernels<'_, S> {
         }
     }
 
+    /// Copies the learned columns of each leaf's delta, with zeros for the fixed units among them.
+    #[inline(always)]
+    pub fn export_leaf_deltas(&self, output: &mut [f32]) {
+        let layout = &self.pass.program.layout;
+        let columns = layout.learned_columns();
+        for (&[slot, _], y) in self.entries.iter().zip(output.chunks_mut(columns.len().max(1))) {
+            let x = &self.state[self.planes.row::<S>(Plane::UpDelta, slot as usize)];
+            y.copy_from_slice(bytemuck::cast_slice(&x[self.learned..]));
+            y[..layout.shape.fixed - columns.start].fill(0.0);
+        }
+    }
+
     /// A row to read, and a row of a later plane to write.
     #[inline(always)]
-    fn rows(&mut self, from: Plane, to: Plane, slot: usize) -> (&[S::f32s], &mut [S::f32s]) {
+    pub fn rows(&mut self, from: Plane, to: Plane, slot: usize) -> (&[S::f32s], &mut [S::f32s]) {
         let from = self.planes.row::<S>(from, slot);
         let to = self.planes.row::<S>(to, slot);
         let (low, high) = self.state.split_at_mut(to.start);

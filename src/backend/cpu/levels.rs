@@ -5,37 +5,33 @@ use pulp::Simd;
 
 use super::kernels::{PartPass, TileKernels};
 use super::product::{Rows, multiply};
-use super::workspace::{Workspace, tiles};
+use super::workspace::{Planes, Workspace, tiles};
 use crate::plan::{Kernel, Mode, range};
 
 impl PartPass<'_> {
-    /// Returns the summed cross-entropy. In prediction, `output` takes a row for each target.
-    pub fn run(self, workspace: &mut Workspace, output: &mut [f32]) -> f64 {
-        workspace.arrange(&self.program.layout, self.part.keys.len(), self.training.is_some());
-        super::simd::instruction_set().dispatch(Task(self, workspace, output))
+    /// Returns the summed cross-entropy. `output` takes a row for each target in prediction, and
+    /// the learned columns of each leaf's delta in training.
+    pub fn run(self, state: &mut [f32], workspace: &mut Workspace, output: &mut [f32]) -> f64 {
+        super::simd::instruction_set().dispatch(Task { pass: self, state, workspace, output })
     }
 }
 
-struct Task<'a>(PartPass<'a>, &'a mut Workspace, &'a mut [f32]);
+struct Task<'a> {
+    pass: PartPass<'a>,
+    state: &'a mut [f32],
+    workspace: &'a mut Workspace,
+    output: &'a mut [f32],
+}
 
 impl pulp::WithSimd for Task<'_> {
     type Output = f64;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f64 {
-        let Self(
-            pass,
-            Workspace {
-                state,
-                planes,
-                scratch: [inputs, products],
-                starts: [starts, _],
-                classifier,
-                profile,
-            },
-            output,
-        ) = self;
+        let Self { pass, state, workspace, output } = self;
+        let Workspace { products, packed, starts: [starts, _], profile } = workspace;
         let PartPass { program, part, .. } = pass;
+        let planes = &Planes::new(&program.layout, part, 0);
         let learned = program.layout.learned_columns().start / S::F32_LANES;
         let mut loss = 0.0;
         let state = S::as_mut_simd_f32s(state).0;
@@ -53,14 +49,13 @@ impl pulp::WithSimd for Task<'_> {
             for entries in tiles(&part.entries[range(run.entries)]) {
                 tile.entries = entries;
                 if op.kernel != Kernel::Classify {
-                    let rows = Rows {
-                        floats: bytemuck::cast_slice(tile.state),
-                        starts: planes.starts(op.from, entries, starts),
-                        width: op.depth,
-                    };
+                    starts.clear();
+                    starts.extend(planes.starts(op.from, entries));
+                    let rows =
+                        Rows { floats: bytemuck::cast_slice(tile.state), starts, width: op.depth };
                     let matrix = &pass.parameters[op.matrix + op.first_column..];
                     let shape = [op.columns, program.layout.stride(op.to.plane)];
-                    multiply(simd, rows, matrix, shape, products, inputs);
+                    multiply(simd, rows, matrix, shape, products, packed);
                 }
                 let products = S::as_mut_simd_f32s(products).0;
                 match op.kernel {
@@ -68,17 +63,20 @@ impl pulp::WithSimd for Task<'_> {
                         tile.forward(op, products)
                     }
                     Kernel::Backward => tile.backward(op, products),
-                    Kernel::Classify => loss += tile.classify(op, products, classifier),
+                    Kernel::Classify => loss += tile.classify(op, products, packed),
                 }
             }
             profile.stop(op.name, timer);
         }
+        let timer = profile.start();
         if let Mode::Infer(kind) = program.mode {
-            let timer = profile.start();
             tile.entries = &part.entries[range(part.target_entries)];
             tile.export(kind.width(&pass.job.shape), output);
-            profile.stop("export", timer);
+        } else {
+            tile.entries = &part.entries[range(part.leaf_entries)];
+            tile.export_leaf_deltas(output);
         }
+        profile.stop("export", timer);
         loss
     }
 }

@@ -1,23 +1,24 @@
-//! Executes plans with faer and SIMD. A batch is cut into parts of whole trees, which threads run
-//! from the leaves to the gradients without meeting, so a step has two joins. How it is cut does
-//! not depend on the number of threads, so neither does any sum.
+//! Executes plans with SIMD and threads. No sum depends on how the work is cut up, so it is cut to
+//! suit the threads that are free.
 
 mod activation;
 mod classify;
 mod gradient;
 mod kernels;
 mod levels;
+mod member;
 mod product;
+mod scheduler;
 mod simd;
-mod spin;
 #[cfg(test)]
 mod tests;
 mod update;
+mod words;
 mod workspace;
 
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
-use itertools::izip;
+use itertools::{Itertools, izip};
 use ndarray::Array2;
 use rayon::prelude::*;
 
@@ -27,118 +28,58 @@ use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
     Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, range, zeros,
 };
-use gradient::Partial;
-use kernels::{PartPass, Training};
-use workspace::Workspace;
+use kernels::PartPass;
+use member::{Member, Trainer};
+use workspace::{PerThread, Workspace, room, state_size};
 
-/// The most nodes in a part: enough for tall levels, few enough for its state to stay in the cache.
-const PART_SLOTS: usize = 1200;
-
-/// A fact of the machine, which neither `--threads` nor an affinity mask changes.
-static CORES: LazyLock<usize> = LazyLock::new(num_cpus::get_physical);
-
-struct Member {
-    parameters: Floats,
-    accumulators: Floats,
-    /// One for each worker.
-    partials: Vec<Partial>,
-}
+/// A part has enough nodes for tall levels, and few enough for its state to stay in the cache.
+const PARTITION: Partition =
+    Partition { slots: 1500, workers: 1, trees: usize::MAX, splits: 1, groups_words: false };
 
 pub struct CpuEngine {
     job: Arc<Job>,
     layout: Layout,
     fixed: Floats,
-    partition: Partition,
+    tuning: Tuning,
     planner: Planner,
-    scratch: Scratch,
-    /// This step's plan and the next one's.
-    plans: [Plan; 2],
     members: Vec<Member>,
-    workspaces: Workspaces,
+    workspaces: PerThread<Workspace>,
+    /// In prediction. In training, the state is a member's.
+    states: PerThread<Floats>,
     step: u32,
     profile: Profile,
 }
 
-/// A workspace for each thread of the pool.
-struct Workspaces(Vec<Mutex<Workspace>>);
-
-impl Workspaces {
-    fn own(&self) -> MutexGuard<'_, Workspace> {
-        let thread = rayon::current_thread_index().unwrap_or(0);
-        self.0[thread % self.0.len()].lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl CpuEngine {
     pub fn new(job: &Arc<Job>, tuning: Tuning) -> Self {
-        Self::with_cores(job, tuning, *CORES)
-    }
-
-    fn with_cores(job: &Arc<Job>, tuning: Tuning, cores: usize) -> Self {
         let layout = Layout::new(job.shape, alignment());
-        // The fewest workers that, over all members, give every core the same number.
-        let even = (1..=cores).find(|workers| (workers * job.members.len()).is_multiple_of(cores));
-        let workers = (job.batch_size / tuning.trees).clamp(1, even.unwrap_or(1));
-        let member = |(index, weights)| {
-            let accumulators =
-                job.trains().then(|| layout.pack(&job.initial_accumulators(index), true));
-            let workers = if job.trains() { workers } else { 0 };
-            Member {
-                parameters: layout.pack(weights, job.trains()),
-                accumulators: accumulators.unwrap_or_else(|| zeros(0)),
-                partials: (0..workers).map(|_| Partial::new(&layout)).collect(),
-            }
-        };
-        let workspace = |_| Mutex::new(Workspace::new(&layout));
+        let member = |index| Member::new(job, &layout, index);
         Self {
             job: job.clone(),
             fixed: layout.pack_fixed(job.fixed.view()),
-            partition: Partition { slots: PART_SLOTS, workers, trees: usize::MAX, splits: 1 },
+            tuning,
             planner: Planner::new(job),
-            scratch: Scratch::default(),
-            plans: Default::default(),
-            members: job.members.par_iter().enumerate().map(member).collect(),
-            workspaces: Workspaces((0..rayon::current_num_threads()).map(workspace).collect()),
+            members: (0..job.members.len()).into_par_iter().map(member).collect(),
+            workspaces: PerThread::new(|| Workspace::new(&layout)),
+            states: PerThread::new(|| zeros(0)),
             step: 0,
             profile: Profile::default(),
             layout,
         }
     }
 
-    /// Leaves the gradient of the first plan in the members' partials.
-    fn differentiate(&mut self, program: &Program) {
-        let job = &*self.job;
-        let plan = &self.plans[0];
-        let workers = self.partition.workers;
-        let workspaces = &self.workspaces;
-        let fixed = &*self.fixed;
-        let step = self.step;
-        count_work(plan, program, &mut self.profile);
-        self.members.par_iter_mut().zip(&job.hyperparameters).for_each(
-            |(member, hyperparameters)| {
-                let parameters = &*member.parameters;
-                let training =
-                    Some(Training { hyperparameters, step, loss_scale: 1.0 / plan.targets as f32 });
-                member.partials.par_iter_mut().enumerate().for_each(|(worker, partial)| {
-                    let workspace = &mut *workspaces.own();
-                    partial.words.clear();
-                    partial
-                        .words
-                        .resize(plan.word_rows.len() * program.layout.learned_columns().len(), 0.0);
-                    if worker >= plan.parts().len() {
-                        partial.layers.fill(0.0);
-                    }
-                    for (index, part) in
-                        plan.parts().iter().skip(worker).step_by(workers).enumerate()
-                    {
-                        partial.loss +=
-                            PartPass { job, program, part, parameters, fixed, training }
-                                .run(workspace, &mut []);
-                        partial.add(program, part, workspace, index > 0);
-                    }
-                });
-            },
-        );
+    /// The members, and what they share in training.
+    fn trainer(&mut self) -> (&mut [Member], Trainer<'_>) {
+        let trainer = Trainer {
+            job: &self.job,
+            program: Program::new(self.layout.clone(), Mode::Train),
+            planner: &self.planner,
+            fixed: &self.fixed,
+            workspaces: &self.workspaces,
+            least_trees: self.tuning.trees,
+            first_step: self.step,
+        };
+        (&mut self.members, trainer)
     }
 
     fn unpack(&self, buffer: fn(&Member) -> &Floats) -> Vec<Weights> {
@@ -150,44 +91,6 @@ impl CpuEngine {
             .map(|member| layout.unpack(buffer(member), rows, training))
             .collect()
     }
-
-    fn train_in_pool(&mut self, batches: &[Batch]) {
-        let program = Program::new(self.layout.clone(), Mode::Train);
-        let Some(first) = batches.first() else { return };
-        self.planner.plan(&program, &self.partition, first, &mut self.scratch, &mut self.plans[0]);
-        for next in 1..=batches.len() {
-            let labelled = self.plans[0].targets > 0;
-            if labelled {
-                self.differentiate(&program);
-            }
-            let timer = self.profile.start();
-            let [plan, next_plan] = &mut self.plans;
-            let plan_next = || {
-                let batch = batches.get(next).copied().unwrap_or_default();
-                self.planner.plan(&program, &self.partition, batch, &mut self.scratch, next_plan);
-            };
-            let update = || {
-                let members =
-                    self.members.par_iter_mut().zip(&self.job.hyperparameters).filter(|_| labelled);
-                members.for_each(
-                    |(Member { parameters, accumulators, partials }, hyperparameters)| {
-                        update::update(
-                            &self.layout,
-                            hyperparameters,
-                            partials,
-                            &plan.word_rows,
-                            parameters,
-                            accumulators,
-                        );
-                    },
-                );
-            };
-            rayon::join(plan_next, update);
-            self.profile.stop("update and plan", timer);
-            self.plans.swap(0, 1);
-            self.step += 1;
-        }
-    }
 }
 
 /// The processor's model and its cores.
@@ -196,7 +99,7 @@ pub fn processor() -> &'static str {
         let mut system = sysinfo::System::new();
         system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
         let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|it| !it.is_empty());
-        format!("{}, {} cores", brand.unwrap_or(std::env::consts::ARCH), *CORES)
+        format!("{}, {} cores", brand.unwrap_or(std::env::consts::ARCH), num_cpus::get_physical())
     });
     &NAME
 }
@@ -268,24 +171,30 @@ impl Engine for CpuEngine {
     }
 
     fn train(&mut self, batches: &[Batch]) -> Result<()> {
-        let threads = self.partition.workers * self.members.len();
-        spin::with_helpers(threads, || self.train_in_pool(batches));
+        let mode = self.profile.mode;
+        let (members, trainer) = self.trainer();
+        if mode == ProfilingMode::SerialPath {
+            let timed = scheduler::in_turn(members, |member, scheduler| {
+                trainer.train(member, batches, scheduler)
+            });
+            self.profile.parallelism.work += timed.work;
+            self.profile.parallelism.serial_path += timed.serial_path;
+        } else {
+            scheduler::side_by_side(members, |member, scheduler| {
+                trainer.train(member, batches, scheduler)
+            });
+        }
+        self.step += batches.len() as u32;
         Ok(())
     }
 
     fn gradients(&mut self, batch: Batch) -> Result<Vec<Weights>> {
-        let program = Program::new(self.layout.clone(), Mode::Train);
-        self.planner.plan(&program, &self.partition, batch, &mut self.scratch, &mut self.plans[0]);
-        self.differentiate(&program);
-        let unpack = |member: &Member| {
-            let mut gradient = Weights::zeros(&self.job.shape, self.job.learned_rows());
-            for partial in &member.partials {
-                let rows = self.plans[0].word_rows.iter().map(|&row| row as usize);
-                self.layout.add_unpacked(&partial.layers, &partial.words, rows, &mut gradient);
-            }
-            gradient
-        };
-        Ok(self.members.iter().map(unpack).collect())
+        let (members, trainer) = self.trainer();
+        let mut results = members.iter_mut().map(|member| (member, None)).collect_vec();
+        scheduler::side_by_side(&mut results, |(member, result), scheduler| {
+            *result = Some(trainer.gradient(member, batch, scheduler));
+        });
+        Ok(results.into_iter().filter_map(|(_, result)| result).collect())
     }
 
     /// Batches do not depend on one another, so they too run side by side.
@@ -293,7 +202,6 @@ impl Engine for CpuEngine {
         let job = &*self.job;
         let width = output.width(&self.job.shape);
         let program = &Program::new(self.layout.clone(), Mode::Infer(output));
-        let partition = Partition { workers: 1, ..self.partition };
         let lengths: Vec<usize> = batches.iter().map(|batch| job.targets(batch) * width).collect();
         let mut tables = vec![vec![0.0; lengths.iter().sum()]; self.members.len()];
         let outputs =
@@ -302,7 +210,7 @@ impl Engine for CpuEngine {
         batches.par_iter().zip(outputs).for_each_init(
             buffers,
             |(scratch, plan), (batch, outputs)| {
-                self.planner.plan(program, &partition, batch, scratch, plan);
+                self.planner.plan(program, &PARTITION, batch, scratch, plan);
                 count_work(plan, program, &mut self.workspaces.own().profile);
                 let outputs =
                     cut(outputs, plan.parts().iter().map(|part| part.targets.len() * width));
@@ -316,7 +224,9 @@ impl Engine for CpuEngine {
                             fixed: &self.fixed,
                             training: None,
                         };
-                        pass.run(&mut self.workspaces.own(), output);
+                        let state = &mut *self.states.own();
+                        let state = room(state, state_size(program, part));
+                        pass.run(state, &mut self.workspaces.own(), output);
                     });
                 });
             },
@@ -325,18 +235,11 @@ impl Engine for CpuEngine {
     }
 
     fn losses(&mut self) -> Result<Vec<f64>> {
-        Ok(self
-            .members
-            .iter()
-            .map(|member| member.partials.iter().map(|partial| partial.loss).sum())
-            .collect())
+        Ok(self.members.iter().map(|member| member.loss).collect())
     }
 
     fn reset_losses(&mut self) {
-        self.members
-            .iter_mut()
-            .flat_map(|member| &mut member.partials)
-            .for_each(|partial| partial.loss = 0.0);
+        self.members.iter_mut().for_each(|member| member.loss = 0.0);
     }
 
     fn weights(&mut self) -> Result<Vec<Weights>> {
@@ -357,8 +260,7 @@ impl Engine for CpuEngine {
 
     fn take_profile(&mut self, mode: ProfilingMode) -> Profile {
         let mut total = std::mem::replace(&mut self.profile, Profile::new(mode));
-        for workspace in &mut self.workspaces.0 {
-            let workspace = workspace.get_mut().unwrap_or_else(PoisonError::into_inner);
+        for workspace in self.workspaces.iter_mut() {
             total.merge(std::mem::replace(&mut workspace.profile, Profile::new(mode)));
         }
         total

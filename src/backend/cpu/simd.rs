@@ -16,6 +16,12 @@ pub fn instruction_set() -> pulp::Arch {
     pulp::Arch::new()
 }
 
+/// Compiles `work` for the instruction set. It must be marked `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorize(simd: impl Simd, work: impl FnOnce()) {
+    simd.vectorize(work);
+}
+
 #[derive(Clone, Copy)]
 pub struct Register<S: Simd>(pub S, pub S::f32s);
 

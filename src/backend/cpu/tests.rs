@@ -1,18 +1,20 @@
-//! The kernels on every instruction set that this processor has, as on machines of 1 to 16 cores.
+//! The kernels on every instruction set that this processor has, and the work cut for 1 to 16 cores.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 
 use itertools::Itertools;
 use pulp::Arch;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::CpuEngine;
 use crate::backend::cases::{BASE, Case, built_in};
 use crate::backend::trace::Trace;
-use crate::backend::{Reference, Tuning};
+use crate::backend::{Engine, ProfilingMode, Reference, Tuning};
 
 thread_local! {
     pub static INSTRUCTION_SET: Cell<Option<Arch>> = const { Cell::new(None) };
+    pub static CORES: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 fn instruction_sets() -> Vec<Arch> {
@@ -26,35 +28,72 @@ fn instruction_sets() -> Vec<Arch> {
     sets
 }
 
-/// Runs a case with each set, and with its batches cut for so many cores.
-fn agrees_with_the_reference(case: Case, cores: &[usize]) {
-    let job = Arc::new(case.job());
+/// A pool that takes itself to have a core for each thread.
+fn pool(set: Arch, cores: usize) -> ThreadPool {
+    let start = move |_| {
+        INSTRUCTION_SET.set(Some(set));
+        CORES.set(Some(cores));
+    };
+    ThreadPoolBuilder::new().num_threads(cores).start_handler(start).build().unwrap()
+}
+
+/// Has more nodes in a batch than one part holds, and in the last batch fewer trees than threads.
+const LARGE: Case =
+    Case { dimensions: [40, 21, 50], sentences: 405, batch_size: 200, bag: 4, members: 3, ..BASE };
+
+/// Each member's loss, weights and accumulators after an epoch.
+fn trained(case: Case, mode: ProfilingMode) -> impl PartialEq + Send {
     let order = (0..case.sentences).collect_vec();
-    let batches = order.chunks(case.batch_size).collect_vec();
-    let reference = Trace::record(&mut Reference::<f64>::new(&job), &job, &batches, true).unwrap();
-    for (set, &cores) in instruction_sets().into_iter().cartesian_product(cores) {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(3);
-        let pool = pool.start_handler(move |_| INSTRUCTION_SET.set(Some(set))).build().unwrap();
-        let trace = pool.install(|| {
-            let mut engine = CpuEngine::with_cores(&job, Tuning { trees: 1, ..Tuning::CPU }, cores);
-            assert_eq!(engine.partition.workers, cores);
-            Trace::record(&mut engine, &job, &batches, true).unwrap()
-        });
-        for difference in trace.differences(&reference) {
-            let place = format!("{}, {set:?}, {cores} cores", case.name);
-            assert!(difference.ok(), "{place}: {} at {}", difference.tensor, difference.worst);
+    let mut engine = CpuEngine::new(&case.job().into(), Tuning::CPU);
+    engine.take_profile(mode);
+    engine.train(&order.chunks(case.batch_size).collect_vec()).unwrap();
+    (engine.losses().unwrap(), engine.weights().unwrap(), engine.accumulators().unwrap())
+}
+
+#[test]
+fn every_instruction_set_matches_the_reference() {
+    for case in built_in().into_iter().chain([LARGE]) {
+        let job = Arc::new(case.job());
+        let order = (0..case.sentences).collect_vec();
+        let batches = order.chunks(case.batch_size).collect_vec();
+        let record = |engine: &mut dyn Engine| Trace::record(engine, &job, &batches, true).unwrap();
+        let reference = record(&mut Reference::<f64>::new(&job));
+        for set in instruction_sets() {
+            let trace = pool(set, 2).install(|| record(&mut CpuEngine::new(&job, Tuning::CPU)));
+            for difference in trace.differences(&reference) {
+                let place = format!("{}, {set:?}", case.name);
+                assert!(difference.ok(), "{place}: {} at {}", difference.tensor, difference.worst);
+            }
         }
     }
 }
 
 #[test]
-fn every_instruction_set_matches_the_reference() {
-    built_in().into_iter().for_each(|case| agrees_with_the_reference(case, &[1]));
+fn any_number_of_cores_gives_the_same_bits() {
+    let wide = Case { dimensions: [300, 90, 20], sentences: 30, batch_size: 28, ..BASE };
+    for (set, case) in instruction_sets().into_iter().cartesian_product([LARGE, wide]) {
+        let run = |cores, mode| pool(set, cores).install(|| trained(case, mode));
+        let first = run(1, ProfilingMode::Nothing);
+        for cores in [2, 7, 16] {
+            assert!(first == run(cores, ProfilingMode::Nothing), "{set:?}, {cores} cores");
+        }
+        assert!(first == run(16, ProfilingMode::SerialPath), "{set:?}");
+    }
 }
 
 #[test]
-fn any_number_of_parts_matches_the_reference() {
-    // The last batch has fewer sentences than there are parts.
-    let case = Case { dimensions: [40, 21, 50], sentences: 85, batch_size: 40, ..BASE };
-    agrees_with_the_reference(case, &[1, 2, 7, 16]);
+fn training_ends_while_the_rest_of_the_pool_is_busy() {
+    let pool = pool(Arch::new(), 4);
+    let barrier = &Barrier::new(4);
+    let run = || pool.install(|| trained(LARGE, ProfilingMode::Nothing));
+    let beside_others = pool.in_place_scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|_| (0..2).for_each(|_| _ = barrier.wait()));
+        }
+        barrier.wait();
+        let result = run();
+        barrier.wait();
+        result
+    });
+    assert!(beside_others == run());
 }

@@ -1,27 +1,43 @@
-//! One thread's memory.
+//! Where a part lies in the state, and one thread's memory.
 
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pulp::Simd;
 
+use super::product::Packed;
 use crate::backend::Profile;
-use crate::model::{LayerId, Tensor};
-use crate::plan::{Floats, Layout, Operand, Pair, Plane, zeros};
+use crate::plan::{Floats, Layout, Mode, Operand, Pair, Part, Plane, Program, zeros};
 
 /// The most rows in one product; the gathered matrices stay in the cache.
 const TILE_ROWS: usize = 128;
 
 /// Cuts entries evenly into as few tiles as will hold them.
 #[inline(always)]
-pub fn tiles(entries: &[Pair]) -> std::slice::Chunks<'_, Pair> {
+pub fn tiles<T>(entries: &[T]) -> std::slice::Chunks<'_, T> {
     entries.chunks(entries.len().div_ceil(entries.len().div_ceil(TILE_ROWS).max(1)).max(1))
 }
 
+/// The floats of all planes of a part.
+pub fn state_size(program: &Program, part: &Part) -> usize {
+    part.keys.len() * program.layout.slot_size(program.mode == Mode::Train)
+}
+
 /// Where the planes of one part lie: by [`Plane`], its start and its stride, in floats.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Planes([(usize, usize); Plane::ALL.len()]);
 
 impl Planes {
+    /// The part's share of the state begins at `first`.
+    pub fn new(layout: &Layout, part: &Part, first: usize) -> Self {
+        let mut end = first;
+        Self(Plane::ALL.map(|plane| {
+            let start = end;
+            end += part.keys.len() * layout.stride(plane);
+            (start, layout.stride(plane))
+        }))
+    }
+
     /// The registers of a row.
     #[inline(always)]
     pub fn row<S: Simd>(&self, plane: Plane, slot: usize) -> Range<usize> {
@@ -30,56 +46,56 @@ impl Planes {
         first..first + stride / S::F32_LANES
     }
 
-    /// Lists where each entry's row starts, in floats.
+    /// Where each entry's row starts, in floats.
     #[inline(always)]
-    pub fn starts<'a>(
-        &self,
-        operand: Operand,
-        entries: &[Pair],
-        list: &'a mut Vec<usize>,
-    ) -> &'a [usize] {
+    pub fn starts(&self, operand: Operand, entries: &[Pair]) -> impl Iterator<Item = usize> {
         let (start, stride) = self.0[operand.plane as usize];
-        list.clear();
-        list.extend(entries.iter().map(|&entry| start + operand.slot(entry) * stride));
-        list
+        entries.iter().map(move |&entry| start + operand.slot(entry) * stride)
     }
 }
 
 pub struct Workspace {
-    pub state: Floats,
-    pub planes: Planes,
-    /// Room for two matrices of a tile's rows, and for where those rows start.
-    pub scratch: [Floats; 2],
+    /// Room for the product of a tile.
+    pub products: Floats,
+    pub packed: Packed,
+    /// Where the rows of a product's factors start.
     pub starts: [Vec<usize>; 2],
-    /// The part's gradient of the classifier's blocks, transposed.
-    pub classifier: Floats,
     pub profile: Profile,
 }
 
 impl Workspace {
     pub fn new(layout: &Layout) -> Self {
         let widest = Plane::ALL.map(|plane| layout.stride(plane)).into_iter().max().unwrap_or(0);
-        let classifier = layout.blocks_of(Tensor::Weight(LayerId::Classify));
         Self {
-            state: zeros(0),
-            planes: Planes::default(),
-            scratch: [2, 1].map(|rows_wide| zeros(TILE_ROWS * rows_wide * widest)),
+            products: zeros(TILE_ROWS * widest),
+            packed: Packed::default(),
             starts: Default::default(),
-            classifier: zeros(
-                classifier.iter().map(|&block| layout.blocks[block].range().len()).sum(),
-            ),
             profile: Profile::default(),
         }
     }
+}
 
-    /// Lays the planes out for a part of `slots` nodes.
-    pub fn arrange(&mut self, layout: &Layout, slots: usize, training: bool) {
-        let size = self.state.len().max(slots * layout.slot_size(training));
-        self.state.resize(size, 0.0);
-        if training {
-            self.classifier.fill(0.0);
-        }
-        self.planes =
-            Planes(Plane::ALL.map(|plane| (slots * layout.start(plane), layout.stride(plane))));
+/// One value for each thread of the pool.
+pub struct PerThread<T>(Vec<Mutex<T>>);
+
+impl<T> PerThread<T> {
+    pub fn new(value: impl Fn() -> T) -> Self {
+        Self((0..rayon::current_num_threads()).map(|_| Mutex::new(value())).collect())
     }
+
+    pub fn own(&self) -> MutexGuard<'_, T> {
+        let thread = rayon::current_thread_index().unwrap_or(0);
+        self.0[thread % self.0.len()].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().map(|value| value.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// The start of a buffer, which grows to this length if it must.
+#[inline(always)]
+pub fn room(buffer: &mut Floats, length: usize) -> &mut [f32] {
+    buffer.resize(buffer.len().max(length), 0.0);
+    &mut buffer[..length]
 }

@@ -122,6 +122,7 @@ impl GpuEngine {
             workers: 1,
             trees: if schedule == Schedule::Fused { trees } else { usize::MAX },
             splits: self.sizes.splits,
+            groups_words: true,
         };
 
         let mut steps = std::mem::take(&mut self.steps);
