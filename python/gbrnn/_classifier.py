@@ -36,7 +36,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, **parameters: Any) -> None:
         if unknown := parameters.keys() - set(PARAMETERS):
             raise TypeError(f"Classifier has no parameter {min(unknown)!r}")
-        vars(self).update(dict.fromkeys(PARAMETERS), **parameters)
+        for name in PARAMETERS:
+            setattr(self, name, parameters.get(name))
 
     # scikit-learn finds the parameters in the signature.
     __init__.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
@@ -49,7 +50,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError("Classifier requires y to be passed, but the target y is None")
         rows = _rows(X)
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(np.asarray(y), warn=True)
         if len(rows) != len(labels):
             raise ValueError(f"X has {len(rows)} rows, and y has {len(labels)}")
         check_classification_targets(labels)

@@ -59,11 +59,13 @@ def test_scikit_learns_checks_without_data(check):
         "check_requires_y_none",
     ],
 )
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 def test_scikit_learns_checks_with_its_numbers_as_words(check, monkeypatch):
     def words(X):
-        return [" ".join(f"{it:.0f}" for it in np.atleast_1d(row)) for row in X]
+        return [" ".join(f"{it:.0f}" for it in row) for row in X]
 
     monkeypatch.setattr("gbrnn._classifier._rows", words)
+    monkeypatch.delattr(Classifier, "__sklearn_tags__")
     getattr(estimator_checks, check)("Classifier", Classifier(**TINY))
 
 
@@ -104,6 +106,7 @@ def test_targets_are_marked_or_in_a_column(reviews):
         Classifier(**TINY).fit(["fine", "[[a]] beats [[b]]"], [0, 1])
 
 
+@pytest.mark.filterwarnings("ignore:the data has too few long texts")
 def test_probabilities_are_over_the_classes_of_y():
     labels = ["positive", "negative"] * 6
     classifier = Classifier(init="english", **QUICK).fit(pd.DataFrame({"any": TEXTS}), labels)

@@ -92,8 +92,11 @@ def test_another_thread_runs_beside_the_work_and_ctrl_c_stops_it(english, work):
     # The timer can raise the signal only while the work does not hold the GIL.
     timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
     timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        work(english)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            work(english.to(threads=1))
+    finally:
+        timer.cancel()
     assert english.predict("I love it").label == "positive"
 
 
