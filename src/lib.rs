@@ -74,7 +74,8 @@ pub use vectors::VectorSource;
 
 /// Where reduced hub vectors, tunings and downloaded data are kept: `gbrnn` in the user's cache.
 pub fn cache_folder() -> std::path::PathBuf {
-    dirs::cache_dir().unwrap_or_default().join("gbrnn")
+    use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
+    choose_native_strategy().map(|folders| folders.cache_dir()).unwrap_or_default().join("gbrnn")
 }
 
 /// Where the presets' data is: the folder that `GBRNN_DATA` names, or else `data` in the cache.
