@@ -52,6 +52,8 @@ def targets(names: TargetList | None, encoding: str | None) -> _native.Targets |
         return None
     if isinstance(names, os.PathLike):
         return _native.Targets.read(names, encoding)
+    if isinstance(names, str) and os.path.isfile(names):
+        raise ValueError(f"give the file {names!r} as a pathlib.Path, or that name in a list")
     if isinstance(names, Mapping):
         rows = ([name, *_several(aliases)] for name, aliases in names.items())
         names = [",".join(f'"{name}"' for name in row) for row in rows]

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from . import _native
 from ._data import StrPath
@@ -27,6 +27,17 @@ class Predictions(list[_native.Prediction]):
         super().__init__(items)
         self._header = header
         self._index = index
+
+    @overload
+    def __getitem__(self, place: SupportsIndex) -> _native.Prediction: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> "Predictions": ...
+
+    def __getitem__(self, place: SupportsIndex | slice) -> "_native.Prediction | Predictions":
+        if isinstance(place, slice):
+            return Predictions(super().__getitem__(place), self._header, self._index)
+        return super().__getitem__(place)
 
     def to_columns(self) -> dict[str, list[Any]]:
         """The table as a list for each column, with the columns of `gbrnn predict`."""

@@ -81,6 +81,8 @@ def test_targets_come_as_a_list_a_dict_or_a_file(english, tmp_path):
     for targets in [*lists, tmp_path / "brands.txt"]:
         spans = english.predict("My iPhone beats any Samsung", targets=targets).spans
         assert [(it.text, it.target) for it in spans] == [("iPhone", "Apple"), ("Samsung",) * 2]
+    with pytest.raises(ValueError, match="pathlib.Path"):
+        english.predict("My iPhone", targets=str(tmp_path / "brands.txt"))
 
 
 def test_the_frame_is_the_commands_table(english, reviews):
@@ -97,7 +99,9 @@ def test_the_frame_has_the_inputs_index_and_fields(english):
         {"Body": ["Android beats iOS", None, "Fine"], "stars": [4, 2, 5], "by": ["=A1", None, "b"]},
         index=["x", "y", "z"],
     )
-    frame = english.predict(posts, targets=["Android", "iOS"]).to_pandas()
+    predictions = english.predict(posts, targets=["Android", "iOS"])
+    assert list(predictions[1:].to_pandas().index) == ["y", "z"]
+    frame = predictions.to_pandas()
     assert list(frame.index) == ["x", "x", "y", "z"]
     assert list(frame.stars) == [4, 4, 2, 5] and frame.by.iloc[0] == "=A1"
     assert list(frame.target.dropna()) == ["Android", "iOS"]
