@@ -21,7 +21,8 @@ impl Tree {
     pub fn from_splits(tokens: usize, mut split: impl FnMut(Range<usize>) -> usize) -> Self {
         assert!(tokens > 0, "a tree needs a token");
         let mut spans = Vec::with_capacity(2 * tokens - 1);
-        let mut pending = vec![(0, tokens)];
+        let mut pending = Vec::with_capacity(tokens);
+        pending.push((0, tokens));
         while let Some((start, end)) = pending.pop() {
             spans.push(start as u32..end as u32);
             if end - start > 1 {

@@ -70,7 +70,7 @@ impl Parser {
         if let Some(range) = ranges.find(|&range| text.get(range.clone()).is_none()) {
             return Err(example.error(format!("bytes {range:?} are not a part of the text")));
         }
-        if !example.has_tree() {
+        if !example.has_tree() && !example.spans.is_empty() {
             tokens = cut_at_spans(tokens, example);
         }
         limits::check_tokens(tokens.len()).map_err(|cause| example.error(cause))?;

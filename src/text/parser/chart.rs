@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::features::{Spans, Weight};
+use super::features::Weight;
+use super::scorer::Scorer;
+use super::simd::vectorized;
+use super::spans::{LANES, Spans};
 
 /// Spans that must be nodes. A binary tree has them all if none of its nodes crosses one.
 pub struct Constraints {
@@ -40,13 +43,13 @@ impl Constraints {
 /// Two of these still add up without overflow.
 const FORBIDDEN: i32 = i32::MIN / 4;
 
-/// The best score of each span as a left and as a right child.
+/// The best score of each span as a left and as a right child. The spans of one length lie side by
+/// side, and are filled [`LANES`] at a time.
 #[derive(Default)]
 pub struct Chart {
-    size: usize,
-    /// `[start][end]`
+    stride: usize,
+    /// `[length][start]`
     left: Vec<i32>,
-    /// `[end][start]`, so that the candidates for a span are two contiguous runs.
     right: Vec<i32>,
 }
 
@@ -59,38 +62,59 @@ impl Chart {
         bonus: impl Fn(usize, usize) -> Option<i32>,
     ) {
         let tokens = spans.tokens();
-        let size = spans.tokens() + 1;
-        self.size = size;
+        self.stride = tokens + LANES;
         for table in [&mut self.left, &mut self.right] {
             table.clear();
-            table.resize(size * size, FORBIDDEN);
+            table.resize(tokens * self.stride, FORBIDDEN);
         }
-        let scorer = spans.scorer(weights);
-        for length in 1..tokens {
-            for (start, end) in (0..).zip(length..size) {
-                let Some(bonus) = bonus(start, end) else { continue };
-                let inside = self.candidates(start, end).max().unwrap_or(0);
-                let [left, right] =
-                    scorer(start, end).map(|score| (score + bonus + inside).max(FORBIDDEN));
-                (self.left[start * size + end], self.right[end * size + start]) = (left, right);
-            }
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                let scorer = Scorer::new(spans, weights);
+                for length in 1..tokens {
+                    for first in (0..=tokens - length).step_by(LANES) {
+                        let [left, right] = scorer.scores(first, first + length);
+                        let inside = self.best_splits(first, length);
+                        for (lane, start) in (0..LANES).zip(first..tokens - length + 1) {
+                            let Some(bonus) = bonus(start, start + length) else { continue };
+                            let at = length * self.stride + start;
+                            self.left[at] = (left[lane] + bonus + inside[lane]).max(FORBIDDEN);
+                            self.right[at] = (right[lane] + bonus + inside[lane]).max(FORBIDDEN);
+                        }
+                    }
+                }
+            },
+        );
     }
 
+    /// The best sum of two children, for the spans of this length from `start` on.
     #[inline(always)]
-    fn candidates(&self, start: usize, end: usize) -> impl Iterator<Item = i32> {
-        let left = &self.left[start * self.size..][start + 1..end];
-        left.iter()
-            .zip(&self.right[end * self.size..][start + 1..end])
-            .map(|(left, right)| left + right)
+    fn best_splits(&self, start: usize, length: usize) -> [i32; LANES] {
+        let mut best = [if length == 1 { 0 } else { i32::MIN }; LANES];
+        for at in start + 1..start + length {
+            let [left, right] = self.children(start, at, start + length);
+            for lane in 0..LANES {
+                best[lane] = best[lane].max(left[lane] + right[lane]);
+            }
+        }
+        best
+    }
+
+    /// The scores of the two children of a span that is split `at`, and of the next spans' likewise.
+    #[inline(always)]
+    fn children(&self, start: usize, at: usize, end: usize) -> [&[i32]; 2] {
+        [
+            &self.left[(at - start) * self.stride + start..][..LANES],
+            &self.right[(end - at) * self.stride + at..][..LANES],
+        ]
     }
 
     /// Where the best tree of a span splits it.
     pub fn split(&self, start: usize, end: usize) -> usize {
-        let best = self
-            .candidates(start, end)
-            .zip(start + 1..)
-            .max_by_key(|&(score, at)| (score, std::cmp::Reverse(at)));
-        best.map_or(start + 1, |(_, at)| at)
+        let cost = |&at: &usize| {
+            let [left, right] = self.children(start, at, end);
+            -(left[0] + right[0])
+        };
+        (start + 1..end).min_by_key(cost).unwrap_or(start + 1)
     }
 }

@@ -4,6 +4,9 @@
 mod chart;
 mod features;
 mod file;
+mod scorer;
+mod simd;
+mod spans;
 mod tagger;
 mod train;
 
@@ -17,7 +20,8 @@ use crate::data::{Example, Tree};
 use crate::{Error, Result};
 use chart::Chart;
 pub use chart::Constraints;
-use features::{EDGE_WEIGHTS, PAIR_WEIGHTS, Word};
+use features::Word;
+use spans::{EDGE_WEIGHTS, PAIR_WEIGHTS, Spans};
 use tagger::{TAGGER_WEIGHTS, TAGS};
 
 /// A parser file is this, the kind of each tag, and the weights of the tagger and of spans.
@@ -137,11 +141,9 @@ impl Parser {
                     }
                     charted = span.clone();
                     let allows = |start, end| set.allows(span.start + start, span.start + end);
-                    chart.fill(
-                        &features::Spans::new(&words[span.clone()]),
-                        weights,
-                        |start, end| allows(start, end).then_some(0),
-                    );
+                    chart.fill(&Spans::new(&words[span.clone()]), weights, |start, end| {
+                        allows(start, end).then_some(0)
+                    });
                 }
                 charted.start + chart.split(span.start - charted.start, span.end - charted.start)
             })

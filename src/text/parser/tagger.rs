@@ -1,16 +1,21 @@
 //! A greedy part-of-speech tagger over hashed features.
 
-use super::features::{Kind, Weight, Word, hash};
+use prefetch_index::prefetch_index;
+
+use super::features::{Kind, Weight, Word, hash, sum_rows};
+use super::simd::vectorized;
 
 /// A treebank's commonest tags; the last stands for all others.
 pub const TAGS: usize = 48;
 const ROW_BITS: u32 = 15;
 pub const TAGGER_WEIGHTS: usize = TAGS << ROW_BITS;
 
-/// Where the row of each feature of word `at` starts. The words before it have their tags.
-pub fn rows(words: &[Word], at: usize) -> [usize; 17] {
-    let [a, b, word, c, d] = [-2, -1, 0, 1, 2]
-        .map(|offset| words.get(at.wrapping_add_signed(offset)).copied().unwrap_or_default());
+/// The hash of each feature of word `at`. The words before it have their tags.
+#[inline(always)]
+pub fn features(words: &[Word], at: usize) -> [u32; 17] {
+    let beyond = Word::default();
+    let near = |offset| words.get(at.wrapping_add_signed(offset)).unwrap_or(&beyond);
+    let [a, b, word, c, d] = [near(-2), near(-1), near(0), near(1), near(2)];
     [
         hash([1, word.form]),
         hash([2, word.suffixes[0]]),
@@ -30,31 +35,44 @@ pub fn rows(words: &[Word], at: usize) -> [usize; 17] {
         hash([16, d.suffixes[2]]),
         hash([17, a.suffixes[2]]),
     ]
-    .map(|feature| (feature >> (32 - ROW_BITS)) as usize * TAGS)
 }
 
 #[inline(always)]
-pub fn scores<W: Weight>(rows: &[usize], weights: &[W]) -> [i32; TAGS] {
-    let mut scores = [0; TAGS];
-    for &row in rows {
-        scores
-            .iter_mut()
-            .zip(&weights[row..row + TAGS])
-            .for_each(|(score, &weight)| *score += weight.into());
-    }
-    scores
+pub fn row(feature: u32) -> usize {
+    (feature >> (32 - ROW_BITS)) as usize
 }
 
+#[inline(always)]
+pub fn scores<W: Weight>(features: &[u32; 17], weights: &[W]) -> [i32; TAGS] {
+    let table = weights[..TAGGER_WEIGHTS].as_chunks().0;
+    sum_rows(table, features.iter().map(|&feature| row(feature)))
+}
+
+/// The first of equals. The tag goes into a score's low bits, so that one maximum finds it.
+#[inline(always)]
 pub fn best(scores: &[i32; TAGS]) -> usize {
-    let top = scores.iter().max();
-    scores.iter().position(|score| Some(score) == top).unwrap_or(0)
+    let keys = scores.iter().zip(0..TAGS as i32).map(|(score, tag)| (score << 6) | (63 - tag));
+    63 - (keys.fold(i32::MIN, i32::max) & 63) as usize
 }
 
 /// `kinds` holds each tag's [`Kind`].
 pub fn tag(words: &mut [Word], weights: &[i8], kinds: &[u8]) {
-    for at in 0..words.len() {
-        let tag = best(&scores(&rows(words, at), weights));
-        words[at].tag = tag as u32 + 1;
-        words[at].kind = Kind::ALL.get(usize::from(kinds[tag])).copied().unwrap_or_default();
-    }
+    vectorized(
+        #[inline(always)]
+        || {
+            // Most rows do not depend on the tags, so they need not wait for memory in turn.
+            for at in 0..words.len() {
+                for feature in features(words, at) {
+                    prefetch_index(weights, row(feature) * TAGS);
+                    prefetch_index(weights, row(feature) * TAGS + TAGS - 1);
+                }
+            }
+            for at in 0..words.len() {
+                let tag = best(&scores(&features(words, at), weights));
+                words[at].tag = tag as u32 + 1;
+                words[at].kind =
+                    Kind::ALL.get(usize::from(kinds[tag])).copied().unwrap_or_default();
+            }
+        },
+    );
 }

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::chart::Chart;
-use super::features::{EDGE_WEIGHTS, Kind, PAIR_WEIGHTS, Spans, Word, hash};
+use super::features::{Kind, Word, hash};
+use super::spans::{EDGE_WEIGHTS, PAIR_WEIGHTS, Spans};
 use super::tagger::{self, TAGGER_WEIGHTS, TAGS};
 use super::{CHART_TOKENS, MAGIC, Parser};
 use crate::data::brackets::{Brackets, category, next_tree, unescape};
@@ -134,14 +135,14 @@ fn train_tagger(sentences: &[(&GoldTree, &Vec<usize>)], run: usize) -> Perceptro
     for (gold, tags) in shuffled(sentences.len(), run).map(|index| sentences[index]) {
         let mut words = with_unknown_words(&gold.words, model.steps);
         for (at, &right) in tags.iter().enumerate() {
-            let rows = tagger::rows(&words, at);
-            let mut scores = tagger::scores(&rows, &model.weights);
+            let features = tagger::features(&words, at);
+            let mut scores = tagger::scores(&features, &model.weights);
             words[at].tag = tagger::best(&scores) as u32 + 1;
             scores[right] -= TAG_MARGIN;
             let rival = tagger::best(&scores);
-            for row in rows.into_iter().filter(|_| rival != right) {
-                model.add(row + right, 1);
-                model.add(row + rival, -1);
+            for row in features.into_iter().filter(|_| rival != right).map(tagger::row) {
+                model.add(row * TAGS + right, 1);
+                model.add(row * TAGS + rival, -1);
             }
         }
         model.steps += 1;
