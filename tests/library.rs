@@ -136,3 +136,13 @@ fn a_test_set_may_have_a_class_that_fine_tuning_keeps() {
     assert!(tuning.check_classes(&positive, &odd).is_err());
     assert!(config.check_classes(&positive, &negative).is_err());
 }
+
+#[test]
+fn more_text_than_one_job_takes_is_answered_in_order() {
+    let model = Model::english();
+    let padded = |word| Example::new(format!("{word}{}", " ".repeat(900_000)));
+    let examples = ["great", "awful", "awful", "great", "awful"].map(padded);
+    let predictions = Predictor::new(&model, &Backend::default()).predict(&examples).unwrap();
+    let labels = predictions.into_iter().map(|it| it.unwrap().text.unwrap().label.to_string());
+    assert!(labels.eq(["positive", "negative", "negative", "positive", "negative"]));
+}

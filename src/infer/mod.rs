@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, BackendKind, DeviceInfo, Session};
 use crate::data::{Example, Label};
-use crate::model::{Encoded, Encoder, Model, Output};
+use crate::model::{Encoded, Encoder, Model, Output, WordCache};
 use crate::text::Parsed;
 use crate::{Error, Result};
 pub(crate) use evaluation_set::EvaluationSet;
@@ -27,6 +27,8 @@ pub(crate) use queries::{BATCH_SIZE, Queries, check_known};
 
 /// Examples that are scored at a time, which bounds the memory.
 const CHUNK: usize = 8192;
+/// The same for the bytes of text that are predicted at a time.
+const JOB_BYTES: usize = 1 << 21;
 
 /// A model's view of a text or of a phrase.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,14 +73,15 @@ pub struct Evaluation {
     pub empty: usize,
 }
 
-/// A model on a backend. It keeps its engines and their packed weights between calls.
+/// A model on a backend. Between calls it keeps its engines, their packed weights, and up to
+/// 32 MiB of the vectors of words that it has met.
 pub struct Predictor<'a> {
     model: ModelRef<'a>,
     backend: Backend,
     all_nodes: bool,
     output: Output,
-    /// A session for each group, for each call that has run beside another.
-    idle: Mutex<Vec<Vec<Session>>>,
+    /// A session and words for each group, for each call that has run beside another.
+    idle: Mutex<Vec<Vec<(Session, WordCache)>>>,
     device: Mutex<Option<DeviceInfo>>,
 }
 
@@ -150,6 +153,14 @@ impl<'a> Predictor<'a> {
 
     /// One result for each example. The outer error is the backend's.
     pub fn predict(&self, examples: &[Example]) -> Result<Vec<Result<Prediction>>> {
+        let mut predictions = Vec::with_capacity(examples.len());
+        for examples in crate::chunks::by_size(examples, JOB_BYTES, |it| it.text.len()) {
+            predictions.extend(self.predict_as_one_job(examples)?);
+        }
+        Ok(predictions)
+    }
+
+    fn predict_as_one_job(&self, examples: &[Example]) -> Result<Vec<Result<Prediction>>> {
         let model = self.model();
         let parsed: Vec<_> = examples.par_iter().map(|example| model.parse(example)).collect();
         let asked = |parsed: &Parsed| {
@@ -165,13 +176,16 @@ impl<'a> Predictor<'a> {
         };
         let mut encoder = Encoder::default();
         let mut queries = Queries::default();
-        for parsed in parsed.iter().flatten() {
-            let (root, spans) = asked(parsed);
-            queries.ask(&mut encoder, parsed, root.into_iter().chain(spans));
+        let mut first_rows = Vec::with_capacity(parsed.len());
+        for parsed in &parsed {
+            first_rows.push(queries.count());
+            if let Ok(parsed) = parsed {
+                let (root, spans) = asked(parsed);
+                queries.ask(&mut encoder, parsed, root.into_iter().chain(spans));
+            }
         }
         let members = self.run(&encoder.finish(), &queries, self.output)?;
         let classes = model.classes.len();
-        let mut rows = 0..;
         let probabilities = members.iter().map(|table| table.slice(s![.., ..classes]).to_owned());
         let probabilities =
             queries.probabilities(mean(&probabilities.collect_vec()), &model.calibrations);
@@ -184,7 +198,7 @@ impl<'a> Predictor<'a> {
             }
             features
         };
-        let predict = |parsed: Result<Parsed>| {
+        let predict = |(parsed, first_row): (Result<Parsed>, usize)| {
             let parsed = parsed?;
             let (root, spans) = asked(&parsed);
             let verdict = |(node, row)| Verdict {
@@ -193,7 +207,7 @@ impl<'a> Predictor<'a> {
                 probabilities: probabilities.row(row).to_vec(),
                 features: (self.output == Output::Vectors).then(|| features(row)),
             };
-            let mut verdicts = root.into_iter().chain(spans).zip(&mut rows).map(verdict);
+            let mut verdicts = root.into_iter().chain(spans).zip(first_row..).map(verdict);
             let prediction =
                 Prediction { text: root.and_then(|_| verdicts.next()), spans: verdicts.collect() };
             let finite = |verdict: &Verdict| verdict.probabilities.iter().all(|p| p.is_finite());
@@ -203,7 +217,7 @@ impl<'a> Predictor<'a> {
                 Err(parsed.example.error(OVERFLOW))
             }
         };
-        Ok(parsed.into_iter().map(predict).collect())
+        Ok(parsed.into_par_iter().zip(first_rows).with_min_len(64).map(predict).collect())
     }
 
     /// Scores every label of the examples, and stops at the first error among them.
@@ -249,10 +263,10 @@ impl<'a> Predictor<'a> {
     ) -> Result<Vec<Array2<f32>>> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut sessions = idle().pop().unwrap_or_default();
-        sessions.resize_with(self.model.groups.len(), Session::default);
+        sessions.resize_with(self.model.groups.len(), Default::default);
         let mut tables = Vec::new();
-        for (group, session) in self.model.groups.iter().zip(&mut sessions) {
-            let (job, _) = encoded.job(group, Vec::new(), BATCH_SIZE)?;
+        for (group, (session, words)) in self.model.groups.iter().zip(&mut sessions) {
+            let job = words.job(encoded, group, BATCH_SIZE)?;
             let (members, device) =
                 session.infer(&self.backend, job, &queries.batches(), output)?;
             tables.extend(members);

@@ -74,6 +74,11 @@ impl Queries {
         }
     }
 
+    /// How many have been asked.
+    pub fn count(&self) -> usize {
+        self.counts.len()
+    }
+
     /// The rows of an engine's output that answer each query.
     pub fn rows(&self) -> impl Iterator<Item = &[usize]> {
         let mut rest = &self.rows[..];

@@ -105,15 +105,15 @@ impl Encoded {
         let mut fixed = Selection::default();
         let mut learned = Selection::default();
         for tokens in self.tokens.chunks(LOOKUPS) {
-            for [fixed_terms, learned_terms] in vocabulary.terms(tokens)? {
+            let terms = tokens.par_iter().with_min_len(256).map(|token| vocabulary.terms(token));
+            for [fixed_terms, learned_terms] in terms.collect::<Result<Vec<_>>>()? {
                 fixed.add(fixed_terms);
                 learned.add(learned_terms);
             }
         }
-        let mut vectors = Array2::zeros((fixed.rows.len(), shape.fixed));
-        for (&row, vector) in fixed.rows.iter().zip(vectors.rows_mut()) {
-            vocabulary.write_fixed(row, vector);
-        }
+        let vectors = table(&fixed.rows, shape.fixed, |&row, vector| {
+            vocabulary.add_fixed(Term { row: row as u32, weight: 1.0 }, vector);
+        });
         let job = Job {
             shape: *shape,
             sentences: self.sentences.clone(),
@@ -126,4 +126,16 @@ impl Encoded {
         };
         Ok((job, learned.rows))
     }
+}
+
+/// A row for each item, which starts as zeros.
+pub fn table<T: Sync>(
+    items: &[T],
+    columns: usize,
+    fill: impl Fn(&T, &mut [f32]) + Sync,
+) -> Array2<f32> {
+    let mut values = vec![0.0; items.len() * columns];
+    let rows = items.par_iter().zip(values.par_chunks_mut(columns.max(1)));
+    rows.with_min_len(256).for_each(|(item, row)| fill(item, row));
+    Array2::from_shape_vec((items.len(), columns), values).expect("each item has a row")
 }

@@ -10,10 +10,11 @@ mod names;
 mod shape;
 mod supervision;
 mod weights;
+mod word_cache;
 
 use std::sync::Arc;
 
-use ndarray::{Array1, s};
+use ndarray::s;
 
 use crate::data::Label;
 use crate::text::Parser;
@@ -28,6 +29,7 @@ pub use shape::{Activation, Arch, Shape};
 pub(crate) use supervision::Supervision;
 pub use weights::Start;
 pub(crate) use weights::{Layer, LayerId, Tensor, Weights};
+pub(crate) use word_cache::WordCache;
 
 /// One or more trained networks, with all that they need to label text.
 #[derive(Clone, Debug)]
@@ -93,19 +95,9 @@ impl Model {
 
     /// The first member's vector for a word: its fixed units, then its learned ones.
     pub fn word_vector(&self, word: &str) -> crate::Result<Vec<f32>> {
-        let MemberGroup { shape, vocabulary, members } = &self.groups[0];
-        let [fixed_terms, learned_terms] = vocabulary.terms(&[word.into()])?.swap_remove(0);
-        let mut fixed = Array1::zeros(shape.fixed);
-        let mut learned = Array1::zeros(shape.learned);
-        for Term { row, weight } in fixed_terms {
-            let mut vector = Array1::zeros(shape.fixed);
-            vocabulary.write_fixed(row as usize, vector.view_mut());
-            fixed.scaled_add(weight, &vector);
-        }
-        for Term { row, weight } in learned_terms {
-            learned.scaled_add(weight, &members[0].learned.row(row as usize));
-        }
-        Ok(fixed.into_iter().chain(learned).collect())
+        let mut vector = self.groups[0].word_vector(word)?;
+        vector.truncate(self.shape().up());
+        Ok(vector)
     }
 
     /// The parser that the model was trained with.

@@ -33,7 +33,7 @@ impl NameMasking {
     fn is_name<'a>(&self, tokens: impl Iterator<Item = &'a str>, vocabulary: &Vocabulary) -> bool {
         let is_opinion = |word: &str| {
             vocabulary.lexicon.find(word).is_some()
-                || spellings(word).any(|spelling| self.opinion_words.contains(&spelling))
+                || spellings(word).any(|spelling| self.opinion_words.contains(&*spelling))
         };
         let is_known = |word: &str| vocabulary.words.find(word).is_some() || is_opinion(word);
         let mut has_unknown = false;

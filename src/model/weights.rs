@@ -1,6 +1,6 @@
 //! The trained tensors of one member.
 
-use ndarray::{Array1, Array2, ArrayViewD, ArrayViewMutD, Axis, s};
+use ndarray::{ArcArray2, Array1, Array2, ArrayViewD, ArrayViewMutD, Axis, s};
 use num_traits::Float;
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
@@ -64,10 +64,10 @@ impl Tensor {
     }
 }
 
-/// `weight` is `[outputs, inputs]`.
+/// `weight` is `[outputs, inputs]`. Clones share it until one of them writes to it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layer<F> {
-    pub weight: Array2<F>,
+    pub weight: ArcArray2<F>,
     pub bias: Array1<F>,
 }
 
@@ -87,7 +87,7 @@ impl<F: Float> Weights<F> {
         let n = shape.up();
         let d = shape.down;
         let layer = |outputs, inputs| Layer {
-            weight: Array2::zeros((outputs, inputs)),
+            weight: ArcArray2::zeros((outputs, inputs)),
             bias: Array1::zeros(outputs),
         };
         Self {
@@ -152,7 +152,8 @@ impl<F: Float> Weights<F> {
     /// The same numbers in another precision.
     pub fn cast<G: Float>(&self) -> Weights<G> {
         let cast = |x: F| G::from(x).unwrap_or(G::nan());
-        let layer = |l: &Layer<F>| Layer { weight: l.weight.mapv(cast), bias: l.bias.mapv(cast) };
+        let layer =
+            |l: &Layer<F>| Layer { weight: l.weight.mapv(cast).into(), bias: l.bias.mapv(cast) };
         Weights {
             learned: self.learned.mapv(cast),
             compose: layer(&self.compose),
@@ -231,7 +232,7 @@ impl Weights {
 
 /// Makes each `outputs` rows the mean of the vectors that start at these columns, plus a tenth of
 /// the old values.
-fn start_as_mean(matrix: &mut Array2<f32>, outputs: usize, inputs: &[usize]) {
+fn start_as_mean(matrix: &mut ArcArray2<f32>, outputs: usize, inputs: &[usize]) {
     *matrix *= 0.1;
     let ends = inputs.iter().skip(1).copied().chain([matrix.ncols()]);
     for (&first, end) in inputs.iter().zip(ends) {

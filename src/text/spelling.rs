@@ -1,5 +1,7 @@
 //! The spellings under which a token is looked up.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
@@ -11,9 +13,17 @@ use crate::tokenizer::is_url;
 const MOST_PARTS: usize = 8;
 
 /// Lower case and composed, with straight quotes and without a treebank's or HTML's escapes.
-pub fn plain(token: &str) -> String {
-    if token.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return token.to_ascii_lowercase();
+pub fn plain(token: &str) -> Cow<'_, str> {
+    let mut has_upper = false;
+    // A treebank's escape has two hyphens, and its closing quote two apostrophes.
+    let mut marks = 0;
+    let is_simple = token.bytes().all(|byte| {
+        has_upper |= byte.is_ascii_uppercase();
+        marks += u8::from(matches!(byte, b'-' | b'\''));
+        marks < 2 && !matches!(byte, b'`' | b'\n' | b'&' | b'<' | b'\\' | 0x80..)
+    });
+    if is_simple {
+        return if has_upper { token.to_ascii_lowercase().into() } else { token.into() };
     }
     let straight = |c: char| match c {
         '‘' | '’' | '`' => '\'',
@@ -24,18 +34,16 @@ pub fn plain(token: &str) -> String {
     let shown = html::shown(token).map(|(shown, _)| shown).filter(|it| !it.trim().is_empty());
     let token: String =
         unescape(shown.as_deref().unwrap_or(token)).to_lowercase().nfc().map(straight).collect();
-    token.replace("''", "\"").replace("\\/", "/").replace("\\*", "*")
+    token.replace("''", "\"").replace("\\/", "/").replace("\\*", "*").into()
 }
 
 /// Cuts runs of three or more like characters down to `most`. Numbers, and words of one letter
-/// such as `www`, are left alone.
-fn shortened(word: &str, most: usize) -> String {
-    let runs = word.chars().dedup_with_count();
+/// such as `www`, are left alone. `None` if there is no such run.
+fn shortened(word: &str, most: usize) -> Option<String> {
+    word.chars().tuple_windows().find(|(a, b, c)| a == b && b == c)?;
     let stays = |c: char| c.is_numeric() || (c.is_alphabetic() && word.chars().all_equal());
-    runs.flat_map(|(count, c)| {
-        std::iter::repeat_n(c, if count < 3 || stays(c) { count } else { most })
-    })
-    .collect()
+    let cut = |(count, c)| std::iter::repeat_n(c, if count < 3 || stays(c) { count } else { most });
+    Some(word.chars().dedup_with_count().flat_map(cut).collect())
 }
 
 /// What GloVe's Twitter vectors write for the tokens that they do not keep.
@@ -76,17 +84,13 @@ fn expanded(word: &str) -> Option<&'static str> {
 }
 
 /// The spellings of `token`, the most faithful first.
-pub fn spellings(token: &str) -> impl Iterator<Item = String> + use<> {
+pub fn spellings(token: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let word = plain(token);
-    let others = [word.clone()].into_iter().flat_map(|word| {
-        let untagged = word.strip_prefix('#').filter(|tag| !tag.is_empty()).map(String::from);
-        let short = [2, 1].map(|most| shortened(&word, most));
-        short
-            .into_iter()
-            .chain(untagged)
-            .chain(placeholder(&word).or(expanded(&word)).map(String::from))
-    });
-    [word].into_iter().chain(others)
+    let doubled = shortened(&word, 2).map(Cow::from);
+    let single = doubled.as_ref().and_then(|_| shortened(&word, 1)).map(Cow::from);
+    let untagged = word.strip_prefix('#').filter(|tag| !tag.is_empty()).map(String::from);
+    let replaced = placeholder(&word).or(expanded(&word)).map(Cow::from);
+    [Some(word), doubled, single, untagged.map(Cow::from), replaced].into_iter().flatten()
 }
 
 /// The words of `well-made` or `and/or`; none for a token that is not a compound.
@@ -105,7 +109,7 @@ pub fn canonical(token: &str) -> String {
     let word = plain(token);
     placeholder(&word)
         .filter(|name| matches!(*name, "<url>" | "<user>"))
-        .map_or_else(|| shortened(&word, 2), String::from)
+        .map_or_else(|| shortened(&word, 2).unwrap_or_else(|| word.into()), String::from)
 }
 
 #[cfg(test)]
@@ -121,6 +125,8 @@ mod tests {
             ("#Win", "#win win", "#win"),
             ("1000", "1000 <number>", "1000"),
             ("n’t", "n't not", "n't"),
+            ("''", "\"", "\""),
+            ("R&amp;B", "r&b", "r&b"),
             ("and\\/or", "and/or", "and/or"),
         ] {
             assert_eq!(

@@ -53,7 +53,7 @@ fn words(text: &str, tokens: &[Range<usize>]) -> Vec<Word> {
         let mut start = range.start;
         for part in whole.split(|c| is_compound && c == '-') {
             let key = plain(part.strip_prefix('#').filter(|it| !it.is_empty()).unwrap_or(part));
-            words.push(Word { range: start..start + part.len(), key, token });
+            words.push(Word { range: start..start + part.len(), key: key.into(), token });
             start += part.len() + 1;
         }
     }

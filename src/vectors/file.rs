@@ -142,7 +142,7 @@ impl VectorFile {
     /// Gives the word the next row, if it is wanted; without a list, all are. Of several words
     /// with one plain spelling, the first that is written in that way wins.
     fn claim(&mut self, word: &str, wanted: Option<&FxHashSet<String>>) -> bool {
-        let key = plain(word);
+        let key = plain(word).into_owned();
         if key.is_empty() || wanted.is_some_and(|wanted| !wanted.contains(&key)) {
             return false;
         }

@@ -28,14 +28,15 @@ impl Lexicon {
             let entries = read_lexicon(file, encoding)?;
             let largest = entries.iter().fold(f32::MIN_POSITIVE, |most, (_, x)| x.abs().max(most));
             let words = entries.iter().filter(|(term, _)| !term.contains(' '));
-            let scaled = words.map(|(term, score)| (plain(term), score / largest * STRONGEST));
+            let scaled =
+                words.map(|(term, score)| (plain(term).into_owned(), score / largest * STRONGEST));
             Ok(scaled.rev().collect::<FxHashMap<_, _>>())
         };
         let columns = files.iter().map(column).collect::<Result<Vec<_>>>()?;
         let terms = columns.iter().flat_map(FxHashMap::keys).sorted_unstable().dedup();
         let terms = terms.cloned().collect_vec();
         let scores = Array2::from_shape_fn((terms.len(), columns.len()), |(term, column)| {
-            let score = spellings(&terms[term]).find_map(|word| columns[column].get(&word));
+            let score = spellings(&terms[term]).find_map(|word| columns[column].get(&*word));
             score.copied().unwrap_or(0.0)
         });
         Ok(Self { terms: Words::new(terms), scores })

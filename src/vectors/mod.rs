@@ -18,6 +18,6 @@ use lexicon::Lexicon;
 use pieces::Pieces;
 pub use settings::VocabularySettings;
 pub use source::VectorSource;
-pub use term::Term;
+pub use term::{Term, add_rows};
 pub use vocabulary::{Vocabulary, WordCounts};
 use words::Words;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
 use serde_json::Value;
 use tokenizers::{EncodeOptions, Tokenizer};
 
@@ -33,17 +32,13 @@ impl PieceTokenizer {
         Self { json, compiled: OnceLock::new() }
     }
 
-    /// The pieces of each word.
-    pub fn split(&self, words: &[String]) -> Result<Vec<Vec<u32>>, String> {
-        let tokenizer = self.compiled()?;
+    /// The pieces of a word.
+    pub fn split(&self, word: &str) -> Result<Vec<u32>, String> {
         let options = EncodeOptions::no_specials().without_padding().without_truncation();
-        let split = |word: &String| {
-            let mut pieces = Vec::new();
-            // One without a piece for unknown letters fails on them. Such a word has no fixed part.
-            let encoded = tokenizer.encode_into(word, &options, &mut pieces);
-            encoded.iter().flat_map(|()| &pieces).map(|piece| piece.id()).collect()
-        };
-        Ok(words.par_iter().with_min_len(256).map(split).collect())
+        let mut pieces = Vec::new();
+        // One without a piece for unknown letters fails on them. Such a word has no fixed part.
+        let encoded = self.compiled()?.encode_into(word, &options, &mut pieces);
+        Ok(encoded.iter().flat_map(|()| &pieces).map(|piece| piece.id()).collect())
     }
 
     pub fn compiled(&self) -> Result<&Tokenizer, String> {

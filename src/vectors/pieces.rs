@@ -3,12 +3,10 @@
 use std::fmt;
 
 use ndarray::{Array2, ArrayView1};
-use rayon::prelude::*;
 
 use super::piece_tokenizer::PieceTokenizer;
 use super::term::{Term, counted};
 use crate::storage::archive::Archive;
-use crate::text::spelling::canonical;
 
 /// The characters of a word, and then its pieces, that count.
 const LONGEST: usize = 40;
@@ -56,23 +54,19 @@ impl Pieces {
             && pairs.all(|(a, b)| (a - b).abs() <= 0.01 * a.max(1.0))
     }
 
-    /// For each token, the sum of its pieces over the root of their count.
-    pub fn terms(&self, tokens: &[Box<str>]) -> Result<Vec<Vec<Term>>, String> {
-        let words: Vec<_> = tokens.par_iter().with_min_len(256).map(|it| spelled(it)).collect();
-        let terms = |mut rows: Vec<u32>| {
-            rows.retain(|&row| (row as usize) < self.table.nrows());
-            rows.truncate(MOST_PIECES);
-            let weight = (rows.len() as f32).sqrt().recip();
-            counted(rows, weight)
-        };
-        Ok(self.tokenizer.split(&words)?.into_iter().map(terms).collect())
+    /// The sum of a word's pieces over the root of their count.
+    pub fn terms(&self, canonical: &str) -> Result<Vec<Term>, String> {
+        let mut rows = self.tokenizer.split(&spelled(canonical))?;
+        rows.retain(|&row| (row as usize) < self.table.nrows());
+        rows.truncate(MOST_PIECES);
+        let weight = (rows.len() as f32).sqrt().recip();
+        Ok(counted(rows, weight))
     }
 }
 
-/// A token as the transformer's training text would have it.
-fn spelled(token: &str) -> String {
-    let word = canonical(token);
-    let word = match &*word {
+/// A word as the transformer's training text would have it.
+fn spelled(canonical: &str) -> String {
+    let word = match canonical {
         "<url>" => "http",
         "<user>" => "@",
         word => word.strip_prefix('#').filter(|tag| !tag.is_empty()).unwrap_or(word),

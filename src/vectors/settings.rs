@@ -122,7 +122,7 @@ impl VocabularySettings {
     fn read_vectors(&self, data: &[WordCounts]) -> Result<VectorFile> {
         let Some(file) = self.vector_file()? else { return Ok(VectorFile::default()) };
         let tokens = data.iter().flat_map(|word_counts| &word_counts.counts);
-        let wanted = tokens.flat_map(|(token, _)| spellings(token)).collect();
+        let wanted = tokens.flat_map(|(token, _)| spellings(token)).map(String::from).collect();
         VectorFile::read(file, self.max_vectors, &wanted)
     }
 

@@ -1,6 +1,7 @@
 //! The weighted rows whose sum is a word's vector.
 
-use itertools::Itertools;
+use ndarray::Array2;
+use prefetch_index::prefetch_index;
 
 /// A row of a table, and its weight in a word's vector.
 #[repr(C)]
@@ -10,8 +11,26 @@ pub struct Term {
     pub weight: f32,
 }
 
+/// Adds each term's row of `table`, times its weight, to the start of `vector`.
+pub fn add_rows(table: &Array2<f32>, terms: &[Term], vector: &mut [f32]) {
+    let columns = table.ncols();
+    let values = table.as_slice().expect("a table's rows lie one after another");
+    // The rows are rarely in the cache, and in this way they wait for memory all at once.
+    for term in terms {
+        let first = term.row as usize * columns;
+        (first..first + columns).step_by(16).for_each(|at| prefetch_index(values, at));
+    }
+    for term in terms {
+        let row = &values[term.row as usize * columns..][..columns];
+        vector.iter_mut().zip(row).for_each(|(sum, value)| *sum += term.weight * value);
+    }
+}
+
 /// One term for each distinct row, of `weight` times how often it occurs.
-pub fn counted(rows: Vec<u32>, weight: f32) -> Vec<Term> {
-    let distinct = rows.into_iter().sorted_unstable().dedup_with_count();
-    distinct.map(|(count, row)| Term { row, weight: weight * count as f32 }).collect()
+pub fn counted(mut rows: Vec<u32>, weight: f32) -> Vec<Term> {
+    rows.sort_unstable();
+    let term = |run: &[u32]| Term { row: run[0], weight: weight * run.len() as f32 };
+    let mut terms = Vec::with_capacity(rows.len());
+    terms.extend(rows.chunk_by(u32::eq).map(term));
+    terms
 }

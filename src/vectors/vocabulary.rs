@@ -3,12 +3,11 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayViewMut1, aview1, s};
-use rayon::prelude::*;
+use ndarray::{Array2, aview1, s};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file::VectorFile;
-use super::{Lexicon, Pieces, Term, Words, subwords};
+use super::{Lexicon, Pieces, Term, Words, add_rows, subwords};
 
 use crate::text::spelling::{canonical, parts, spellings};
 use crate::{Error, Result};
@@ -43,7 +42,7 @@ impl Vocabulary {
             for &(token, count) in &word_counts.counts {
                 let known = spellings(token)
                     .find(|word| vectors.get(word).is_some() || old(word).is_some());
-                let entry = counts.entry(known.unwrap_or_else(|| canonical(token)));
+                let entry = counts.entry(known.map_or_else(|| canonical(token), String::from));
                 let (total, least) = entry.or_insert((0, word_counts.least));
                 (*total, *least) = (*total + count, word_counts.least.min(*least));
             }
@@ -108,12 +107,14 @@ impl Vocabulary {
         self.subwords + self.trained
     }
 
-    /// Writes a fixed row into its columns of `vector`.
-    pub fn write_fixed(&self, row: usize, mut vector: ArrayViewMut1<f32>) {
+    /// Adds a fixed row, times its weight, to its columns of `vector`.
+    pub fn add_fixed(&self, Term { row, weight }: Term, vector: &mut [f32]) {
         let (rows, columns) = self.pretrained().dim();
-        match row.checked_sub(rows) {
-            None => vector.slice_mut(s![..columns]).assign(&self.pretrained().row(row)),
-            Some(row) => vector.slice_mut(s![columns..]).assign(&self.lexicon.scores.row(row)),
+        match row.checked_sub(rows as u32) {
+            None => add_rows(self.pretrained(), &[Term { row, weight }], vector),
+            Some(row) => {
+                add_rows(&self.lexicon.scores, &[Term { row, weight }], &mut vector[columns..])
+            }
         }
     }
 
@@ -126,18 +127,10 @@ impl Vocabulary {
         self.fixed.row(word).iter().any(|&x| x != 0.0)
     }
 
-    /// For each token, the fixed and the learned rows whose weighted sums stand for it.
-    pub fn terms(&self, tokens: &[Box<str>]) -> Result<Vec<[Vec<Term>; 2]>> {
-        let pieces = match &self.pieces {
-            Some(pieces) => pieces.terms(tokens).map_err(|cause| Error::Data(cause.into()))?,
-            None => vec![Vec::new(); tokens.len()],
-        };
-        let tokens = tokens.par_iter().zip(pieces).with_min_len(256);
-        Ok(tokens.map(|(token, pieces)| self.terms_of(token, pieces)).collect())
-    }
-
-    /// A compound that a table lacks takes the mean of its parts there.
-    fn terms_of(&self, token: &str, pieces: Vec<Term>) -> [Vec<Term>; 2] {
+    /// The fixed and the learned rows whose weighted sums stand for a token. A compound that a
+    /// table lacks takes the mean of its parts there.
+    pub fn terms(&self, token: &str) -> Result<[Vec<Term>; 2]> {
+        let canonical = canonical(token);
         let own = self.words.find(token);
         let mean = |first: usize, has: &dyn Fn(&usize) -> bool| {
             let words = match own.filter(has) {
@@ -150,12 +143,14 @@ impl Vocabulary {
             let weight = 1.0 / words.len() as f32;
             words.iter().map(|word| Term { row: (first + word) as u32, weight }).collect_vec()
         };
-        let mut fixed =
-            if self.pieces.is_some() { pieces } else { mean(0, &|&word| self.has_vector(word)) };
+        let mut fixed = match &self.pieces {
+            Some(pieces) => pieces.terms(&canonical).map_err(|cause| Error::Data(cause.into()))?,
+            None => mean(0, &|&word| self.has_vector(word)),
+        };
         let scored = self.lexicon.find(token).map(|row| self.pretrained().nrows() + row);
         fixed.extend(scored.map(|row| Term { row: row as u32, weight: 1.0 }));
         let mut learned = mean(self.subwords, &|&word| word < self.trained);
-        learned.extend(subwords::terms(token, self.subwords));
-        [fixed, learned]
+        learned.extend(subwords::terms(&canonical, self.subwords));
+        Ok([fixed, learned])
     }
 }

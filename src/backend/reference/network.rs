@@ -1,6 +1,6 @@
 //! The equations, for one tree, one node at a time.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, NdFloat, concatenate, s};
+use ndarray::{ArcArray2, Array1, Array2, ArrayView1, ArrayView2, Axis, NdFloat, concatenate, s};
 
 use crate::data::NodeId;
 use crate::model::dropout::{Site, node_key};
@@ -233,7 +233,7 @@ fn unaffine<F: NdFloat>(
 }
 
 /// `matrix += a bᵀ`
-fn add_outer<F: NdFloat>(matrix: &mut Array2<F>, a: &Array1<F>, b: &Array1<F>) {
+fn add_outer<F: NdFloat>(matrix: &mut ArcArray2<F>, a: &Array1<F>, b: &Array1<F>) {
     for (mut row, &a) in matrix.rows_mut().into_iter().zip(a) {
         row.scaled_add(a, b);
     }
