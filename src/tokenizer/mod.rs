@@ -98,8 +98,8 @@ fn url(text: &str) -> Option<usize> {
 /// A hashtag or a mention.
 fn tag(text: &str) -> Option<usize> {
     let name = text.strip_prefix(['#', '@'])?.trim_start_matches('_');
-    Some(text.len() - name.len() + letters(name))
-        .filter(|_| name.starts_with(char::is_alphanumeric))
+    name.starts_with(char::is_alphanumeric)
+        .then(|| text.len() - name.len() + letters(name))
         .filter(|&length| length > 1)
 }
 

@@ -96,9 +96,11 @@ impl CpuEngine {
 /// The processor's model and its cores.
 pub fn processor() -> &'static str {
     static NAME: LazyLock<String> = LazyLock::new(|| {
-        let mut system = sysinfo::System::new();
-        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
-        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|it| !it.is_empty());
+        use sysinfo::{CpuRefreshKind, RefreshKind, System};
+        let system =
+            System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let cpu = system.iter().find_map(|system| system.cpus().first());
+        let brand = cpu.map(|cpu| cpu.brand().trim()).filter(|it| !it.is_empty());
         format!("{}, {} cores", brand.unwrap_or(std::env::consts::ARCH), num_cpus::get_physical())
     });
     &NAME

@@ -152,7 +152,7 @@ impl Recorder {
                 0..self.commands.len(),
             );
             let commands =
-                Some(encoder.finish()).filter(|_| self.profile.mode != ProfilingMode::HostOnly);
+                (self.profile.mode != ProfilingMode::HostOnly).then_some(encoder.finish());
             self.in_flight.extend(gpu.queue.submit(commands));
             if self.in_flight.len() > IN_FLIGHT {
                 gpu.wait(self.in_flight.pop_front())?;

@@ -8,7 +8,7 @@ pub fn quoted(json: &str) -> Option<String> {
     let bytes = json.as_bytes();
     // A long number fills one of these pieces, and most records have none.
     let is_number = |piece: &[u8]| piece.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
-    if !bytes.chunks_exact(FLOAT_DIGITS / 2).any(is_number) {
+    if !bytes.as_chunks::<{ FLOAT_DIGITS / 2 }>().0.iter().any(|half| is_number(half)) {
         return None;
     }
     let mut result = String::new();
