@@ -179,7 +179,8 @@ fn hub_cache_folder() -> io::Result<PathBuf> {
 
 /// It is `~/.cache/huggingface` on Windows and macOS too.
 fn home() -> Option<PathBuf> {
-    let cache = path_variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let cache =
+        path_variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
     path_variable("HF_HOME").or_else(|| Some(cache?.join("huggingface")))
 }
 
@@ -199,7 +200,8 @@ fn variable(name: &str) -> Option<String> {
 
 fn path_variable(name: &str) -> Option<PathBuf> {
     let path = PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?);
-    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let expanded =
+        path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     Some(expanded.unwrap_or(path))
 }
 
