@@ -44,11 +44,11 @@ impl EvaluationSet {
         meter.scores(&self.classes)
     }
 
-    /// The figure that compares epochs and settings. An engine's `output` is calibrated and
-    /// weighted as the finished model's will be.
-    pub fn score(&self, output: Array2<f32>, metric: Metric, weights: Option<&[f32]>) -> f64 {
-        let nodes = self.fit_nodes(&output, weights);
-        let calibrations = self.fit_long_texts(&output, nodes, weights);
+    /// The figure that compares epochs and settings. An engine's `output` is calibrated as the
+    /// finished model's will be. Class weights would let a barely trained epoch win by chance.
+    pub fn score(&self, output: Array2<f32>, metric: Metric) -> f64 {
+        let nodes = self.fit_nodes(&output, None);
+        let calibrations = self.fit_long_texts(&output, nodes, None);
         let probabilities = self.queries.probabilities(output, &calibrations);
         self.scores(&probabilities).get(metric).map_or(0.0, |(_, score)| score)
     }

@@ -25,7 +25,6 @@ pub struct Validator<'a> {
 struct Dev<'a> {
     dev_set: &'a EvaluationSet,
     metric: Metric,
-    class_weights: Option<&'a [f32]>,
     job: Arc<Job>,
     /// For each learned row of `job` that training changes, its place there and in the training states.
     trained_rows: Vec<(usize, usize)>,
@@ -49,7 +48,6 @@ impl<'a> Validator<'a> {
             Ok(Dev {
                 dev_set,
                 metric: dev_set.resolve_metric(corpus.select)?,
-                class_weights: corpus.class_weights.as_deref(),
                 job: job.into(),
                 trained_rows: both.collect(),
             })
@@ -84,7 +82,7 @@ impl<'a> Validator<'a> {
 
         let mut scores = vec![None; candidates.len()];
         let mut ensemble = None;
-        if let Some(Dev { dev_set, metric, class_weights, job, trained_rows }) = &mut self.dev {
+        if let Some(Dev { dev_set, metric, job, trained_rows }) = &mut self.dev {
             for (member, candidate) in Arc::make_mut(job).members.iter_mut().zip(&candidates) {
                 let mut learned = std::mem::take(&mut member.learned);
                 for &(at, place) in &*trained_rows {
@@ -96,7 +94,7 @@ impl<'a> Validator<'a> {
             let tuning = Tuning { schedule: Schedule::Wide, ..training.tuning };
             let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
             let outputs = engine.infer(&dev_set.queries.batches(), Output::Probabilities)?;
-            let score = |output| Some(dev_set.score(output, *metric, *class_weights));
+            let score = |output| Some(dev_set.score(output, *metric));
             let alive_outputs = alive.iter().map(|&member| outputs[member].clone()).collect_vec();
             ensemble = score(mean(&alive_outputs));
             scores = outputs.into_par_iter().map(score).collect();

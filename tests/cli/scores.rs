@@ -22,7 +22,7 @@ fn a_rare_class_is_weighted_by_default_and_the_run_says_so() {
         (recall, outcome.stderr)
     };
     let (recall, notes) = run("");
-    assert!(recall == 100.0 && notes.contains("class weights: ham 1.0, spam 4.8"), "{notes}");
+    assert!(recall == 100.0 && notes.contains("class weights: ham 1.0, spam 3.2"), "{notes}");
     assert!(notes.contains("dev macro_f1") && notes.contains("on 200 labels (95% interval"));
     assert_eq!(run(" --set class_weights=none").0, 0.0);
     assert_eq!(run(" --set class_weights.spam=5").0, 100.0);

@@ -9,17 +9,17 @@ use crate::data::{Example, Label};
 use crate::{Error, Result};
 
 /// `auto` weights a class until the commonest outweighs it only so many times.
-const USUAL_IMBALANCE: f32 = 4.0;
+const USUAL_IMBALANCE: f32 = 6.0;
 /// A larger weight would mostly add false alarms for a class with a handful of labels.
 const LARGEST_AUTO_WEIGHT: f32 = 8.0;
 
-/// Factors on the odds of each class. They apply to the trained model's probabilities, and to the
-/// dev scores that choose its epochs.
+/// Factors on the odds of each class. They apply to the trained model's probabilities, once its
+/// epochs are chosen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", expecting = "`auto`, `none`, `balanced` or a table of weights")]
 pub enum ClassWeights {
-    /// A class that is more than 4 times rarer than the commonest gets the weight that would make it
-    /// 4 times rarer, up to 8.
+    /// A class that is more than 6 times rarer than the commonest gets the weight that would make it
+    /// 6 times rarer, up to 8.
     Auto,
     /// Every class has the weight 1.
     None,
@@ -86,17 +86,17 @@ mod tests {
         let example = |class: &Label| Example { label: Some(class.clone()), ..Example::default() };
         let examples = classes
             .iter()
-            .zip([100, 25, 5, 1])
+            .zip([120, 20, 4, 1])
             .flat_map(|(it, count)| vec![example(it); count])
             .collect_vec();
         let examples = examples.iter().collect_vec();
         let of = |weights: ClassWeights| weights.of(&classes, &examples).unwrap();
         assert_eq!(of(ClassWeights::Auto).unwrap(), [1.0, 1.0, 5.0, 8.0, 1.0]);
-        assert_eq!(of(ClassWeights::Balanced).unwrap(), [1.0, 4.0, 20.0, 100.0, 1.0]);
+        assert_eq!(of(ClassWeights::Balanced).unwrap(), [1.0, 6.0, 30.0, 120.0, 1.0]);
         assert_eq!(
             of(ClassWeights::Given([("B".into(), 2.0)].into())).unwrap(),
             [1.0, 2.0, 1.0, 1.0, 1.0]
         );
-        assert_eq!(ClassWeights::Auto.of(&classes, &examples[..125]).unwrap(), None);
+        assert_eq!(ClassWeights::Auto.of(&classes, &examples[..140]).unwrap(), None);
     }
 }
