@@ -13,7 +13,9 @@ mod tree_index;
 
 use std::ops::Range;
 
-pub use layout::{Block, Floats, Layout, Plane, zeros};
+#[cfg(feature = "gpu")]
+pub use layout::Block;
+pub use layout::{Floats, Layout, Plane, zeros};
 #[cfg(feature = "gpu")]
 pub use op::{End, Gradient};
 pub use op::{Kernel, Op, Operand};
