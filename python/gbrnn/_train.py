@@ -47,6 +47,9 @@ def run(
     progress: Progress,
 ) -> Model:
     settings = {key: value for key, value in settings.items() if value is not None}
+    for key, value in settings.items():
+        if hasattr(value, "columns"):
+            raise TypeError(f"`{key}` takes no table; to score on one, use the model's `evaluate`")
     sources: dict[str, _data.Source] = {}
     for key, given in [("train", data), ("dev", dev)]:
         if given is None:

@@ -120,3 +120,13 @@ def test_scores_are_the_commands(english, reviews):
         english.evaluate(reviews.text)
     with pytest.raises(ValueError, match="label_map="):
         english.evaluate(reviews.assign(label="other"))
+
+
+def test_a_row_with_a_span_but_no_text_is_skipped(reviews, capsys):
+    gbrnn.train(reviews.assign(text=reviews.text.where(reviews.index > 0)), epochs=1, members=1)
+    assert "skipped 1 texts without words" in capsys.readouterr().err
+
+
+def test_a_table_is_no_setting(reviews):
+    with pytest.raises(TypeError, match="evaluate"):
+        gbrnn.train(reviews, test=reviews)

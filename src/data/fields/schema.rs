@@ -273,7 +273,9 @@ impl Schema {
         };
         let list = unpacked(self.value(Role::Spans, fields));
         let own = self.own_span(fields)?;
-        if is_blank(&list) && !own.is_empty() {
+        // Training and scoring skip a row without a text, so its span is not looked for.
+        let is_skipped = wants_labels && example.text.trim().is_empty();
+        if is_blank(&list) && !own.is_empty() && !is_skipped {
             let span = SpanFields { label: class_name(&label, label_name)?, ..own };
             return add_span(span, example, context).map_err(|cause| self.offset_error(cause));
         }
