@@ -19,7 +19,8 @@ def source(data: Data) -> Source:
     """A string is a path here."""
     if isinstance(data, (str, os.PathLike)):
         return "file", data
-    if isinstance(data, (bytes, Mapping)) or not isinstance(data, Iterable):
+    is_arrow = hasattr(data, "to_pylist")
+    if isinstance(data, (bytes, Mapping)) or not (is_arrow or isinstance(data, Iterable)):
         raise TypeError(
             f"expected texts, records, a DataFrame or a path, and not {type(data).__name__}"
         )
@@ -35,6 +36,8 @@ def _rows(data: Any) -> list[Any]:
         names = list(data.columns)
         columns = [column.tolist() for _, column in data.items()]
         return [dict(zip(names, row)) for row in zip(*columns)]
+    if hasattr(data, "ravel") and data.shape[1:] == (1,):
+        data = data.ravel()
     # Those of Polars, Arrow, and NumPy or pandas.
     for method in ("to_dicts", "to_pylist", "tolist"):
         if hasattr(data, method):
@@ -42,9 +45,9 @@ def _rows(data: Any) -> list[Any]:
     return list(data)
 
 
-def index(data: Any) -> Any:
-    """That of a pandas Series or DataFrame, or else None."""
-    return data.index if hasattr(data, "iloc") else None
+def pandas_copy(data: Any) -> Any:
+    """A copy of a pandas Series or DataFrame, or else None."""
+    return data.copy() if hasattr(data, "iloc") else None
 
 
 def targets(names: TargetList | None, encoding: str | None) -> _native.Targets | None:
@@ -55,13 +58,19 @@ def targets(names: TargetList | None, encoding: str | None) -> _native.Targets |
     if isinstance(names, str) and os.path.isfile(names):
         raise ValueError(f"give the file {names!r} as a pathlib.Path, or that name in a list")
     if isinstance(names, Mapping):
-        rows = ([name, *_several(aliases)] for name, aliases in names.items())
+        rows = (_several([name, *_several(aliases)]) for name, aliases in names.items())
         names = [",".join(f'"{name}"' for name in row) for row in rows]
     return _compiled(_several(names))
 
 
 def _several(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    several = (
+        tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
+    )
+    for name in several:
+        if not isinstance(name, str):
+            raise TypeError(f"a target's name must be a string, and not {name!r}")
+    return several
 
 
 # A service gives the same list with each text.

@@ -1,5 +1,6 @@
 """A trained model."""
 
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
@@ -121,7 +122,7 @@ class Model:
                 _texts(texts), names, all_nodes, features, reading, shown
             )
         if not isinstance(texts, str):
-            return Predictions(predictions, header, _data.index(texts))
+            return Predictions(predictions, header, _data.pandas_copy(texts))
         if predictions[0].error:
             raise ValueError(predictions[0].error)
         return predictions[0]
@@ -133,6 +134,9 @@ class Model:
         """
         many = [texts] if isinstance(texts, str) else texts
         predictions = self.predict(many, features=True, **options)
+        if bad := [prediction for prediction in predictions if prediction.error]:
+            first = f"record {bad[0].record}: {bad[0].error}"
+            warnings.warn(f"{len(bad)} texts get rows of NaN; {first}", RuntimeWarning, 2)
         return _native.features(predictions._header, predictions, self._native.feature_count())
 
     def evaluate(

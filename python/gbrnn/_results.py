@@ -22,11 +22,12 @@ class Predictions(list[_native.Prediction]):
     """
 
     def __init__(
-        self, items: Iterable[_native.Prediction], header: _native.Header, index: Any = None
+        self, items: Iterable[_native.Prediction], header: _native.Header, source: Any = None
     ) -> None:
         super().__init__(items)
         self._header = header
-        self._index = index
+        # The input, if it came from pandas.
+        self._source = source
 
     @overload
     def __getitem__(self, place: SupportsIndex) -> _native.Prediction: ...
@@ -36,7 +37,7 @@ class Predictions(list[_native.Prediction]):
 
     def __getitem__(self, place: SupportsIndex | slice) -> "_native.Prediction | Predictions":
         if isinstance(place, slice):
-            return Predictions(super().__getitem__(place), self._header, self._index)
+            return Predictions(super().__getitem__(place), self._header, self._source)
         return super().__getitem__(place)
 
     def to_columns(self) -> dict[str, list[Any]]:
@@ -44,13 +45,22 @@ class Predictions(list[_native.Prediction]):
         return _native.columns(self._header, self)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """The table as a DataFrame. If the input had an index, each row has its text's."""
+        """The table as a DataFrame. An input from pandas keeps its index and its columns' types."""
         import pandas as pd
 
-        frame = pd.DataFrame(self.to_columns())
-        frame = frame.astype({"record": "int64", "start": "Int64", "end": "Int64"})
-        if self._index is not None:
-            frame.index = self._index.take(frame["record"] - 1)
+        columns = self.to_columns()
+        frame = pd.DataFrame(columns).astype({"record": "int64", "start": "Int64", "end": "Int64"})
+        kept = frame.columns.intersection(["id"]).append(frame.loc[:, "error":].columns[1:])
+        for name in kept:
+            # Beside a missing value, pandas would round large integers to floats.
+            if pd.api.types.infer_dtype(columns[name]) == "integer" and None in columns[name]:
+                frame[name] = pd.array(columns[name], dtype="Int64")
+        if self._source is not None:
+            rows = self._source.take(frame["record"] - 1)
+            frame.index = rows.index
+            for name in set(kept).intersection(getattr(rows, "columns", ())):
+                if f"input_{name}" not in frame:
+                    frame[name] = rows[name].array
         return frame
 
     def probabilities(self) -> "NDArray[np.float32]":

@@ -17,6 +17,11 @@ pub fn columns<'py>(
     predictions: Vec<Bound<'py, Prediction>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let py = header.py();
+    if !predictions.iter().all(|prediction| prediction.as_super().get().header.is(header)) {
+        let cause =
+            "these predictions come from several calls; make a table of each, and join those";
+        return Err(PyValueError::new_err(cause));
+    }
     let mut columns = Vec::new();
     let names = with_records(header.get(), &predictions, |records| {
         results::table(&header.get().layout(), records, |row| {

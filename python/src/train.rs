@@ -12,7 +12,7 @@ use pyo3::types::PyDict;
 use serde_json::{Value, json};
 
 use crate::data::{DATA, DEV, Data, Source, note_reading};
-use crate::errors::keyword;
+use crate::errors::{describe, keyword};
 use crate::model::Model;
 use crate::placement::Placement;
 use crate::task::{self, Task};
@@ -62,7 +62,10 @@ pub fn train<'py>(
         let observe = |reading: gbrnn::Reading| note_reading(task, reading);
         let mut sets = match (data, labels) {
             (Some(data), Some(labels)) => Datasets::with_training(
-                labelled(task, data, &own_options, labels)?,
+                // A `Classifier` cannot skip records, so its errors must not advise that.
+                labelled(task, data, &own_options, labels).map_err(|error| {
+                    if error.is_skippable() { Error::Data(describe(&error).into()) } else { error }
+                })?,
                 &config,
                 observe,
             ),

@@ -145,3 +145,9 @@ def test_bad_input_is_refused():
         Classifier().fit("ab", [0, 1])
     with pytest.raises(ValueError, match="record 2: the text is missing"):
         Classifier().fit(["a", None], [0, 1])
+
+
+def test_a_bad_row_is_named_without_advice_to_skip_it():
+    X = pd.DataFrame({"text": ["good food", "bad food"], "span": ["food", "wine"]})
+    with pytest.raises(ValueError, match="record 2.*not found in the text$"):
+        Classifier().fit(X, ["a", "b"])

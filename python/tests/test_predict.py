@@ -5,6 +5,7 @@ from io import StringIO
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from conftest import REVIEWS, command
 
@@ -108,6 +109,44 @@ def test_the_frame_has_the_inputs_index_and_fields(english):
     assert list(frame.error.notna()) == [False, False, True, False]
 
 
+def test_kept_columns_keep_their_values_and_types(english):
+    large = 1234567890123456789
+    posts = pd.DataFrame(
+        {
+            "id": pd.array([None, large], "Int64"),
+            "text": ["Android beats iOS", "Fine"],
+            "day": pd.to_datetime(["2024-01-02", None]),
+            "score": pd.array([large, None], "Int64"),
+        },
+        index=[7, 7],
+    )
+    frame = english.predict(posts, targets=["Android", "iOS"]).to_pandas()
+    expected = posts.take([0, 0, 1]).rename(columns={"score": "input_score"})
+    names = ["id", "day", "input_score"]
+    pd.testing.assert_frame_equal(frame[names], expected[names])
+    records = [{"text": "Fine", "reply_to": large}, {"text": "Fine"}]
+    assert english.predict(records).to_pandas().reply_to[0] == large
+
+
+def test_predictions_of_two_calls_make_no_table(english, reviews):
+    predictions = english.predict(reviews.text[:2])
+    predictions += english.predict(reviews.text[2:4])
+    with pytest.raises(ValueError, match="several calls"):
+        predictions.to_pandas()
+
+
+def test_arrow_tables_and_arrays_of_one_column_hold_texts(english):
+    texts = ["I love it", "I hate it"]
+    for data in [pa.table({"text": texts}), pa.array(texts), np.array(texts)[:, None]]:
+        assert [it.label for it in english.predict(data)] == ["positive", "negative"]
+
+
+def test_a_missing_alias_is_refused(english):
+    for aliases in [["iPhone", None], float("nan")]:
+        with pytest.raises(TypeError, match="must be a string"):
+            english.predict("None", targets={"Apple": aliases})
+
+
 def test_no_texts_give_an_empty_table(english):
     predictions = english.predict(pd.Series([], dtype=str))
     assert predictions == [] and "p_positive" in predictions.to_pandas()
@@ -125,7 +164,8 @@ def test_reading_takes_the_configs_keys(english):
 
 
 def test_features_are_arrays_with_the_tables_rows(english):
-    features = english.features([MARKED, None, "Fine"])
+    with pytest.warns(RuntimeWarning, match="record 2: the text is missing"):
+        features = english.features([MARKED, None, "Fine"])
     second = english.predict(MARKED, features=True).spans[1]
     assert features.dtype == second.up.dtype == np.float32
     assert features.shape == (4, len(second.up) + len(second.down))
