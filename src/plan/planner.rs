@@ -53,7 +53,8 @@ pub struct Scratch {
 
 impl Planner {
     pub fn new(job: &Arc<Job>) -> Self {
-        let tree_index = |(index, sentence)| TreeIndex::new(sentence, index, job.shape.arch);
+        let tree_index =
+            |(index, sentence)| TreeIndex::new(sentence, index, job.shape.arch, job.trains());
         Self {
             job: job.clone(),
             tree_indexes: job

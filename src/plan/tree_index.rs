@@ -69,7 +69,7 @@ pub struct TreeIndex {
 
 impl TreeIndex {
     /// `index` is the sentence's place in the data.
-    pub fn new(sentence: &Sentence, index: usize, arch: Arch) -> Self {
+    pub fn new(sentence: &Sentence, index: usize, arch: Arch, training: bool) -> Self {
         let tree = &sentence.tree;
         let nodes = sentence.tree.nodes().len();
         let mut slots = vec![tree.root() as u32; nodes];
@@ -78,7 +78,8 @@ impl TreeIndex {
         for &(node, _) in &sentence.targets {
             needed[node] = arch != Arch::Rnn;
         }
-        let parents: Vec<_> = tree.nodes().filter_map(|p| Some((p, tree.children(p)?))).collect();
+        let mut parents = Vec::with_capacity(nodes / 2);
+        parents.extend(tree.nodes().filter_map(|p| Some((p, tree.children(p)?))));
         for (place, &(p, [l, r])) in (0..).zip(&parents) {
             (slots[l], slots[r]) = (2 * place, 2 * place + 1);
             heights[p] = 1 + heights[l].max(heights[r]);
@@ -103,17 +104,20 @@ impl TreeIndex {
             pairs.extend(tree.nodes().filter(|&node| needed[node]).map(|node| [slots[node], 0]));
         }
         close(List::Needed, &pairs);
+        let serves_prediction = |list| (list as usize) < List::Parents as usize;
         for list in
             [List::LeftNeeded, List::RightNeeded, List::Parents, List::LeftLeaf, List::RightLeaf]
         {
-            let listed = parents.iter().filter(|&&(_, [l, r])| match list {
-                List::LeftNeeded => needed[l],
-                List::RightNeeded => needed[r],
-                List::LeftLeaf => heights[l] == 0,
-                List::RightLeaf => heights[r] == 0,
-                _ => true,
-            });
-            pairs.extend(listed.map(|&(p, [l, _])| [slots[p], slots[l]]));
+            for &(p, [l, r]) in parents.iter().take_while(|_| training || serves_prediction(list)) {
+                let is_listed = match list {
+                    List::LeftNeeded => needed[l],
+                    List::RightNeeded => needed[r],
+                    List::LeftLeaf => heights[l] == 0,
+                    List::RightLeaf => heights[r] == 0,
+                    _ => true,
+                };
+                pairs.extend(is_listed.then_some([slots[p], slots[l]]));
+            }
             close(list, &pairs);
         }
 
