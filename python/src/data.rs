@@ -18,8 +18,8 @@ pub const IN_MEMORY: [&str; 2] = [DATA, DEV];
 pub const DATA: &str = "<data>";
 pub const DEV: &str = "<dev>";
 
-/// Texts are handed over until they have so many bytes.
-const CHUNK_BYTES: usize = 1 << 19;
+/// Texts are handed over until they have so many bytes. Each chunk looks up its words anew.
+const CHUNK_BYTES: usize = 1 << 21;
 
 /// Data as `_data.py` hands it over.
 pub enum Source<'py> {
