@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::product::{Rows, outer_products};
+use super::product::{Packed, Rows, outer_products};
 use super::simd::add_scaled;
-use super::workspace::{Planes, Workspace, state_size, tiles};
+use super::workspace::{Planes, state_size, tiles};
 use crate::plan::{Part, Program, range};
 
 /// Parts that have run side by side.
@@ -36,9 +36,9 @@ impl Wave<'_> {
         block: usize,
         rows: Range<usize>,
         sums: &mut [f32],
-        workspace: &mut Workspace,
+        [inputs, deltas]: &mut [Vec<usize>; 2],
+        packed: &mut Packed,
     ) {
-        let Workspace { packed, starts: [inputs, deltas], .. } = workspace;
         let gradient = self.program.gradients[block];
         let columns = self.program.layout.blocks[block].columns;
         inputs.clear();

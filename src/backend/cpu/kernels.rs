@@ -1,5 +1,6 @@
 //! What follows a product, and the leaves, for the rows of one tile. [`Kernel`] describes each.
 
+use itertools::izip;
 use pulp::Simd;
 
 use super::activation::{activate, derivative, exp_plus};
@@ -111,16 +112,12 @@ impl<S: Simd> TileKernels<'_, S> {
             let slot = op.to.slot(entry);
             let mut mask = self.mask(dropout, slot, 0);
             let y = &mut self.state[self.planes.row::<S>(op.to.plane, slot)];
-            for (register, (y, &product)) in y.iter_mut().zip(products).enumerate() {
-                let sum = if adds { simd.add_f32s(product, *y) } else { product };
-                *y = if let Some(&bias) = bias.get(register) {
-                    simd.add_f32s(sum, bias)
-                } else {
-                    sum
-                };
-            }
             if op.kernel == Kernel::Store {
+                y.copy_from_slice(products);
                 continue;
+            }
+            for (y, &product, &bias) in izip!(&mut *y, products, bias) {
+                *y = simd.add_f32s(if adds { simd.add_f32s(product, *y) } else { product }, bias);
             }
             for y in y.iter_mut() {
                 *y = mask.apply(activate(activation, Register(simd, *y))).1;

@@ -29,7 +29,7 @@ impl pulp::WithSimd for Task<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f64 {
         let Self { pass, state, workspace, output } = self;
-        let Workspace { products, packed, starts: [starts, _], profile } = workspace;
+        let Workspace { products, packed, starts: [starts, _], profile, .. } = workspace;
         let PartPass { program, part, .. } = pass;
         let planes = &Planes::new(&program.layout, part, 0);
         let learned = program.layout.learned_columns().start / S::F32_LANES;

@@ -22,15 +22,16 @@ pub struct Rows<'a> {
 
 /// Room for copies of a product's factors.
 pub struct Packed {
-    left: Floats,
-    right: Floats,
-    /// 0, 1, 2, ..., which is where the rows of the transpose of `left` start.
+    inputs: Floats,
+    deltas: Floats,
+    strip: Floats,
+    /// 0, 1, 2, ..., which is where the rows of the transpose of `inputs` start.
     columns: Vec<usize>,
 }
 
 impl Default for Packed {
     fn default() -> Self {
-        Self { left: zeros(0), right: zeros(0), columns: Vec::new() }
+        Self { inputs: zeros(0), deltas: zeros(0), strip: zeros(0), columns: Vec::new() }
     }
 }
 
@@ -44,21 +45,9 @@ pub fn multiply<S: Simd>(
     out: &mut [f32],
     packed: &mut Packed,
 ) {
-    let matrix = S::as_simd_f32s(matrix).0;
-    let stride = stride / S::F32_LANES;
-    let count = rows.starts.len();
     let left = Left { rows, step: 1 };
-    let packs = count > 8 && stride * S::F32_LANES >= PACKED_FROM;
-    let mut out = Output::new(simd, out, [count, columns], false);
-    while let Some(width) = out.strip_width() {
-        let matrix = &matrix[out.register..];
-        if packs {
-            let starts = (0..rows.width).map(|row| row * stride);
-            out.strip(left, pack::<S>(matrix, starts, width, &mut packed.right), width, width);
-        } else {
-            out.strip(left, matrix, stride, width);
-        }
-    }
+    let out = Output::new(simd, out, [rows.starts.len(), columns], false);
+    out.strips(left, matrix, [rows.width, stride], &mut packed.strip);
 }
 
 /// `out = inputsᵀ * deltas`. With `accumulate`, the sums go on from what is in `out`.
@@ -71,22 +60,21 @@ pub fn outer_products<S: Simd>(
     accumulate: bool,
     packed: &mut Packed,
 ) {
-    let in_registers = |start: &usize| start / S::F32_LANES;
-    let registers = inputs.width.div_ceil(S::F32_LANES);
-    let state = S::as_simd_f32s(inputs.floats).0;
-    let floats =
-        pack::<S>(state, inputs.starts.iter().map(in_registers), registers, &mut packed.left);
-    let floats: &[f32] = bytemuck::cast_slice(floats);
+    let step = inputs.width.next_multiple_of(S::F32_LANES);
+    let floats = gather::<S>(Rows { width: step, ..inputs }, &mut packed.inputs);
     packed.columns.extend(packed.columns.len()..inputs.width);
-    let step = registers * S::F32_LANES;
     let rows = Rows { floats, starts: &packed.columns, width: floats.len() + 1 - step };
-    let left = Left { rows, step };
-    let mut out = Output::new(simd, out, [inputs.width, deltas.width], accumulate);
-    while let Some(width) = out.strip_width() {
-        let state = &S::as_simd_f32s(deltas.floats).0[out.register..];
-        let starts = deltas.starts.iter().map(in_registers);
-        out.strip(left, pack::<S>(state, starts, width, &mut packed.right), width, width);
-    }
+    let matrix = gather::<S>(deltas, &mut packed.deltas);
+    let out = Output::new(simd, out, [inputs.width, deltas.width], accumulate);
+    out.strips(Left { rows, step }, matrix, [deltas.starts.len(), deltas.width], &mut packed.strip);
+}
+
+/// Copies together rows of whole registers.
+#[inline(always)]
+fn gather<'a, S: Simd>(rows: Rows, buffer: &'a mut Floats) -> &'a [f32] {
+    let starts = rows.starts.iter().map(|start| start / S::F32_LANES);
+    let from = S::as_simd_f32s(rows.floats).0;
+    bytemuck::cast_slice(pack::<S>(from, starts, rows.width / S::F32_LANES, buffer))
 }
 
 /// Copies together `width` registers from each of `starts`.
@@ -139,6 +127,28 @@ impl<'a, S: Simd> Output<'a, S> {
         Self { simd, sums, rows, registers: columns / S::F32_LANES, register: 0, accumulate }
     }
 
+    /// Multiplies by a matrix of this `depth` and `stride`, one strip of its columns after another.
+    #[inline(always)]
+    fn strips(
+        mut self,
+        left: Left,
+        matrix: &[f32],
+        [depth, stride]: [usize; 2],
+        packed: &mut Floats,
+    ) {
+        let packs = self.rows > 8 && stride >= PACKED_FROM;
+        let stride = stride / S::F32_LANES;
+        while let Some(width) = self.strip_width() {
+            let strip = &S::as_simd_f32s(matrix).0[self.register..];
+            if packs {
+                let starts = (0..depth).map(|row| row * stride);
+                self.strip(left, pack::<S>(strip, starts, width, packed), width, width);
+            } else {
+                self.strip(left, strip, stride, width);
+            }
+        }
+    }
+
     /// The registers of the next strip. A core needs about eight sums to keep busy, so few rows get
     /// wide strips, and a strip of one is avoided.
     #[inline(always)]
@@ -157,11 +167,11 @@ impl<'a, S: Simd> Output<'a, S> {
     #[inline(always)]
     fn strip(&mut self, left: Left, right: &[S::f32s], stride: usize, width: usize) {
         match width {
-            1 => self.blocks::<1>(left, right, stride),
-            2 => self.blocks::<2>(left, right, stride),
-            3 => self.blocks::<3>(left, right, stride),
-            4 => self.blocks::<4>(left, right, stride),
-            _ => self.blocks::<8>(left, right, stride),
+            1 => self.cut::<1>(left, right, stride),
+            2 => self.cut::<2>(left, right, stride),
+            3 => self.cut::<3>(left, right, stride),
+            4 => self.cut::<4>(left, right, stride),
+            _ => self.cut::<8>(left, right, stride),
         }
         self.register += width;
     }
@@ -169,66 +179,76 @@ impl<'a, S: Simd> Output<'a, S> {
     /// A block is as tall as the processor has registers for, beside a row of the strip and two
     /// values of the left factor. The last two share their rows evenly.
     #[inline(always)]
-    fn blocks<const V: usize>(&mut self, left: Left, right: &[S::f32s], stride: usize) {
+    fn cut<const V: usize>(&mut self, left: Left, right: &[S::f32s], stride: usize) {
         let tallest = if V > 3 { 8 / V } else { ((S::REGISTER_COUNT - 2) / V - 1).min(8) };
         let mut row = 0;
         while row < self.rows {
             let rest = self.rows - row;
-            let height = if rest > tallest { rest.div_ceil(2) } else { rest };
-            let block = match height.min(tallest) {
-                8 => Self::block::<8, V>,
-                6.. => Self::block::<6, V>,
-                5 => Self::block::<5, V>,
-                4 => Self::block::<4, V>,
-                3 => Self::block::<3, V>,
-                2 => Self::block::<2, V>,
-                _ => Self::block::<1, V>,
+            let (height, count) = match rest.div_ceil(tallest) {
+                count if rest == count * tallest => (tallest, count),
+                count @ 3.. => (tallest, count - 2),
+                count => (rest.div_ceil(count), 1),
             };
-            row += block(self, &left, right, stride, row);
+            let blocks = match height.min(tallest) {
+                8 => Self::blocks::<8, V>,
+                6.. => Self::blocks::<6, V>,
+                5 => Self::blocks::<5, V>,
+                4 => Self::blocks::<4, V>,
+                3 => Self::blocks::<3, V>,
+                2 => Self::blocks::<2, V>,
+                _ => Self::blocks::<1, V>,
+            };
+            row = blocks(self, &left, right, stride, [row, count]);
         }
     }
 
-    /// Returns its height. Inlined among others, the loop would keep some of its sums in memory.
+    /// Takes `count` blocks from row `first` on, and returns the row after them. Inlined among
+    /// others, the inner loop would keep some of its sums in memory.
     #[inline(never)]
-    fn block<const R: usize, const V: usize>(
+    fn blocks<const R: usize, const V: usize>(
         &mut self,
         left: &Left,
         right: &[S::f32s],
         stride: usize,
-        first: usize,
+        [first, count]: [usize; 2],
     ) -> usize {
         let Self { simd, registers, register, accumulate, .. } = *self;
         let Left { rows: Rows { floats, starts, width }, step } = *left;
-        let out = &mut self.sums[first * registers + register..];
+        let out = &mut self.sums[first * registers..];
         vectorize(
             simd,
             #[inline(always)]
             move || {
-                let mut sums = [[simd.splat_f32s(0.0); V]; R];
-                if accumulate {
-                    for (row, sums) in sums.iter_mut().enumerate() {
-                        *sums = *piece(out, row * registers);
-                    }
-                }
-                let mut rows = [floats; R];
-                for (row, &start) in rows.iter_mut().zip(piece::<_, R>(starts, first)) {
-                    *row = &row[start..][..width];
-                }
                 let last = right.len().checked_sub(V).expect("a strip has a row");
-                let [mut column, mut at] = [0, 0];
-                while column < width && at <= last {
-                    let right = piece::<_, V>(right, at);
-                    for (sums, row) in sums.iter_mut().zip(rows) {
-                        add_scaled(simd, sums, row[column], right);
+                for block in 0..count {
+                    let out = &mut out[block * R * registers..][..R * registers][register..];
+                    let mut sums = [[simd.splat_f32s(0.0); V]; R];
+                    if accumulate {
+                        for (row, sums) in sums.iter_mut().enumerate() {
+                            *sums = *piece(out, row * registers);
+                        }
                     }
-                    column += step;
-                    at += stride;
-                }
-                for (row, sums) in sums.into_iter().enumerate() {
-                    out[row * registers..][..V].copy_from_slice(&sums);
+                    let mut rows = [floats; R];
+                    for (row, &start) in
+                        rows.iter_mut().zip(piece::<_, R>(starts, first + block * R))
+                    {
+                        *row = &row[start..][..width];
+                    }
+                    let [mut column, mut at] = [0, 0];
+                    while column < width && at <= last {
+                        let right = piece::<_, V>(right, at);
+                        for (sums, row) in sums.iter_mut().zip(rows) {
+                            add_scaled(simd, sums, row[column], right);
+                        }
+                        column += step;
+                        at += stride;
+                    }
+                    for (row, sums) in sums.into_iter().enumerate() {
+                        out[row * registers..][..V].copy_from_slice(&sums);
+                    }
                 }
             },
         );
-        R
+        first + count * R
     }
 }

@@ -6,6 +6,9 @@ use pulp::Simd;
 
 use crate::model::dropout::{Dropout, MIX_FACTORS, UNIT_STRIDE};
 
+/// The floats in the widest register.
+pub const MOST_LANES: usize = 16;
+
 /// The widest that the processor has.
 #[inline(always)]
 pub fn instruction_set() -> pulp::Arch {
@@ -98,7 +101,7 @@ pub fn prefetch<T>(table: &[T], row: u32, stride: usize) {
 /// The number of each lane.
 #[inline(always)]
 fn lane_numbers<S: Simd>() -> S::u32s {
-    const NUMBERS: [u32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    const NUMBERS: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
     bytemuck::pod_read_unaligned(bytemuck::cast_slice(&NUMBERS[..S::F32_LANES]))
 }
 

@@ -4,21 +4,20 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use itertools::izip;
-use ndarray::{ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{ArrayViewMut2, Axis};
 use pulp::Simd;
 
 use super::gradient::Wave;
-use super::simd::Register;
-use super::workspace::Workspace;
+use super::simd::{MOST_LANES, Register};
+use super::workspace::{Workspace, room};
 use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Tensor};
-
-/// The rows that are updated and then transposed, while they are in the nearest cache.
-const TRANSPOSED_ROWS: usize = 16;
 
 /// Some rows of a block. One thread takes their gradient over all parts, and then updates them.
 pub struct Band<'a> {
     block: usize,
+    /// Without the padding, which the rest include.
     rows: Range<usize>,
+    /// The sums from one wave to the next.
     gradient: &'a mut [f32],
     weights: &'a mut [f32],
     accumulators: &'a mut [f32],
@@ -53,12 +52,12 @@ pub fn bands<'a>(
         let mut transposed = ArrayViewMut2::from_shape((block.columns, block.rows), transposed)
             .expect("each block has its transpose");
         let [gradient, weights, accumulators] = [gradient, weights, accumulators]
-            .map(|floats| floats[..inputs * block.columns].chunks_mut(height * block.columns));
+            .map(|floats| floats.chunks_mut(height * block.columns));
         for (first, gradient, weights, accumulators) in
             izip!((0..).step_by(height), gradient, weights, accumulators)
         {
             let rows = first..inputs.min(first + height);
-            let (own, others) = transposed.split_at(Axis(1), rows.len());
+            let (own, others) = transposed.split_at(Axis(1), layout.pad(rows.len()));
             transposed = others;
             bands.push(Band {
                 block: index,
@@ -84,28 +83,49 @@ impl Band<'_> {
         hyperparameters: Option<&Hyperparameters>,
         workspace: &mut Workspace,
     ) {
-        let timer = workspace.profile.start();
-        wave.gradient(simd, self.block, self.rows.clone(), self.gradient, workspace);
-        workspace.profile.stop("gradient", timer);
+        let Workspace { gradient, starts, packed, profile, .. } = workspace;
+        let block = &wave.program.layout.blocks[self.block];
+        let size = self.rows.len() * block.columns;
+        // Sums that no other wave adds to stay in this thread's cache.
+        let is_only_wave = wave.is_first && hyperparameters.is_some();
+        let sums = if is_only_wave { room(gradient, size) } else { &mut self.gradient[..size] };
+        let timer = profile.start();
+        wave.gradient(simd, self.block, self.rows.clone(), sums, starts, packed);
+        profile.stop("gradient", timer);
 
         let Some(hyperparameters) = hyperparameters else { return };
-        let timer = workspace.profile.start();
-        let block = &wave.program.layout.blocks[self.block];
-        let size = TRANSPOSED_ROWS * block.columns;
-        for (weights, accumulators, gradient, mut transposed) in izip!(
+        let timer = profile.start();
+        let size = S::F32_LANES * block.columns;
+        for (weights, accumulators, sums, transposed) in izip!(
             self.weights.chunks_mut(size),
             self.accumulators.chunks_mut(size),
-            self.gradient.chunks(size),
-            self.transposed.axis_chunks_iter_mut(Axis(1), TRANSPOSED_ROWS),
+            sums.chunks(size),
+            self.transposed.axis_chunks_iter_mut(Axis(1), S::F32_LANES),
         ) {
             let l2 = hyperparameters.l2(block.tensor);
-            adagrad(simd, weights, accumulators, gradient, [hyperparameters.rate, l2]);
+            adagrad(simd, weights, accumulators, sums, [hyperparameters.rate, l2]);
             if let Tensor::Weight(_) = block.tensor {
-                let weights = ArrayView2::from_shape(transposed.t().dim(), weights);
-                transposed.assign(&weights.expect("a band has whole rows").t());
+                transpose(simd, weights, transposed);
             }
         }
-        workspace.profile.stop("update", timer);
+        profile.stop("update", timer);
+    }
+}
+
+/// Of as many rows as a register has lanes, so that each column is written at once.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, from: &[f32], mut to: ArrayViewMut2<f32>) {
+    let columns = to.nrows();
+    let mut rows = [from; MOST_LANES];
+    for (lane, row) in rows[..S::F32_LANES].iter_mut().enumerate() {
+        *row = &from[lane * columns..][..columns];
+    }
+    for (column, to) in (0..columns).zip(to.outer_iter_mut()) {
+        let mut register = [simd.splat_f32s(0.0)];
+        for (lane, row) in bytemuck::cast_slice_mut(&mut register).iter_mut().zip(rows) {
+            *lane = row[column];
+        }
+        S::as_mut_simd_f32s(to.into_slice().unwrap_or_default()).0[0] = register[0];
     }
 }
 

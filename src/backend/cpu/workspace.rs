@@ -58,6 +58,8 @@ pub struct Workspace {
     /// Room for the product of a tile.
     pub products: Floats,
     pub packed: Packed,
+    /// Room for the gradient of a band.
+    pub gradient: Floats,
     /// Where the rows of a product's factors start.
     pub starts: [Vec<usize>; 2],
     pub profile: Profile,
@@ -69,6 +71,7 @@ impl Workspace {
         Self {
             products: zeros(TILE_ROWS * widest),
             packed: Packed::default(),
+            gradient: zeros(0),
             starts: Default::default(),
             profile: Profile::default(),
         }
