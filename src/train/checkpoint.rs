@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 const CHECKPOINT_VERSION: u32 = 1;
 /// Saving may take one part in this many of a run's time.
-const TIME_SHARE: u32 = 20;
+const TIME_SHARE: u32 = 100;
 const LONGEST_GAP: Duration = Duration::from_secs(55);
 
 pub struct Checkpoints {
