@@ -1,9 +1,11 @@
 //! Pretrained word vectors from a file of GloVe, word2vec (text or binary) or fastText.
 
 use std::io::{self, BufRead, Read};
+use std::iter::from_fn;
 use std::path::Path;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::data::source::Source;
@@ -18,8 +20,13 @@ pub struct VectorFile {
     pub leading: Vec<String>,
     /// Each word's row, and whether the file spelled it in that way.
     rows: FxHashMap<String, (usize, bool)>,
-    values: Vec<f32>,
+    kept: usize,
+    /// Each but the last has [`CHUNK_ROWS`] rows.
+    chunks: Vec<Vec<f32>>,
 }
+
+/// The rows that a thread parses at a time.
+const CHUNK_ROWS: usize = 256;
 
 /// How a fastText model starts, read as text.
 const FASTTEXT_MAGIC: &str = "\u{fffd}\u{16}O/";
@@ -52,91 +59,26 @@ impl VectorFile {
             source.next_filled()?;
         }
 
-        let mut vectors = Self { dimensions, ..Self::default() };
-        let mut seen = 0;
-        let mut record = Vec::new();
-        loop {
-            let line = source.line;
-            source.start_record();
-            record.clear();
-            let end = if binary { b' ' } else { b'\n' };
-            if source.read_until(end, &mut record).map_err(|error| source.fatal(line, error))? == 0
-            {
-                break;
-            } else if record.trim_ascii().is_empty() {
-                continue;
-            }
-            let wanted = (seen >= leading).then_some(wanted);
-            seen += 1;
-            if binary {
-                let added = vectors.add_binary(&record, &mut source, wanted);
-                added.map_err(|error| {
-                    Error::file(
-                        &source.path,
-                        io::Error::new(error.kind(), format!("vector {seen}: {error}")),
-                    )
-                })?;
-            } else {
-                let added = vectors.add_line(record.trim_ascii_end(), wanted);
-                added.map_err(|cause| source.error(line, cause))?;
-            }
-        }
+        let path = source.path.clone();
+        let vectors = Self { dimensions, ..Self::default() };
+        let mut reader = Reader { source, binary, leading, wanted, vectors, seen: 0 };
+        // One thread reads on while others turn digits into numbers, which takes as long.
+        let chunks =
+            from_fn(|| reader.next_chunk().transpose()).take_while_inclusive(Result::is_ok);
+        let mut chunks: Vec<_> = chunks
+            .enumerate()
+            .par_bridge()
+            .map(|(index, chunk)| (index, chunk.and_then(|chunk| chunk.values(&path))))
+            .collect();
+        chunks.sort_unstable_by_key(|&(index, _)| index);
+        let Reader { source, mut vectors, seen, .. } = reader;
+        vectors.chunks = chunks.into_iter().map(|(_, values)| values).try_collect()?;
         match promised {
-            _ if seen == 0 => Err(Error::file(&source.path, "holds no vectors")),
+            _ if seen == 0 => Err(Error::file(&path, "holds no vectors")),
             Some((count, _)) if count != seen => Err(source
                 .error(1, format!("the header promises {count} vectors, but the file has {seen}"))),
             _ => Ok(vectors),
         }
-    }
-
-    fn add_binary(
-        &mut self,
-        word: &[u8],
-        source: &mut Source,
-        wanted: Option<&FxHashSet<String>>,
-    ) -> io::Result<()> {
-        let mut vector = vec![0.0f32; self.dimensions];
-        let read = source.read_exact(bytemuck::cast_slice_mut(&mut vector));
-        read.map_err(|error| io::Error::other(format!("the file is cut short ({error})")))?;
-        if !vector.iter().fold(true, |all, x| all & x.is_finite()) {
-            return Err(io::Error::other("it holds a number that is not finite"));
-        }
-        if self.claim(&String::from_utf8_lossy(word.trim_ascii()), wanted) {
-            self.values.extend(vector);
-        }
-        Ok(())
-    }
-
-    /// The numbers of a word that is not kept are counted but not read, which is most of the time
-    /// that a large file would take.
-    fn add_line(&mut self, line: &[u8], wanted: Option<&FxHashSet<String>>) -> Result<(), String> {
-        let (word, numbers) =
-            line.split_at(memchr::memchr2(b' ', b'\t', line).unwrap_or(line.len()));
-        let word = String::from_utf8_lossy(word);
-        let dimensions = self.dimensions;
-        if memchr::memchr_iter(b' ', numbers).count() != dimensions
-            || memchr::memmem::find(numbers, b"  ").is_some()
-            || numbers.contains(&b'\t')
-        {
-            let found = fields(numbers).count();
-            // GloVe's largest file has a few words with spaces in them, which no token can match.
-            let last_of_word =
-                found.checked_sub(dimensions + 1).and_then(|at| fields(numbers).nth(at));
-            if last_of_word.is_some_and(|last| number(last).is_err()) {
-                return Ok(());
-            } else if found != dimensions {
-                return Err(format!(
-                    "{word:?} has {found} numbers, and the vectors before it have {dimensions}"
-                ));
-            }
-        }
-        if self.claim(&word, wanted) {
-            fields(numbers).try_for_each(|field| number(field).map(|x| self.values.push(x)))?;
-        } else if memchr::memchr2(b'n', b'N', numbers).is_some() {
-            // Every spelling of NaN and of infinity has this letter.
-            fields(numbers).try_for_each(|field| number(field).map(drop))?;
-        }
-        Ok(())
     }
 
     /// Gives the word the next row, if it is wanted; without a list, all are. Of several words
@@ -146,7 +88,8 @@ impl VectorFile {
         if key.is_empty() || wanted.is_some_and(|wanted| !wanted.contains(&key)) {
             return false;
         }
-        let row = (self.values.len() / self.dimensions, key == word);
+        let row = (self.kept, key == word);
+        self.kept += 1;
         match self.rows.get_mut(&key) {
             Some(old) if row.1 && !old.1 => *old = row,
             Some(_) => {}
@@ -159,9 +102,118 @@ impl VectorFile {
     }
 
     pub fn get(&self, word: &str) -> Option<&[f32]> {
-        self.rows
-            .get(word)
-            .map(|&(row, _)| &self.values[row * self.dimensions..][..self.dimensions])
+        let &(row, _) = self.rows.get(word)?;
+        self.chunks[row / CHUNK_ROWS].chunks_exact(self.dimensions).nth(row % CHUNK_ROWS)
+    }
+}
+
+/// Goes through a file's records, and chooses the words to keep.
+struct Reader<'a> {
+    source: Source,
+    binary: bool,
+    leading: usize,
+    wanted: &'a FxHashSet<String>,
+    /// All but the numbers.
+    vectors: VectorFile,
+    seen: usize,
+}
+
+/// The vectors of kept words: numbers from a binary file, or else the digits of each line.
+#[derive(Default)]
+struct Chunk {
+    values: Vec<f32>,
+    lines: Vec<(usize, Vec<u8>)>,
+}
+
+impl Chunk {
+    fn values(mut self, path: &Path) -> Result<Vec<f32>> {
+        for (line, numbers) in &self.lines {
+            for field in fields(numbers) {
+                self.values.push(number(field).map_err(|cause| Error::line(path, *line, cause))?);
+            }
+        }
+        self.values.shrink_to_fit();
+        Ok(self.values)
+    }
+}
+
+impl Reader<'_> {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        let first = self.vectors.kept;
+        let mut chunk = Chunk::default();
+        let mut record = Vec::new();
+        while self.vectors.kept < first + CHUNK_ROWS {
+            let source = &mut self.source;
+            let line = source.line;
+            source.start_record();
+            record.clear();
+            let end = if self.binary { b' ' } else { b'\n' };
+            if source.read_until(end, &mut record).map_err(|error| source.fatal(line, error))? == 0
+            {
+                break;
+            } else if record.trim_ascii().is_empty() {
+                continue;
+            }
+            self.seen += 1;
+            if self.binary {
+                let vector = self.binary_vector().map_err(|cause| {
+                    let cause = io::Error::other(format!("vector {}: {cause}", self.seen));
+                    Error::file(&self.source.path, cause)
+                })?;
+                if self.keeps(&String::from_utf8_lossy(record.trim_ascii())) {
+                    chunk.values.extend(vector);
+                }
+            } else {
+                let numbers = self.kept_numbers(record.trim_ascii_end());
+                let numbers = numbers.map_err(|cause| self.source.error(line, cause))?;
+                chunk.lines.extend(numbers.map(|numbers| (line, numbers.to_vec())));
+            }
+        }
+        Ok((self.vectors.kept > first).then_some(chunk))
+    }
+
+    fn keeps(&mut self, word: &str) -> bool {
+        self.vectors.claim(word, (self.seen > self.leading).then_some(self.wanted))
+    }
+
+    fn binary_vector(&mut self) -> Result<Vec<f32>, String> {
+        let mut vector = vec![0.0f32; self.vectors.dimensions];
+        let read = self.source.read_exact(bytemuck::cast_slice_mut(&mut vector));
+        read.map_err(|error| format!("the file is cut short ({error})"))?;
+        let finite = vector.iter().fold(true, |all, x| all & x.is_finite());
+        if finite { Ok(vector) } else { Err("it holds a number that is not finite".into()) }
+    }
+
+    /// The numbers of a word that is not kept are counted but not read, which is most of the time
+    /// that a large file would take.
+    fn kept_numbers<'a>(&mut self, line: &'a [u8]) -> Result<Option<&'a [u8]>, String> {
+        let (word, numbers) =
+            line.split_at(memchr::memchr2(b' ', b'\t', line).unwrap_or(line.len()));
+        let word = String::from_utf8_lossy(word);
+        let dimensions = self.vectors.dimensions;
+        if memchr::memchr_iter(b' ', numbers).count() != dimensions
+            || memchr::memmem::find(numbers, b"  ").is_some()
+            || memchr::memchr(b'\t', numbers).is_some()
+        {
+            let found = fields(numbers).count();
+            // GloVe's largest file has a few words with spaces in them, which no token can match.
+            let last_of_word =
+                found.checked_sub(dimensions + 1).and_then(|at| fields(numbers).nth(at));
+            if last_of_word.is_some_and(|last| number(last).is_err()) {
+                return Ok(None);
+            } else if found != dimensions {
+                return Err(format!(
+                    "{word:?} has {found} numbers, and the vectors before it have {dimensions}"
+                ));
+            }
+        }
+        if self.keeps(&word) {
+            return Ok(Some(numbers));
+        } else if memchr::memchr2(b'n', b'N', numbers).is_some() {
+            // Every spelling of NaN and of infinity has this letter.
+            fields(numbers).try_for_each(|field| number(field).map(drop))?;
+        }
+        Ok(None)
     }
 }
 
