@@ -12,6 +12,7 @@ mod stored;
 mod subwords;
 mod term;
 mod vocabulary;
+mod word_piece;
 mod words;
 
 use lexicon::Lexicon;

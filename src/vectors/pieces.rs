@@ -32,11 +32,9 @@ impl Pieces {
     pub fn stored(archive: &Archive, prefix: &str) -> Result<Option<Self>, String> {
         let name = format!("{prefix}pieces.tokenizer");
         let read = || {
-            let tokenizer = PieceTokenizer::new(archive.string(&name)?.into());
-            // Compiling takes longer than all else that comes before a first answer. If it fails, it
-            // fails again where the tokenizer is used.
-            let (_, table) = rayon::join(
-                || tokenizer.compiled().is_ok(),
+            let json = archive.string(&name)?;
+            let (tokenizer, table) = rayon::join(
+                || PieceTokenizer::new(json.into()).prepared(),
                 || archive.any_table(&format!("{prefix}embed.pieces")),
             );
             Ok(Self { tokenizer, table: table? })
