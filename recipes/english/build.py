@@ -43,7 +43,11 @@ def build(args: argparse.Namespace, work: Path) -> None:
     train("--init", work / "start.safetensors", "--train", work / "train.jsonl", "--epochs", epochs)
     model = ModelFile.read(work / "model.safetensors")
     drop_rows(model, usage)
-    masking = {"placeholder": PLACEHOLDER, "opinion_words": mix.opinion_words()}
+    masking = {
+        "placeholder": PLACEHOLDER,
+        "opinion_words": mix.opinion_words(),
+        "names": usage.proper_names(),
+    }
     model.metadata["name_masking"] = json.dumps(masking)
     model.write(work / "f32.safetensors")
     subprocess.run(

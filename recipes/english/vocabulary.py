@@ -33,13 +33,24 @@ class Usage:
             # A capital after a word in lower case is neither a sentence's start nor a title's.
             inner = re.findall(r"\b[a-z]+,? ([A-Z]\w*[a-z]\w*)", text)
             self.capitalized.update(word.lower() for word in inner)
-        self.listed = {w.lower() for name in listed for w in WORD.findall(name) if not w.islower()}
+        self.names = list(listed)
+        self.listed = {w.lower() for name in self.names for w in WORD.findall(name) if not w.islower()}
         self.scored = scored
 
     def is_name(self, word: str) -> bool:
         if word in self.scored or word == "i" or not word[0].isalpha():
             return False
         return self.capitalized[word] + 25 * (word in self.listed) > self.lower[word]
+
+    def proper_names(self) -> list[str]:
+        """The listed names that have a capital. Only an ordinary word, such as "Lost", keeps it."""
+
+        def spelling(name: str) -> str:
+            word = name.lower()
+            is_ordinary = " " not in word and self.lower[word] > self.capitalized[word]
+            return name if is_ordinary else word
+
+        return sorted({spelling(name) for name in self.names if not name.islower()})
 
     def scale(self, piece: str) -> float:
         if piece.startswith("##"):

@@ -29,3 +29,13 @@ impl Model {
         Self::from_bytes(FILE).expect("the built-in model is whole")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn its_checksum_is_the_one_that_released_checkpoints_name() {
+        assert_eq!(Model::english().checksum_for_training(), 1926377945);
+    }
+}

@@ -62,6 +62,17 @@ impl Model {
         Self::stored(&Archive::parse(bytes)?)
     }
 
+    /// It leaves out the list of names, which training does not read. So a checkpoint still resumes
+    /// when the built-in model's list has grown.
+    pub(crate) fn checksum_for_training(&self) -> u32 {
+        let mut archive = self.archive();
+        if let Some(mut masking) = self.name_masking.clone() {
+            masking.names.clear();
+            archive.set_json(NAME_MASKING, masking);
+        }
+        archive.checksum()
+    }
+
     pub(crate) fn archive(&self) -> Archive<'_> {
         let mut archive = Archive::default();
         archive.set_json("classes", &self.classes);

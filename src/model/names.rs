@@ -27,9 +27,16 @@ pub(crate) struct NameMasking {
     placeholder: String,
     /// Beside those of the lexicons.
     opinion_words: BTreeSet<String>,
+    /// These are names whatever words they have. One in lower case matches in any case.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub names: BTreeSet<String>,
 }
 
 impl NameMasking {
+    fn is_listed(&self, text: &str) -> bool {
+        self.names.contains(text) || self.names.contains(&*plain(text))
+    }
+
     fn is_name<'a>(&self, tokens: impl Iterator<Item = &'a str>, vocabulary: &Vocabulary) -> bool {
         let is_opinion = |word: &str| {
             vocabulary.lexicon.find(word).is_some()
@@ -73,7 +80,10 @@ impl NameMasking {
             let end = tokens.partition_point(|token| token.start < span.range.end);
             borders.extend([start, end]);
             let run = &tokens[start..end.max(start)];
-            if run.len() <= MOST_TOKENS && self.is_name(run.iter().map(text), vocabulary) {
+            if (1..=MOST_TOKENS).contains(&run.len())
+                && (self.is_listed(text(&bytes(run)))
+                    || self.is_name(run.iter().map(text), vocabulary))
+            {
                 names.insert(text(&bytes(run)));
             }
         }
@@ -141,12 +151,13 @@ mod tests {
     fn names_are_masked_and_ordinary_words_are_not() {
         let model = Model::english();
         let names = "iOS|Target|android|@dana_k|#brunch|KLM|Fairphone 4|iPhone 6s|Black Mirror|\
-                     Taylor Swift|the Beatles|Bank of America|McDonald's|Zoë|東京";
+                     Taylor Swift|the Beatles|Bank of America|McDonald's|Zoë|東京|Lost|Amazon|\
+                     amazon|Breaking Bad|STAR WARS|new york|C++";
         for name in names.split('|') {
             assert_eq!(read(&model, &format!("[[{name}]] is here")), "Xname is here", "{name}");
         }
         let others = "not bad|Not bad|GREAT|TOO LONG|Terrible|Overpriced|Very Good|sooooo good|\
-                      #fail|:D|10/10|battery life|Battery life|well-made|Android's camera|the| |";
+                      #fail|:D|10/10|battery life|Battery life|well-made|Android's camera|lost|the| |";
         for other in others.split('|') {
             let words = read(&model, &format!("[[{other}]] is here"));
             assert!(!words.contains("Xname"), "{words}");

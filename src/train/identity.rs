@@ -59,7 +59,7 @@ impl Identity {
 
     /// Also covers the contents of the model that the run starts from.
     pub fn starting_from(self, initial: Option<&Model>) -> Self {
-        self.with("weights to start from", initial.map_or(0, |model| model.archive().checksum()))
+        self.with("weights to start from", initial.map_or(0, Model::checksum_for_training))
     }
 
     pub fn with(mut self, input: &str, digest: u32) -> Self {
