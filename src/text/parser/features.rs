@@ -40,9 +40,13 @@ pub fn sum_rows<W: Weight, const N: usize>(
 
 #[inline(always)]
 pub fn hash<const N: usize>(parts: [u32; N]) -> u32 {
-    parts.iter().fold(0x811c_9dc5, |hash: u32, part| {
-        (hash.rotate_left(13) ^ part).wrapping_mul(0x9e37_79b1)
-    })
+    parts.into_iter().fold(0x811c_9dc5, mix)
+}
+
+/// The hash of one more part.
+#[inline(always)]
+pub fn mix(hash: u32, part: u32) -> u32 {
+    (hash.rotate_left(13) ^ part).wrapping_mul(0x9e37_79b1)
 }
 
 fn hash_text(text: impl Iterator<Item = char>) -> u32 {

@@ -1,6 +1,5 @@
 //! Scores several spans of one length at a time.
 
-use super::CHART_TOKENS;
 use super::features::{Weight, sum_rows};
 use super::spans::{
     EDGE_ROW, EDGE_WEIGHTS, LANES, PAIR_WEIGHTS, PAIRS, Spans, length_class, pair_row,
@@ -21,11 +20,7 @@ impl<'a, W: Weight> Scorer<'a, W> {
         let mut edges = vec![[[0; EDGE_ROW]; 2]; spans.tokens() + 1];
         for (gap, edges) in (0..).step_by(LANES).zip(edges.chunks_mut(LANES)) {
             for edge in 0..2 {
-                assert!(gap <= CHART_TOKENS);
-                let features = in_lanes(
-                    #[inline(always)]
-                    |lane| spans.edge(gap + lane, edge as u32),
-                );
+                let features = spans.edge(gap, edge as u32);
                 for (lane, sums) in edges.iter_mut().enumerate() {
                     sums[edge] = sum_rows(table, features.iter().map(|rows| rows[lane] as usize));
                 }
@@ -39,11 +34,7 @@ impl<'a, W: Weight> Scorer<'a, W> {
     pub fn scores(&self, start: usize, end: usize) -> [[i32; LANES]; 2] {
         let table = &self.pairs[..PAIR_WEIGHTS / 2];
         let length = 2 * length_class(end - start);
-        assert!(start <= CHART_TOKENS && end <= CHART_TOKENS);
-        let features = in_lanes(
-            #[inline(always)]
-            |lane| self.spans.pairs(start + lane, end + lane),
-        );
+        let features = self.spans.pairs(start, end);
         // A loop that only copies lets more weights wait for memory at once.
         let mut weights = [[table[0]; LANES]; PAIRS];
         for lane in 0..LANES.min(self.edges.len() - end) {
@@ -65,22 +56,11 @@ impl<'a, W: Weight> Scorer<'a, W> {
     }
 }
 
-/// Each feature's hash in each lane. This is vectorized if `features` is known to stay in bounds.
-#[inline(always)]
-fn in_lanes<const N: usize>(features: impl Fn(usize) -> [u32; N]) -> [[u32; LANES]; N] {
-    let mut lanes = [[0; LANES]; N];
-    for lane in 0..LANES {
-        for (lanes, &feature) in lanes.iter_mut().zip(&features(lane)) {
-            lanes[lane] = feature;
-        }
-    }
-    lanes
-}
-
 #[cfg(test)]
 mod tests {
     use itertools::Itertools;
 
+    use super::super::CHART_TOKENS;
     use super::super::features::{Kind, Word, hash};
     use super::*;
 

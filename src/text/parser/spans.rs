@@ -4,7 +4,7 @@
 //! length and side. Only features that pair the two edges are looked up for each span.
 
 use super::CHART_TOKENS;
-use super::features::{Kind, Word, hash};
+use super::features::{Kind, Word, hash, mix};
 
 /// The spans that are scored side by side.
 pub const LANES: usize = 8;
@@ -16,6 +16,9 @@ const EDGE_BITS: u32 = 16;
 const PAIR_BITS: u32 = 19;
 pub const EDGE_WEIGHTS: usize = EDGE_ROW << EDGE_BITS;
 pub const PAIR_WEIGHTS: usize = 2 << PAIR_BITS;
+
+/// A value for a span, and for each of the next ones of its length.
+pub type Lanes = [u32; LANES];
 
 /// A value for each gap between tokens, or for each word after two that stand before the sentence.
 type Column = [u32; CHART_TOKENS + 4 + LANES];
@@ -30,7 +33,7 @@ struct Words<T> {
 }
 
 /// The features of every span of a sentence of up to [`CHART_TOKENS`] words. They lie in columns,
-/// so that a loop over neighbouring spans becomes vector instructions.
+/// so that neighbouring spans are hashed together by vector instructions.
 pub struct Spans {
     tokens: usize,
     words: Words<Column>,
@@ -61,83 +64,118 @@ impl Spans {
     }
 
     #[inline(always)]
-    fn word(&self, at: usize) -> Words<u32> {
+    fn word(&self, at: usize) -> Words<Lanes> {
         let Words { form, suffix, shape, tag, kind } = &self.words;
-        Words { form: form[at], suffix: suffix[at], shape: shape[at], tag: tag[at], kind: kind[at] }
+        Words {
+            form: lanes(form, at),
+            suffix: lanes(suffix, at),
+            shape: lanes(shape, at),
+            tag: lanes(tag, at),
+            kind: lanes(kind, at),
+        }
     }
 
     /// The two words before a gap, and the two after.
     #[inline(always)]
-    fn around(&self, gap: usize) -> [Words<u32>; 4] {
+    fn around(&self, gap: usize) -> [Words<Lanes>; 4] {
         [self.word(gap), self.word(gap + 1), self.word(gap + 2), self.word(gap + 3)]
     }
 
     /// The row of each feature of a gap, for spans that start there (0) or end there (1).
     #[inline(always)]
-    pub fn edge(&self, gap: usize, edge: u32) -> [u32; 15] {
+    pub fn edge(&self, gap: usize, edge: u32) -> [Lanes; 15] {
         let [a, b, c, d] = self.around(gap);
         let mut features = [
-            hash([1, b.form]),
-            hash([2, c.form]),
-            hash([3, b.tag, c.tag]),
-            hash([4, b.form, c.tag]),
-            hash([5, b.tag, c.form]),
-            hash([6, a.tag, b.tag, c.tag]),
-            hash([7, b.tag, c.tag, d.tag]),
-            hash([8, b.suffix, b.shape]),
-            hash([9, c.suffix, c.shape]),
-            hash([10, a.form]),
-            hash([11, d.form]),
-            hash([12, b.shape, c.shape]),
-            hash([13, b.tag]),
-            hash([14, c.tag]),
-            hash([15, a.tag, b.tag]),
+            hashes(1, [b.form]),
+            hashes(2, [c.form]),
+            hashes(3, [b.tag, c.tag]),
+            hashes(4, [b.form, c.tag]),
+            hashes(5, [b.tag, c.form]),
+            hashes(6, [a.tag, b.tag, c.tag]),
+            hashes(7, [b.tag, c.tag, d.tag]),
+            hashes(8, [b.suffix, b.shape]),
+            hashes(9, [c.suffix, c.shape]),
+            hashes(10, [a.form]),
+            hashes(11, [d.form]),
+            hashes(12, [b.shape, c.shape]),
+            hashes(13, [b.tag]),
+            hashes(14, [c.tag]),
+            hashes(15, [a.tag, b.tag]),
         ];
-        for feature in &mut features {
+        for feature in features.as_flattened_mut() {
             *feature = hash([*feature, edge]) >> (32 - EDGE_BITS);
         }
         features
     }
 
+    /// The words of a kind in a span, up to `most`.
+    #[inline(always)]
+    fn count(&self, kind: Kind, start: usize, end: usize, most: u32) -> Lanes {
+        let before = lanes(&self.counts[kind as usize], start);
+        let mut counts = lanes(&self.counts[kind as usize], end);
+        for lane in 0..LANES {
+            // Lanes past the end of the sentence may wrap.
+            counts[lane] = counts[lane].wrapping_sub(before[lane]).min(most);
+        }
+        counts
+    }
+
     /// The hash of each feature that joins both edges.
     #[inline(always)]
-    pub fn pairs(&self, start: usize, end: usize) -> [u32; PAIRS] {
+    pub fn pairs(&self, start: usize, end: usize) -> [Lanes; PAIRS] {
         let [_, before, first, second] = self.around(start);
         let [penult, last, after, _] = self.around(end);
-        let count = |kind: Kind, gap: usize| self.counts[kind as usize][gap];
-        // Lanes past the end of the sentence may wrap.
-        let inside = |kind| count(kind, end).wrapping_sub(count(kind, start));
-        let verbs = inside(Kind::Verb).min(2);
-        let marks = inside(Kind::Pause).min(2) * 4
-            + inside(Kind::Conjunction).min(1) * 2
-            + inside(Kind::Enclosure) % 2;
-        let prepositions = inside(Kind::Preposition).min(2);
-        let verb_before = count(Kind::Verb, start).min(1);
-        let length = length_class(end - start) as u32;
+        let verbs = self.count(Kind::Verb, start, end, 2);
+        let pauses = self.count(Kind::Pause, start, end, 2);
+        let conjunctions = self.count(Kind::Conjunction, start, end, 1);
+        let mut marks = self.count(Kind::Enclosure, start, end, u32::MAX);
+        for lane in 0..LANES {
+            marks[lane] = pauses[lane] * 4 + conjunctions[lane] * 2 + marks[lane] % 2;
+        }
+        let prepositions = self.count(Kind::Preposition, start, end, 2);
+        let verb_before = lanes(&self.counts[Kind::Verb as usize], start).map(|count| count.min(1));
+        let length = [length_class(end - start) as u32; LANES];
         [
-            hash([1, first.tag, last.tag, length]),
-            hash([2, before.tag, after.tag, verbs]),
-            hash([3, before.tag, first.tag, after.tag]),
-            hash([4, first.tag, last.tag, after.tag]),
-            hash([5, before.tag, first.tag, last.tag]),
-            hash([6, before.tag, last.tag, after.tag]),
-            hash([7, first.form, after.tag]),
-            hash([8, first.tag, after.form]),
-            hash([9, before.form, after.tag]),
-            hash([10, first.tag, verbs, marks, after.tag]),
-            hash([11, before.tag, first.tag, verbs, marks]),
-            hash([12, first.tag, second.tag, after.tag, verbs]),
-            hash([13, first.tag, prepositions, verb_before, verbs, after.kind]),
-            hash([14, first.tag, penult.tag, last.tag]),
+            hashes(1, [first.tag, last.tag, length]),
+            hashes(2, [before.tag, after.tag, verbs]),
+            hashes(3, [before.tag, first.tag, after.tag]),
+            hashes(4, [first.tag, last.tag, after.tag]),
+            hashes(5, [before.tag, first.tag, last.tag]),
+            hashes(6, [before.tag, last.tag, after.tag]),
+            hashes(7, [first.form, after.tag]),
+            hashes(8, [first.tag, after.form]),
+            hashes(9, [before.form, after.tag]),
+            hashes(10, [first.tag, verbs, marks, after.tag]),
+            hashes(11, [before.tag, first.tag, verbs, marks]),
+            hashes(12, [first.tag, second.tag, after.tag, verbs]),
+            hashes(13, [first.tag, prepositions, verb_before, verbs, after.kind]),
+            hashes(14, [first.tag, penult.tag, last.tag]),
         ]
     }
 
     /// The index of each weight of a span as a left child; as a right child, of the next.
     pub fn weights(&self, start: usize, end: usize) -> impl Iterator<Item = usize> {
-        let edges = self.edge(start, 0).into_iter().chain(self.edge(end, 1));
-        let pairs = self.pairs(start, end).map(|hash| EDGE_WEIGHTS + 2 * pair_row(hash));
+        let edges = self.edge(start, 0).into_iter().chain(self.edge(end, 1)).map(|rows| rows[0]);
+        let pairs = self.pairs(start, end).map(|hashes| EDGE_WEIGHTS + 2 * pair_row(hashes[0]));
         edges.map(move |row| row as usize * EDGE_ROW + 2 * length_class(end - start)).chain(pairs)
     }
+}
+
+#[inline(always)]
+fn lanes(column: &Column, first: usize) -> Lanes {
+    *column[first..].first_chunk().expect("a column has room for the lanes of its last span")
+}
+
+/// The [`hash`] of a feature's number and its parts, in each lane.
+#[inline(always)]
+fn hashes<const N: usize>(feature: u32, parts: [Lanes; N]) -> Lanes {
+    let mut hashes = [hash([feature]); LANES];
+    for part in parts {
+        for lane in 0..LANES {
+            hashes[lane] = mix(hashes[lane], part[lane]);
+        }
+    }
+    hashes
 }
 
 #[inline(always)]
