@@ -48,7 +48,8 @@ pub fn bands<'a>(
             .each_mut()
             .map(|rest| rest.split_off_mut(..block.range().len()).unwrap_or_default());
         let inputs = block.inputs.len();
-        let height = layout.pad(inputs.div_ceil(whole(index).div_ceil(share)));
+        let count = ((whole(index) + share / 2) / share).max(1);
+        let height = layout.pad(inputs.div_ceil(count));
         let mut transposed = ArrayViewMut2::from_shape((block.columns, block.rows), transposed)
             .expect("each block has its transpose");
         let [gradient, weights, accumulators] = [gradient, weights, accumulators]
