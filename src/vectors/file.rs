@@ -243,3 +243,27 @@ fn number(field: &[u8]) -> Result<f32, String> {
         )
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_keep_their_words_through_many_chunks_and_an_error_names_its_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("vectors");
+        let count = 5 * CHUNK_ROWS;
+        let text: String = (0..count).map(|row| format!("w{row} {row} -{row}\n")).collect();
+        let wanted = (0..count).step_by(2).map(|row| format!("w{row}")).collect();
+        std::fs::write(&path, &text).unwrap();
+        let vectors = VectorFile::read(&path, 300, &wanted).unwrap();
+        for row in 0..count {
+            let kept = (row < 300 || row % 2 == 0).then_some([row as f32, -(row as f32)]);
+            assert_eq!(vectors.get(&format!("w{row}")), kept.as_ref().map(|it| &it[..]));
+        }
+
+        std::fs::write(&path, text.replace(" -400\n", " x\n").replace(" -1200\n", " y\n")).unwrap();
+        let error = VectorFile::read(&path, 300, &wanted).err().unwrap().to_string();
+        assert!(error.contains("vectors:401: \"x\""), "{error}");
+    }
+}
