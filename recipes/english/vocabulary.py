@@ -34,7 +34,9 @@ class Usage:
             inner = re.findall(r"\b[a-z]+,? ([A-Z]\w*[a-z]\w*)", text)
             self.capitalized.update(word.lower() for word in inner)
         self.names = list(listed)
-        self.listed = {w.lower() for name in self.names for w in WORD.findall(name) if not w.islower()}
+        self.listed = {
+            w.lower() for name in self.names for w in WORD.findall(name) if not w.islower()
+        }
         self.scored = scored
 
     def is_name(self, word: str) -> bool:
