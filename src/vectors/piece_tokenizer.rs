@@ -84,8 +84,9 @@ mod tests {
         let characters = ('\0'..='\u{1ffff}').map(|c| format!(" un{c}ably"));
         let others = ["", "##", "a##b", "ÉCOLE", "don't..", &"ab".repeat(51)].map(String::from);
         for word in known.chain(characters).chain(others) {
-            assert_eq!(word_piece.split(&word), tokenizer.split_compiled(&word).ok(), "{word:?}");
+            assert_eq!(tokenizer.split(&word), tokenizer.split_compiled(&word), "{word:?}");
         }
+        assert!(word_piece.split("Café’s… 😀").is_some());
         assert_eq!(tokenizer.split("a[MASK]").unwrap()[1..], [103]);
     }
 }

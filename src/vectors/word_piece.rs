@@ -66,6 +66,11 @@ impl WordPiece {
         let normalizer =
             BertNormalizer::new(clean_text, handle_chinese_chars, strip_accents, lowercase);
         let word = normalizer.normalize(word).ok()?;
+        // Versions of Unicode disagree on which rare characters are punctuation.
+        let is_rare = |c: char| !self.model.vocab.contains_key(&*c.encode_utf8(&mut [0; 4]));
+        if word.chars().any(|c| is_punctuation(c) && is_rare(c)) {
+            return None;
+        }
         let spaced = word.chars().flat_map(|c| {
             let space = is_punctuation(c).then_some(' ');
             [space, Some(c), space]
