@@ -141,6 +141,15 @@ impl Reader<'_> {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         let first = self.vectors.kept;
         let mut chunk = Chunk::default();
+        match self.fill(&mut chunk) {
+            Ok(()) => Ok((self.vectors.kept > first).then_some(chunk)),
+            // A bad number on an earlier line comes first.
+            Err(error) => chunk.values(&self.source.path).and(Err(error)),
+        }
+    }
+
+    fn fill(&mut self, chunk: &mut Chunk) -> Result<()> {
+        let first = self.vectors.kept;
         let mut record = Vec::new();
         while self.vectors.kept < first + CHUNK_ROWS {
             let source = &mut self.source;
@@ -169,7 +178,7 @@ impl Reader<'_> {
                 chunk.lines.extend(numbers.map(|numbers| (line, numbers.to_vec())));
             }
         }
-        Ok((self.vectors.kept > first).then_some(chunk))
+        Ok(())
     }
 
     fn keeps(&mut self, word: &str) -> bool {
@@ -262,7 +271,7 @@ mod tests {
             assert_eq!(vectors.get(&format!("w{row}")), kept.as_ref().map(|it| &it[..]));
         }
 
-        std::fs::write(&path, text.replace(" -400\n", " x\n").replace(" -1200\n", " y\n")).unwrap();
+        std::fs::write(&path, text.replace(" -400\n", " x\n").replace(" -402\n", "\n")).unwrap();
         let error = VectorFile::read(&path, 300, &wanted).err().unwrap().to_string();
         assert!(error.contains("vectors:401: \"x\""), "{error}");
     }
