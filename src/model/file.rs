@@ -62,8 +62,8 @@ impl Model {
         Self::stored(&Archive::parse(bytes)?)
     }
 
-    /// It leaves out the list of names, which training does not read. So a checkpoint still resumes
-    /// when the built-in model's list has grown.
+    /// The file's checksum without the list of names, which training does not read. So a checkpoint
+    /// still resumes when the built-in model's list has grown.
     pub(crate) fn checksum_for_training(&self) -> u32 {
         let mut archive = self.archive();
         if let Some(mut masking) = self.name_masking.clone() {

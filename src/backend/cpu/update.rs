@@ -15,7 +15,7 @@ use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Tensor};
 /// Some rows of a block. One thread takes their gradient over all parts, and then updates them.
 pub struct Band<'a> {
     block: usize,
-    /// Without the padding, which the rest include.
+    /// Without the rows of padding, which the slices below do include.
     rows: Range<usize>,
     /// The sums from one wave to the next.
     gradient: &'a mut [f32],
@@ -113,7 +113,7 @@ impl Band<'_> {
     }
 }
 
-/// Of as many rows as a register has lanes, so that each column is written at once.
+/// Transposes as many rows as a register has lanes, so that each column takes one write.
 #[inline(always)]
 fn transpose<S: Simd>(simd: S, from: &[f32], mut to: ArrayViewMut2<f32>) {
     let columns = to.nrows();
@@ -126,7 +126,7 @@ fn transpose<S: Simd>(simd: S, from: &[f32], mut to: ArrayViewMut2<f32>) {
         for (lane, row) in bytemuck::cast_slice_mut(&mut register).iter_mut().zip(rows) {
             *lane = row[column];
         }
-        S::as_mut_simd_f32s(to.into_slice().unwrap_or_default()).0[0] = register[0];
+        S::as_mut_simd_f32s(to.into_slice().expect("a row is contiguous")).0[0] = register[0];
     }
 }
 
