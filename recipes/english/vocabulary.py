@@ -45,12 +45,12 @@ class Usage:
         return self.capitalized[word] + 25 * (word in self.listed) > self.lower[word]
 
     def proper_names(self) -> list[str]:
-        """The listed names that have a capital. Only an ordinary word, such as "Lost", keeps it."""
+        """The listed names with capitals, in lower case unless they are ordinary words too."""
 
         def spelling(name: str) -> str:
-            word = name.lower()
-            is_ordinary = " " not in word and self.lower[word] > self.capitalized[word]
-            return name if is_ordinary else word
+            words = name.lower().split()
+            is_ordinary = all(self.lower[word] > self.capitalized[word] for word in words)
+            return name if is_ordinary else name.lower()
 
         return sorted({spelling(name) for name in self.names if not name.islower()})
 

@@ -152,12 +152,12 @@ mod tests {
         let model = Model::english();
         let names = "iOS|Target|android|@dana_k|#brunch|KLM|Fairphone 4|iPhone 6s|Black Mirror|\
                      Taylor Swift|the Beatles|Bank of America|McDonald's|Zoë|東京|Lost|Amazon|\
-                     amazon|Breaking Bad|STAR WARS|new york|C++";
+                     amazon|Breaking Bad|Star Wars|taylor swift|C++";
         for name in names.split('|') {
             assert_eq!(read(&model, &format!("[[{name}]] is here")), "Xname is here", "{name}");
         }
         let others = "not bad|Not bad|GREAT|TOO LONG|Terrible|Overpriced|Very Good|sooooo good|\
-                      #fail|:D|10/10|battery life|Battery life|well-made|Android's camera|lost|the| |";
+                      #fail|:D|10/10|battery life|Battery life|well-made|Android's camera|lost|Best buy|the| |";
         for other in others.split('|') {
             let words = read(&model, &format!("[[{other}]] is here"));
             assert!(!words.contains("Xname"), "{words}");
