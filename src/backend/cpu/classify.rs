@@ -34,6 +34,7 @@ impl<S: Simd> TileKernels<'_, S> {
         let bias = &self.pass.parameters[op.bias.unwrap_or(0)..][..layout.shape.classes];
         let inputs = HALVES.map(|([value, _], dropped, _)| if training { dropped } else { value });
         let mut loss = 0.0;
+        let mut ahead = self.entries.iter().skip(GROUP);
         for group in self.entries.chunks(GROUP) {
             let slots = group.iter().map(|&[slot, _]| slot as usize);
             if training {
@@ -43,6 +44,9 @@ impl<S: Simd> TileKernels<'_, S> {
             }
             let mut scores = [0; GROUP];
             for (at, slot) in slots.clone().enumerate() {
+                if let Some(&[later, _]) = ahead.next() {
+                    self.prefetch(inputs, later as usize);
+                }
                 self.score(transposed, bias, slot, inputs);
                 scores[at] = self.planes.row::<S>(Plane::Scores, slot).start * S::F32_LANES;
             }

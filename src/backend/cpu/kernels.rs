@@ -4,7 +4,7 @@ use itertools::izip;
 use pulp::Simd;
 
 use super::activation::{activate, derivative, exp_plus};
-use super::simd::{Mask, Register, add_scaled, prefetch};
+use super::simd::{Mask, Register, add_scaled, prefetch, prefetch_for_write};
 use super::workspace::Planes;
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Hyperparameters, Job};
@@ -15,6 +15,9 @@ const NEGLIGIBLE: f32 = 1e-30;
 
 /// Losses are multiples of this, so that their sum is exact in any order.
 const LOSS_UNIT: f64 = 1.0 / (1 << 24) as f64;
+
+/// How many entries ahead the rows to write are asked for.
+const LOOKAHEAD: usize = 4;
 
 /// One member's pass over one part.
 #[derive(Clone, Copy)]
@@ -65,7 +68,11 @@ impl<S: Simd> TileKernels<'_, S> {
                 .iter()
                 .for_each(|term| prefetch(learned, term.row, learned_stride));
         }
+        let mut ahead = self.entries.iter().skip(LOOKAHEAD);
         for &[slot, word] in self.entries {
+            if let Some(&[later, _]) = ahead.next() {
+                self.prefetch([Plane::Up], later as usize);
+            }
             let slot = slot as usize;
             let mut mask = self.mask(dropout, slot, 0);
             let kept = self.word_mask(slot);
@@ -108,7 +115,14 @@ impl<S: Simd> TileKernels<'_, S> {
         .0;
         let adds = op.kernel == Kernel::AddActivate;
         let units = self.pass.program.layout.units(op.to.plane);
+        let mut ahead = self.entries.iter().skip(LOOKAHEAD);
         for (&entry, products) in self.entries.iter().zip(products.chunks_exact(registers)) {
+            if let Some(&later) = ahead.next() {
+                match op.kernel {
+                    Kernel::Store => self.prefetch([op.to.plane], op.to.slot(later)),
+                    _ => self.prefetch(op.vector(), op.to.slot(later)),
+                }
+            }
             let slot = op.to.slot(entry);
             let mut mask = self.mask(dropout, slot, 0);
             let y = &mut self.state[self.planes.row::<S>(op.to.plane, slot)];
@@ -234,6 +248,16 @@ impl<S: Simd> TileKernels<'_, S> {
         let to = self.planes.row::<S>(to, slot);
         let (low, high) = self.state.split_at_mut(to.start);
         (&low[from], &mut high[..to.len()])
+    }
+
+    /// Asks for a node's rows ahead of writing them. In training, other threads have read them.
+    #[inline(always)]
+    pub fn prefetch<const N: usize>(&self, planes: [Plane; N], slot: usize) {
+        if self.pass.training.is_some() {
+            for plane in planes {
+                prefetch_for_write(&self.state[self.planes.row::<S>(plane, slot)]);
+            }
+        }
     }
 
     #[inline(always)]

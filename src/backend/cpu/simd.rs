@@ -98,6 +98,22 @@ pub fn prefetch<T>(table: &[T], row: u32, stride: usize) {
     }
 }
 
+/// Asks for memory that is about to be written. Another core that has read it must first give up
+/// its copy, and writes would wait for that one after another.
+#[inline(always)]
+pub fn prefetch_for_write<T>(row: &[T]) {
+    for offset in (0..size_of_val(row)).step_by(64) {
+        cfg_select! {
+            target_arch = "x86_64" => {
+                let line = row.as_ptr().wrapping_byte_add(offset);
+                // SAFETY: this is only a hint, which changes no memory and never faults.
+                unsafe { std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly)) }
+            }
+            _ => { prefetch_index::prefetch_index(row, offset / size_of::<T>()) }
+        }
+    }
+}
+
 /// The number of each lane.
 #[inline(always)]
 fn lane_numbers<S: Simd>() -> S::u32s {
