@@ -3,7 +3,8 @@
     python3 benches/peers/compare.py target/release/gbrnn DATA_FOLDER [--suite commands|gpu]
 
 Each figure is the median over the rounds. A ratio is taken within each round, and its least and
-greatest value follow it. On the CPU a peer gets its fastest thread count.
+greatest value follow it. On the CPU a peer runs with several thread counts in every round, and
+the best median counts.
 """
 
 import argparse
@@ -140,19 +141,24 @@ def measure(case: Case, args: argparse.Namespace) -> dict[str, Any]:
         return result | {RATE: sentences / result["command_seconds"], "timed_inside": result[RATE]}
 
     commands = contestants(case, args)
-    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in commands}
+    tried: dict[str, list[list[dict[str, Any]]]] = {
+        name: [[] for _ in choices] for name, choices in commands.items()
+    }
     for _ in range(args.rounds):
         for name, choices in commands.items():
-            tried = [(timed(command), command) for command in choices]
-            best, command = max(tried, key=lambda pair: pair[0].get(RATE, 0))
-            runs[name].append(best)
-            commands[name] = [command]
+            for command, results in zip(choices, tried[name]):
+                results.append(timed(command))
+
+    def median_rate(results: list[dict[str, Any]]) -> float:
+        return float(statistics.median(result.get(RATE, 0) for result in results))
+
+    runs = {name: max(choices, key=median_rate) for name, choices in tried.items()}
     rates = {}
     for name, results in runs.items():
         if errors := [result["error"] for result in results if "error" in result]:
             print(f"{case.name}: {name} failed: {errors[0]}", file=sys.stderr)
         else:
-            rates[name] = statistics.median(result[RATE] for result in results)
+            rates[name] = median_rate(results)
     return {"case": case.name, RATE: rates, "runs": runs}
 
 
