@@ -35,6 +35,8 @@ pub struct Case {
     pub labelled: f64,
     /// How many sentences, from the second batch on, have none.
     pub unlabelled: usize,
+    /// Whether leaves and words have dropout, as the other sites always do.
+    pub drops_leaves: bool,
     /// A limit on a GPU's buffers.
     pub binding_bytes: Option<u64>,
     /// A GPU's threads in a workgroup, and rows in a thread.
@@ -59,6 +61,7 @@ pub const BASE: Case = Case {
     bag: 1,
     labelled: 0.4,
     unlabelled: 0,
+    drops_leaves: true,
     binding_bytes: None,
     tile: [256, 8],
 };
@@ -117,6 +120,7 @@ pub fn built_in() -> Vec<Case> {
             batch_size: 1,
             ..paper
         },
+        Case { name: "equal leaves", drops_leaves: false, dimensions: [12, 6, 10], ..many },
     ];
     models.chain(special).zip(1..).map(|(case, seed)| Case { seed, ..case }).collect()
 }
@@ -165,9 +169,17 @@ impl Case {
             fixed_bags: self.bags(rng),
             learned_bags: self.bags(rng),
             members: (0..self.members).map(|_| self.weights(&shape, rng)).collect(),
-            hyperparameters: (0..self.members).map(hyperparameters).collect(),
+            hyperparameters: (0..self.members).map(|member| self.hyperparameters(member)).collect(),
             batch_size: self.batch_size,
         }
+    }
+
+    fn hyperparameters(&self, member: usize) -> Hyperparameters {
+        let mut hyperparameters = hyperparameters(member);
+        for site in [Site::Word, Site::Leaf].into_iter().filter(|_| !self.drops_leaves) {
+            hyperparameters.dropouts[site as usize] = Dropout::new(7, member, site, 0.0);
+        }
+        hyperparameters
     }
 
     fn sentence(&self, index: usize, rng: &mut Pcg32) -> Sentence {

@@ -13,13 +13,11 @@ mod tree_index;
 
 use std::ops::Range;
 
-#[cfg(feature = "gpu")]
-pub use layout::Block;
-pub use layout::{Floats, Layout, Plane, zeros};
+pub use layout::{Block, Floats, Layout, Plane, zeros};
 #[cfg(feature = "gpu")]
 pub use op::{End, Gradient};
 pub use op::{Kernel, Op, Operand};
-pub use planner::{Partition, Planner, Scratch};
+pub use planner::{Partition, Planner, Scratch, Splits};
 pub use program::{Mode, Program};
 
 /// Every table of a plan is made of these, so that a GPU takes them as one buffer.

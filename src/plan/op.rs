@@ -65,6 +65,19 @@ pub struct Op {
 }
 
 impl Op {
+    /// A product from both children to their parent, as a product with each child.
+    pub fn by_sibling(&self) -> [Op; 2] {
+        // Siblings are as wide as their parent.
+        let stride = self.columns;
+        [(End::Left, 0), (End::Right, stride)].map(|(end, first_row)| Op {
+            from: Operand { end, ..self.from },
+            depth: self.depth - stride,
+            matrix: self.matrix + first_row * self.columns,
+            flops: self.flops / 2,
+            ..*self
+        })
+    }
+
     /// The planes of the vector that `y` belongs to: its value, and its delta.
     pub fn vector(&self) -> [Plane; 2] {
         match self.to.plane {

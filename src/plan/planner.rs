@@ -23,10 +23,16 @@ pub struct Partition {
     pub workers: usize,
     /// A shard has about this many trees.
     pub trees: usize,
-    /// Each part's weight gradient is taken as this many partial sums.
-    pub splits: usize,
+    pub splits: Splits,
     /// Whether each part groups its leaves by learned row.
     pub groups_words: bool,
+}
+
+/// How many partial sums a weight gradient is taken as. Each has an even share of some sentences.
+#[derive(Clone, Copy, Debug)]
+pub enum Splits {
+    OfPart(usize),
+    OfBatch(usize),
 }
 
 /// Plans the batches of one job, from any number of threads.
@@ -40,6 +46,8 @@ pub struct Planner {
 pub struct Scratch {
     /// Nodes before each sentence of the batch.
     nodes: Vec<usize>,
+    /// The same for their work.
+    work: Vec<usize>,
     /// `[list][sentence of the part]`: its first entry.
     lists: [Vec<u32>; LISTS],
     /// Bucket `b` of the current shard starts at entry `buckets[b]`.
@@ -84,12 +92,17 @@ impl Planner {
         plan.word_rows.clear();
         s.nodes.clear();
         s.nodes.push(0);
+        s.work.clear();
+        s.work.push(0);
         let mut nodes = 0;
+        let mut work = 0;
         let mut targets = 0;
         for &index in batch {
             nodes += self.tree_indexes[index].slots();
             targets += self.tree_indexes[index].list(List::Targets as usize).len();
+            work += self.tree_indexes[index].work();
             s.nodes.push(nodes);
+            s.work.push(work);
         }
 
         let mut parts = nodes.div_ceil(partition.slots).next_multiple_of(partition.workers);
@@ -98,7 +111,7 @@ impl Planner {
             let rest = &s.nodes[start..];
             parts = parts.max((nodes - rest[0]).div_ceil(partition.slots));
             let fitting = rest.partition_point(|&end| end - rest[0] <= partition.slots) - 1;
-            let end = start + even_share(rest, parts).min(fitting).max(1);
+            let end = start + even_share(&s.work[start..], parts).min(fitting).max(1);
             if plan.used == plan.parts.len() {
                 plan.parts.push(Part::default());
             }
@@ -291,29 +304,33 @@ impl Planner {
     }
 }
 
-/// Gives each partial sum of the weight gradients an even share of the part's `sentences`.
+/// Lists what each partial sum of the weight gradients has of the part's `sentences`.
 fn split_gradients(
     program: &Program,
-    splits: usize,
+    splits: Splits,
     sentences: Range<usize>,
     s: &Scratch,
     part: &mut Part,
 ) {
-    let mut start = 0;
-    for left in (1..=splits).rev() {
-        let end = start + even_share(&s.nodes[sentences.start + start..=sentences.end], left);
+    let (count, mut rest) = match splits {
+        Splits::OfPart(count) => (count, sentences.clone()),
+        Splits::OfBatch(count) => (count, 0..s.nodes.len() - 1),
+    };
+    for left in (1..=count).rev() {
+        let end = rest.start + even_share(&s.work[rest.start..=rest.end], left);
+        let own = [rest.start, end].map(|at| at.clamp(sentences.start, sentences.end));
         let lists = program.gradients.iter().map(|gradient| &s.lists[gradient.list as usize]);
-        part.gradients.extend(lists.map(|starts| [starts[start], starts[end]]));
-        start = end;
+        part.gradients.extend(lists.map(|starts| own.map(|at| starts[at - sentences.start])));
+        rest.start = end;
     }
 }
 
-/// How many sentences come closest to one of `shares` equal shares of the nodes. `nodes` counts
-/// the nodes before each sentence and after the last.
-fn even_share(nodes: &[usize], shares: usize) -> usize {
-    let goal = nodes[0] + (nodes[nodes.len() - 1] - nodes[0]) / shares;
-    let over = nodes.partition_point(|&end| end < goal);
-    if over > 0 && goal - nodes[over - 1] < nodes[over] - goal { over - 1 } else { over }
+/// How many sentences come closest to one of `shares` equal shares of the nodes or the work.
+/// `totals` has the amount before each sentence and after the last.
+fn even_share(totals: &[usize], shares: usize) -> usize {
+    let goal = totals[0] + (totals[totals.len() - 1] - totals[0]) / shares;
+    let over = totals.partition_point(|&end| end < goal);
+    if over > 0 && goal - totals[over - 1] < totals[over] - goal { over - 1 } else { over }
 }
 
 /// Replaces counts by where each run starts, and returns where the last ends.

@@ -48,6 +48,9 @@ fn at(plane: Plane, end: End) -> Operand {
 }
 
 impl Program {
+    /// The index of the op that composes, which every program starts with.
+    pub const COMPOSE: usize = 0;
+
     pub fn new(layout: Layout, mode: Mode) -> Self {
         let mut program = Self { mode, layout, ops: vec![], passes: vec![], gradients: vec![] };
         let contextual = program.layout.shape.arch != Arch::Rnn;

@@ -141,8 +141,13 @@ pub fn batches() -> impl Strategy<Value = (Case, Mode)> {
     )
 }
 
-pub const WHOLE: Partition =
-    Partition { slots: 1 << 20, workers: 1, trees: usize::MAX, splits: 3, groups_words: true };
+pub const WHOLE: Partition = Partition {
+    slots: 1 << 20,
+    workers: 1,
+    trees: usize::MAX,
+    splits: Splits::OfPart(3),
+    groups_words: true,
+};
 
 proptest! {
     #![proptest_config(crate::seeded(150))]
@@ -153,7 +158,7 @@ proptest! {
         (case, mode) in batches(),
         (trees, slots, workers) in (1..30usize, 10..400usize, 1..4usize),
     ) {
-        let partition = Partition { slots, workers, trees, splits: 3, groups_words: true };
+        let partition = Partition { slots, workers, trees, ..WHOLE };
         let (program, plan) = plan(&case.job().into(), mode, partition);
         for part in plan.parts() {
             prop_assert!(part.keys.len() <= slots.max(2 * case.tokens));

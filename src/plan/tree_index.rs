@@ -150,6 +150,13 @@ impl TreeIndex {
         self.ends[0] as usize
     }
 
+    /// Roughly proportional to its arithmetic. A down vector takes as much as a parent's up vector.
+    pub fn work(&self) -> usize {
+        let downs =
+            [List::LeftNeeded, List::RightNeeded].map(|list| self.list(list as usize).len());
+        self.slots().div_ceil(2) + downs[0] + downs[1]
+    }
+
     pub fn keys(&self) -> &[Pair] {
         &self.pairs[..self.slots()]
     }

@@ -2,13 +2,71 @@
 
 use std::f32::consts::{LN_2, LOG2_E};
 
+use itertools::izip;
 use pulp::Simd;
 
 use super::simd::Register;
 use crate::model::{Activation, RELU_CEILING};
 
+/// Deltas below this are dropped before they become subnormal, which some processors are slow at.
+const NEGLIGIBLE: f32 = 1e-30;
+
+/// Compiles `body` once for each activation, so that its loops do not branch.
+macro_rules! specialize {
+    ($activation:ident, $body:expr) => {
+        specialize!($activation, $body, [Sigmoid, Tanh, Relu])
+    };
+    ($activation:ident, $body:expr, [$($name:ident),*]) => {
+        match $activation {
+            $(Activation::$name => {
+                let $activation = Activation::$name;
+                $body
+            })*
+        }
+    };
+}
+
 #[inline(always)]
-pub fn activate<S: Simd>(activation: Activation, x: Register<S>) -> Register<S> {
+pub fn activate<S: Simd>(simd: S, activation: Activation, row: &mut [S::f32s]) {
+    specialize!(activation, {
+        for y in row {
+            *y = value(activation, Register(simd, *y)).1;
+        }
+    })
+}
+
+/// Adds to `delta` the `gradient` by a vector `y`, times the derivative of the activation that gave
+/// `y * kept`. A leaf has no activation, and `kept` itself is the factor.
+#[inline(always)]
+pub fn add_to_delta<S: Simd>(
+    simd: S,
+    activation: Option<Activation>,
+    kept: f32,
+    [y, gradient]: [&[S::f32s]; 2],
+    delta: &mut [S::f32s],
+) {
+    let terms = izip!(delta, y, gradient);
+    let Some(activation) = activation else {
+        for (delta, _, &gradient) in terms {
+            add_term(delta, Register(simd, gradient) * kept);
+        }
+        return;
+    };
+    specialize!(activation, {
+        for (delta, &y, &gradient) in terms {
+            let derivative = derivative(activation, Register(simd, y) * kept);
+            add_term(delta, Register(simd, gradient) * derivative);
+        }
+    })
+}
+
+#[inline(always)]
+fn add_term<S: Simd>(delta: &mut S::f32s, term: Register<S>) {
+    *delta = (Register(term.0, *delta) + term.abs().below(NEGLIGIBLE, 0.0, term)).1;
+}
+
+#[inline(always)]
+fn value<S: Simd>(activation: Activation, x: Register<S>) -> Register<S> {
     match activation {
         Activation::Sigmoid => x.all(1.0) / exp_plus(x * -1.0, 1.0),
         Activation::Tanh => {
@@ -21,7 +79,7 @@ pub fn activate<S: Simd>(activation: Activation, x: Register<S>) -> Register<S> 
 
 /// The derivative of the activation where it gave `y`.
 #[inline(always)]
-pub fn derivative<S: Simd>(activation: Activation, y: Register<S>) -> Register<S> {
+fn derivative<S: Simd>(activation: Activation, y: Register<S>) -> Register<S> {
     match activation {
         Activation::Sigmoid => y * (y.all(1.0) - y),
         Activation::Tanh => y.all(1.0) - y * y,
@@ -56,7 +114,7 @@ mod tests {
     #[test]
     fn curves_match_the_standard_library_and_keep_nan() {
         use Activation::*;
-        let at = |activation, x| activate(activation, Register(pulp::Scalar::new(), x)).1;
+        let at = |activation, x| value(activation, Register(pulp::Scalar::new(), x)).1;
         let small = (1..30).map(|power| 0.5f32.powi(power));
         for x in (-4000..4000).map(|i| i as f32 * 0.0137).chain(small) {
             let wide = f64::from(x);

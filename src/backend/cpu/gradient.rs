@@ -1,15 +1,16 @@
 //! The gradients of the layers, from the state that the parts leave.
 //!
-//! A weight's gradient is one sum over the nodes in the order of the batch, wherever the parts end.
+//! For each half of the batch, a weight's gradient is one sum over the nodes in their order, wherever
+//! the parts end.
 
 use std::ops::Range;
 
 use pulp::Simd;
 
-use super::product::{Packed, Rows, outer_products};
+use super::product::{Buffers, Rows, outer_products};
 use super::simd::add_scaled;
 use super::workspace::{Planes, state_size, tiles};
-use crate::plan::{Part, Program, range};
+use crate::plan::{Block, Pair, Part, Program, range};
 
 /// Parts that have run side by side.
 #[derive(Clone, Copy)]
@@ -20,12 +21,18 @@ pub struct Wave<'a> {
     pub state: &'a [f32],
     /// Whether the sums start here, and do not go on from an earlier wave.
     pub is_first: bool,
+    /// That share the member's step.
+    pub threads: usize,
 }
 
 impl Wave<'_> {
-    /// The nodes that a block's gradient sums over.
-    pub fn terms(&self, block: usize) -> usize {
-        self.parts.iter().map(|part| range(part.gradients[block]).len()).sum()
+    /// The nodes that a block's gradient sums over in a half of the batch.
+    pub fn terms(&self, block: usize, half: usize) -> usize {
+        self.parts.iter().map(|part| self.entries(part, block, half).len()).sum()
+    }
+
+    fn entries<'a>(&self, part: &'a Part, block: usize, half: usize) -> &'a [Pair] {
+        &part.entries[range(part.gradients[half * self.program.gradients.len() + block])]
     }
 
     /// Adds to `sums` the gradient of some `rows` of a block.
@@ -33,21 +40,21 @@ impl Wave<'_> {
     pub fn gradient<S: Simd>(
         &self,
         simd: S,
-        block: usize,
+        [block, half]: [usize; 2],
         rows: Range<usize>,
         sums: &mut [f32],
         [inputs, deltas]: &mut [Vec<usize>; 2],
-        packed: &mut Packed,
+        buffers: &mut Buffers,
     ) {
         let gradient = self.program.gradients[block];
-        let columns = self.program.layout.blocks[block].columns;
+        let Block { ref outputs, columns, .. } = self.program.layout.blocks[block];
         inputs.clear();
         deltas.clear();
         let mut first = 0;
         for part in self.parts {
             let planes = Planes::new(&self.program.layout, part, first);
             first += state_size(self.program, part);
-            let entries = &part.entries[range(part.gradients[block])];
+            let entries = self.entries(part, block, half);
             deltas.extend(planes.starts(gradient.delta, entries));
             if let Some(input) = gradient.input {
                 inputs.extend(planes.starts(input, entries));
@@ -66,8 +73,15 @@ impl Wave<'_> {
         for (index, (inputs, deltas)) in tiles(inputs).zip(tiles(deltas)).enumerate() {
             let inputs =
                 Rows { floats: &self.state[rows.start..], starts: inputs, width: rows.len() };
-            let deltas = Rows { floats: self.state, starts: deltas, width: columns };
-            outer_products(simd, inputs, deltas, sums, !self.is_first || index > 0, packed);
+            let deltas = Rows { floats: self.state, starts: deltas, width: outputs.len() };
+            outer_products(
+                simd,
+                [inputs, deltas],
+                sums,
+                columns,
+                !self.is_first || index > 0,
+                buffers,
+            );
         }
     }
 }

@@ -1,17 +1,16 @@
-//! What follows a product, and the leaves, for the rows of one tile. [`Kernel`] describes each.
+//! The leaves, an op's product and what follows it, for the rows of one tile. [`Kernel`] describes each.
 
 use itertools::izip;
 use pulp::Simd;
 
-use super::activation::{activate, derivative, exp_plus};
-use super::simd::{Mask, Register, add_scaled, prefetch, prefetch_for_write};
+use super::activation::{activate, add_to_delta, exp_plus};
+use super::prefetch::{Access, prefetch};
+use super::product::{Buffers, Rows, add_dot_products, multiply, remainder};
+use super::simd::{Mask, Register, add_scaled};
 use super::workspace::Planes;
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Hyperparameters, Job};
 use crate::plan::{Kernel, Op, Pair, Part, Plane, Program};
-
-/// Deltas below this are dropped before they become subnormal, which some processors are slow at.
-const NEGLIGIBLE: f32 = 1e-30;
 
 /// Losses are multiples of this, so that their sum is exact in any order.
 const LOSS_UNIT: f64 = 1.0 / (1 << 24) as f64;
@@ -37,6 +36,8 @@ pub struct Training<'a> {
     pub step: u32,
     /// 1 over the batch's targets.
     pub loss_scale: f32,
+    /// That share the member's step.
+    pub threads: usize,
 }
 
 pub struct TileKernels<'a, S: Simd> {
@@ -61,12 +62,16 @@ impl<S: Simd> TileKernels<'_, S> {
         let first = self.learned;
         let dropout = self.dropout(Site::Leaf);
         let learned_stride = layout.learned_columns().len() / S::F32_LANES;
+        let fixed_row = |row: u32| &fixed[row as usize * fixed_stride..][..fixed_stride];
+        let learned_row = |row: u32| &learned[row as usize * learned_stride..][..learned_stride];
+        // Word rows are rarely in the cache, and in this way many wait for memory at once.
         for &[_, word] in self.entries {
-            job.fixed_bags.of(word).iter().for_each(|term| prefetch(fixed, term.row, fixed_stride));
-            job.learned_bags
-                .of(word)
-                .iter()
-                .for_each(|term| prefetch(learned, term.row, learned_stride));
+            for term in job.fixed_bags.of(word) {
+                prefetch(fixed_row(term.row), Access::Read);
+            }
+            for term in job.learned_bags.of(word) {
+                prefetch(learned_row(term.row), Access::Read);
+            }
         }
         let mut ahead = self.entries.iter().skip(LOOKAHEAD);
         for &[slot, word] in self.entries {
@@ -74,33 +79,57 @@ impl<S: Simd> TileKernels<'_, S> {
                 self.prefetch([Plane::Up], later as usize);
             }
             let slot = slot as usize;
-            let mut mask = self.mask(dropout, slot, 0);
+            let mask = self.mask(dropout, slot, 0);
             let kept = self.word_mask(slot);
             let y = &mut self.state[self.planes.row::<S>(Plane::Up, slot)];
             y.fill(simd.splat_f32s(0.0));
             for term in job.fixed_bags.of(word) {
-                add_scaled(
-                    simd,
-                    y,
-                    term.weight,
-                    &fixed[term.row as usize * fixed_stride..][..fixed_stride],
-                );
+                add_scaled(simd, y, term.weight, fixed_row(term.row));
             }
             for term in job.learned_bags.of(word) {
-                add_scaled(
-                    simd,
-                    &mut y[first..],
-                    kept * term.weight,
-                    &learned[term.row as usize * learned_stride..],
-                );
+                add_scaled(simd, &mut y[first..], kept * term.weight, learned_row(term.row));
             }
-            if dropout.is_some() {
-                for y in y {
-                    *y = mask.apply(Register(simd, *y)).1;
-                }
-            }
+            mask.apply(simd, y);
             self.clear_delta(Plane::UpDelta, slot, first);
         }
+    }
+
+    /// Multiplies by the op's matrix. With `accumulate`, the sums go on from what is in `out`.
+    #[inline(always)]
+    pub fn multiply(
+        &self,
+        op: &Op,
+        entries: &[Pair],
+        out: &mut [f32],
+        accumulate: bool,
+        buffers: &mut Buffers,
+    ) {
+        let PartPass { job, program: Program { layout, .. }, parameters, .. } = self.pass;
+        let [inputs, outputs] = [op.from.plane, op.to.plane].map(|plane| layout.stride(plane));
+        let transposed = match op.kernel {
+            Kernel::Backward => Some(op.matrix - layout.size),
+            _ => layout.transposed(op.matrix, job.trains()),
+        };
+        let units = layout.units(op.to.plane);
+        let rest = transposed.map_or(0, |_| remainder::<S>(units));
+        let whole = units - rest - op.first_column;
+
+        let mut starts = std::mem::take(&mut buffers.starts);
+        starts.clear();
+        starts.extend(self.planes.starts(op.from, entries));
+        let floats = bytemuck::cast_slice(self.state);
+        let rows = Rows { floats, starts: &starts, width: op.depth };
+        let matrix = &parameters[op.matrix + op.first_column..];
+        multiply(self.simd, rows, matrix, [whole, outputs, op.columns], out, accumulate, buffers);
+        if let Some(transposed) = transposed.filter(|_| rest > 0) {
+            // Each sibling has a block of its own.
+            for first in (0..op.depth).step_by(inputs) {
+                let rows = Rows { floats: &floats[first..], width: inputs, ..rows };
+                let last = &parameters[transposed + first * outputs + (units - rest) * inputs..];
+                add_dot_products(self.simd, rows, last, [rest, op.columns], &mut out[whole..]);
+            }
+        }
+        buffers.starts = starts;
     }
 
     #[inline(always)]
@@ -124,7 +153,7 @@ impl<S: Simd> TileKernels<'_, S> {
                 }
             }
             let slot = op.to.slot(entry);
-            let mut mask = self.mask(dropout, slot, 0);
+            let mask = self.mask(dropout, slot, 0);
             let y = &mut self.state[self.planes.row::<S>(op.to.plane, slot)];
             if op.kernel == Kernel::Store {
                 y.copy_from_slice(products);
@@ -133,9 +162,8 @@ impl<S: Simd> TileKernels<'_, S> {
             for (y, &product, &bias) in izip!(&mut *y, products, bias) {
                 *y = simd.add_f32s(if adds { simd.add_f32s(product, *y) } else { product }, bias);
             }
-            for y in y.iter_mut() {
-                *y = mask.apply(activate(activation, Register(simd, *y))).1;
-            }
+            activate(simd, activation, y);
+            mask.apply(simd, y);
             for (register, y) in y.iter_mut().enumerate().skip(units / S::F32_LANES) {
                 *y = Register(simd, *y).first(units, register).1;
             }
@@ -144,8 +172,8 @@ impl<S: Simd> TileKernels<'_, S> {
     }
 
     #[inline(always)]
-    pub fn backward(&mut self, op: &Op, products: &[S::f32s]) {
-        let rows = products.chunks_exact(op.columns / S::F32_LANES);
+    pub fn backward(&mut self, op: &Op, products: &mut [S::f32s]) {
+        let rows = products.chunks_exact_mut(op.columns / S::F32_LANES);
         for (&entry, products) in self.entries.iter().zip(rows) {
             self.pass_back(
                 op.vector(),
@@ -162,7 +190,7 @@ impl<S: Simd> TileKernels<'_, S> {
         &mut self,
         [value, delta]: [Plane; 2],
         slot: usize,
-        gradient: &[S::f32s],
+        gradient: &mut [S::f32s],
         start: usize,
     ) {
         let simd = self.simd;
@@ -170,38 +198,29 @@ impl<S: Simd> TileKernels<'_, S> {
         let is_leaf = value == Plane::Up && part.keys[slot][1] == 1;
         // Only the learned columns of a leaf need a gradient.
         let first = if is_leaf { self.learned } else { 0 };
+        let gradient = &mut gradient[first - start..];
         let dropout = self.dropout(if is_leaf { Site::Leaf } else { inner_site(value) });
-        let mut mask = self.mask(dropout, slot, first);
+        self.mask(dropout, slot, first).apply(simd, gradient);
         let kept = if is_leaf { self.word_mask(slot) } else { dropout.map_or(1.0, |it| it.keep) };
         let (x, y) = self.rows(value, delta, slot);
-        for ((y, &x), &sum) in
-            y[first..].iter_mut().zip(&x[first..]).zip(&gradient[first - start..])
-        {
-            let sum = mask.apply(Register(simd, sum));
-            let change = if is_leaf {
-                sum * kept
-            } else {
-                sum * derivative(job.shape.activation, Register(simd, x) * kept)
-            };
-            let change = Register(simd, simd.abs_f32s(change.1)).below(NEGLIGIBLE, 0.0, change);
-            *y = simd.add_f32s(*y, change.1);
-        }
+        let activation = (!is_leaf).then_some(job.shape.activation);
+        add_to_delta(simd, activation, kept, [&x[first..], gradient], &mut y[first..]);
     }
 
     /// Turns a node's scores into probabilities, or in training into their gradient and a loss.
     #[inline(always)]
-    pub fn softmax(&mut self, slot: usize, class: u32) -> f64 {
+    pub fn softmax(&mut self, slot: usize, class: u32, row: &[S::f32s]) -> f64 {
         let simd = self.simd;
         let training = self.pass.training;
         let classes = self.pass.job.shape.classes;
         let y = &mut self.state[self.planes.row::<S>(Plane::Scores, slot)];
-        let scores = &bytemuck::cast_slice::<_, f32>(y)[..classes];
+        let scores = &bytemuck::cast_slice::<_, f32>(row)[..classes];
         let top =
             scores.iter().fold(scores[0], |top, &score| if score > top { score } else { top });
         let right = training.map_or(0.0, |_| scores[class as usize] - top);
         let mut total = 0.0;
-        for (register, y) in y.iter_mut().enumerate() {
-            *y = exp_plus(Register(simd, *y) - top, 0.0).first(classes, register).1;
+        for (register, (y, &x)) in y.iter_mut().zip(row).enumerate() {
+            *y = exp_plus(Register(simd, x) - top, 0.0).first(classes, register).1;
             total += simd.reduce_sum_f32s(*y);
         }
         let scale = training.map_or(1.0, |training| training.loss_scale);
@@ -250,12 +269,12 @@ impl<S: Simd> TileKernels<'_, S> {
         (&low[from], &mut high[..to.len()])
     }
 
-    /// Asks for a node's rows ahead of writing them. In training, other threads have read them.
+    /// Asks for a node's rows ahead of writing them. In training, other threads may have read them.
     #[inline(always)]
     pub fn prefetch<const N: usize>(&self, planes: [Plane; N], slot: usize) {
         if self.pass.training.is_some() {
             for plane in planes {
-                prefetch_for_write(&self.state[self.planes.row::<S>(plane, slot)]);
+                prefetch(&self.state[self.planes.row::<S>(plane, slot)], Access::Write);
             }
         }
     }

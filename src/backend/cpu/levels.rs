@@ -4,9 +4,10 @@
 use pulp::Simd;
 
 use super::kernels::{PartPass, TileKernels};
-use super::product::{Rows, multiply};
+use super::prefetch::Access;
 use super::workspace::{Planes, Workspace, tiles};
-use crate::plan::{Kernel, Mode, range};
+use crate::model::dropout::Site;
+use crate::plan::{Kernel, Mode, Program, range};
 
 impl PartPass<'_> {
     /// Returns the summed cross-entropy. `output` takes a row for each target in prediction, and
@@ -29,7 +30,7 @@ impl pulp::WithSimd for Task<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f64 {
         let Self { pass, state, workspace, output } = self;
-        let Workspace { products, packed, starts: [starts, _], profile, .. } = workspace;
+        let Workspace { products, buffers, leaf_products, profile, .. } = workspace;
         let PartPass { program, part, .. } = pass;
         let planes = &Planes::new(&program.layout, part, 0);
         let learned = program.layout.learned_columns().start / S::F32_LANES;
@@ -43,19 +44,28 @@ impl pulp::WithSimd for Task<'_> {
             tile.leaves();
         }
         profile.stop("leaves", timer);
+        let compose = &program.ops[Program::COMPOSE];
+        buffers.queue.clear();
+        if pass.training.is_some_and(|training| training.threads > 1) {
+            // Other threads have updated these. They can arrive while the first op runs.
+            let later = compose.matrix + compose.depth * compose.columns..2 * program.layout.size;
+            buffers.queue.push(&pass.parameters[later], Access::Read);
+        }
+        let reuses_leaves = tile.dropout(Site::Leaf).or(tile.dropout(Site::Word)).is_none();
+        if reuses_leaves {
+            let timer = profile.start();
+            leaf_products.prepare(&tile, buffers);
+            profile.stop(compose.name, timer);
+        }
         for run in &part.runs {
             let timer = profile.start();
             let op = &program.ops[run.op as usize];
             for entries in tiles(&part.entries[range(run.entries)]) {
                 tile.entries = entries;
-                if op.kernel != Kernel::Classify {
-                    starts.clear();
-                    starts.extend(planes.starts(op.from, entries));
-                    let rows =
-                        Rows { floats: bytemuck::cast_slice(tile.state), starts, width: op.depth };
-                    let matrix = &pass.parameters[op.matrix + op.first_column..];
-                    let shape = [op.columns, program.layout.stride(op.to.plane)];
-                    multiply(simd, rows, matrix, shape, products, packed);
+                if reuses_leaves && run.op as usize == Program::COMPOSE {
+                    leaf_products.compose(&tile, products, buffers);
+                } else if op.kernel != Kernel::Classify {
+                    tile.multiply(op, entries, products, false, buffers);
                 }
                 let products = S::as_mut_simd_f32s(products).0;
                 match op.kernel {
@@ -63,7 +73,7 @@ impl pulp::WithSimd for Task<'_> {
                         tile.forward(op, products)
                     }
                     Kernel::Backward => tile.backward(op, products),
-                    Kernel::Classify => loss += tile.classify(op, products, packed),
+                    Kernel::Classify => loss += tile.classify(op, products, buffers),
                 }
             }
             profile.stop(op.name, timer);

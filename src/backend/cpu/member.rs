@@ -1,8 +1,9 @@
 //! The training steps of one member, which shares nothing that changes with the others.
 //!
 //! A batch is cut into parts of whole trees. First each thread takes a part from the leaves to the
-//! deltas. Then each takes some weights, sums their gradient over all parts, and updates them. A
-//! batch with more parts than threads does this in waves, and updates after the last.
+//! deltas. Then each takes some weights and sums their gradient over one half of the batch, and the
+//! second half to end updates them. A batch with more parts than threads does this in waves, and
+//! updates after the last.
 
 use std::ops::Range;
 
@@ -16,7 +17,7 @@ use super::simd::instruction_set;
 use super::update::{Band, bands};
 use super::words::{WordShare, WordUses};
 use super::workspace::{PerThread, Workspace, room, state_size};
-use super::{PARTITION, count_work};
+use super::{HALVES, PARTITION, count_work};
 use crate::model::{Batch, Hyperparameters, Job, Weights};
 use crate::plan::{Floats, Layout, Part, Partition, Plan, Planner, Program, Scratch, range, zeros};
 
@@ -29,7 +30,7 @@ pub struct Member {
     /// Laid out like the parameters.
     pub accumulators: Floats,
     pub loss: f64,
-    /// Of the blocks.
+    /// Of the blocks, for each half of the batch.
     gradient: Floats,
     /// Of the parts of a wave, one after another.
     state: Floats,
@@ -50,7 +51,7 @@ impl Member {
             parameters: layout.pack(&job.members[index], job.trains()),
             accumulators: accumulators.unwrap_or_else(|| zeros(0)),
             loss: 0.0,
-            gradient: zeros(if job.trains() { layout.size } else { 0 }),
+            gradient: zeros(if job.trains() { HALVES * layout.size } else { 0 }),
             state: zeros(0),
             leaf_deltas: zeros(0),
             word_uses: WordUses::default(),
@@ -148,8 +149,12 @@ impl Trainer<'_> {
         let Member { index, parameters, state, leaf_deltas, word_uses, plans: [plan, _], .. } =
             member;
         let hyperparameters = &job.hyperparameters[*index];
-        let training =
-            Some(Training { hyperparameters, step, loss_scale: 1.0 / plan.targets as f32 });
+        let training = Some(Training {
+            hyperparameters,
+            step,
+            loss_scale: 1.0 / plan.targets as f32,
+            threads: scheduler.threads(),
+        });
         let stride = program.layout.learned_columns().len();
         let deltas_size = |part: &Part| range(part.leaf_entries).len() * stride;
         let deltas_before = |part| plan.parts()[..part].iter().map(deltas_size).sum::<usize>();
@@ -159,14 +164,15 @@ impl Trainer<'_> {
         let mut state = room(state, parts.iter().map(|part| state_size(program, part)).sum());
 
         let mut losses = vec![0.0; parts.len()];
-        let passes = parts.iter().zip(&mut losses).map(|(part, loss)| Task::Pass {
+        let mut passes = parts.iter().zip(&mut losses).map(|(part, loss)| Task::Pass {
             pass: PartPass { job, program, part, parameters, fixed, training },
             state: state.split_off_mut(..state_size(program, part)).unwrap_or_default(),
             leaf_deltas: leaf_deltas.split_off_mut(..deltas_size(part)).unwrap_or_default(),
             loss,
         });
         let listing = (wave.start == 0).then_some(Task::ListWords(word_uses, plan));
-        self.run(passes.chain(listing).collect(), scheduler);
+        let first = passes.by_ref().take(parts.len().div_ceil(HALVES)).collect();
+        self.run([first, passes.chain(listing).collect()], scheduler);
         member.loss += losses.iter().sum::<f64>();
     }
 
@@ -185,23 +191,26 @@ impl Trainer<'_> {
         let threads = scheduler.threads();
         let shares = SHARES_PER_THREAD * threads;
         let is_first = wave.start == 0;
-        let wave = &Wave { program: &self.program, parts: &plan.parts()[wave], state, is_first };
+        let wave =
+            &Wave { program: &self.program, parts: &plan.parts()[wave], state, is_first, threads };
         let (layers, words) = parameters.split_at_mut(layout.learned_start(true));
         let (layer_sums, word_sums) = accumulators.split_at_mut(layout.learned_start(true));
 
-        let bands = bands(wave, shares, layers, layer_sums, gradient).into_iter();
-        let mut tasks =
-            bands.map(|band| Task::Band(band, wave, next.and(Some(hyperparameters)))).collect_vec();
+        let task = |band| Task::Band(band, wave, next.and(Some(hyperparameters)));
+        let mut tasks = bands(wave, shares, layers, layer_sums, gradient)
+            .map(|bands| bands.into_iter().map(task).collect_vec());
         if let Some(batch) = next {
-            tasks.insert(0, Task::Plan { batch, threads, scratch, plan: next_plan });
+            tasks[0].insert(0, Task::Plan { batch, threads, scratch, plan: next_plan });
             let stride = layout.learned_columns().len();
             let words = word_uses.shares(shares, stride, [words, word_sums]);
-            tasks.extend(words.map(|share| Task::Words(share, leaf_deltas, hyperparameters)));
+            for (share, queue) in words.zip((0..HALVES).cycle()) {
+                tasks[queue].push(Task::Words(share, leaf_deltas, hyperparameters));
+            }
         }
         self.run(tasks, scheduler);
     }
 
-    fn run(&self, tasks: Vec<Task>, scheduler: &mut Scheduler) {
+    fn run(&self, tasks: [Vec<Task>; HALVES], scheduler: &mut Scheduler) {
         scheduler.run(tasks, |task| instruction_set().dispatch(Running(self, task)));
     }
 }

@@ -2,11 +2,14 @@
 //! suit the threads that are free.
 
 mod activation;
+mod blocks;
 mod classify;
 mod gradient;
 mod kernels;
+mod leaf_products;
 mod levels;
 mod member;
+mod prefetch;
 mod product;
 mod scheduler;
 mod simd;
@@ -18,7 +21,7 @@ mod workspace;
 
 use std::sync::{Arc, LazyLock};
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use ndarray::Array2;
 use rayon::prelude::*;
 
@@ -26,15 +29,24 @@ use super::{Engine, Profile, ProfilingMode, Tuning};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
 use crate::plan::{
-    Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, range, zeros,
+    Floats, Kernel, Layout, Mode, Partition, Plan, Planner, Program, Scratch, Splits, range, zeros,
 };
 use kernels::PartPass;
 use member::{Member, Trainer};
 use workspace::{PerThread, Workspace, room, state_size};
 
+/// A gradient is the sum of those of the batch's two halves. On two threads each then reads only
+/// the nodes that it has computed, and cores that share no cache pass little between them.
+const HALVES: usize = 2;
+
 /// A part has enough nodes for tall levels, and few enough for its state to stay in the cache.
-const PARTITION: Partition =
-    Partition { slots: 1500, workers: 1, trees: usize::MAX, splits: 1, groups_words: false };
+const PARTITION: Partition = Partition {
+    slots: 1500,
+    workers: 1,
+    trees: usize::MAX,
+    splits: Splits::OfBatch(HALVES),
+    groups_words: false,
+};
 
 pub struct CpuEngine {
     job: Arc<Job>,
@@ -131,9 +143,8 @@ fn count_work(plan: &Plan, program: &Program, profile: &mut Profile) {
                 if op.kernel == Kernel::Classify { op.flops } else { 2 * op.depth * op.columns };
             profile.add_work(op.name, rows * op.flops, rows * padded);
         }
-        for (&entries, gradient, block) in
-            izip!(&part.gradients, &program.gradients, &program.layout.blocks)
-        {
+        let blocks = program.gradients.iter().zip(&program.layout.blocks).cycle();
+        for (&entries, (gradient, block)) in part.gradients.iter().zip(blocks) {
             let rows = range(entries).len();
             let padded = 2 * block.inputs.len() * block.columns;
             profile.add_work("gradient", rows * gradient.flops, rows * padded);

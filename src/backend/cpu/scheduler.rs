@@ -102,10 +102,15 @@ impl Scheduler<'_> {
         self.threads.div_ceil(self.unfinished_members.load(Relaxed))
     }
 
-    /// Starts the tasks in their order. This thread takes all that no other is free for.
-    pub fn run<T: Send>(&mut self, tasks: Vec<T>, run: impl Fn(&mut T) + Sync) {
+    /// Starts the tasks of each queue in their order. The threads are dealt out to the queues, and
+    /// help with the others once their own is empty. This one takes all that no other is free for.
+    pub fn run<T: Send, const N: usize>(
+        &mut self,
+        queues: [Vec<T>; N],
+        run: impl Fn(&mut T) + Sync,
+    ) {
         if let Some(saved) = &mut self.saved {
-            let times = tasks.into_iter().map(|mut task| {
+            let times = queues.into_iter().flatten().map(|mut task| {
                 let started = Instant::now();
                 run(&mut task);
                 started.elapsed()
@@ -113,24 +118,26 @@ impl Scheduler<'_> {
             *saved += times.sorted().rev().skip(1).sum();
             return;
         }
-        let tasks = tasks.into_iter().map(Mutex::new).collect_vec();
-        let next = AtomicUsize::new(0);
-        let work = &|| {
-            while let Some(task) = tasks.get(next.fetch_add(1, Relaxed)) {
-                run(&mut task.lock().unwrap_or_else(PoisonError::into_inner));
+        let threads = self.threads().min(queues.iter().map(Vec::len).sum());
+        let queues = queues
+            .map(|tasks| (tasks.into_iter().map(Mutex::new).collect_vec(), AtomicUsize::new(0)));
+        let work = &|thread: usize| {
+            for (tasks, next) in queues.iter().cycle().skip(thread % N).take(N) {
+                while let Some(task) = tasks.get(next.fetch_add(1, Relaxed)) {
+                    run(&mut task.lock().unwrap_or_else(PoisonError::into_inner));
+                }
             }
         };
         rayon::in_place_scope(|scope| {
             // The channel closes when the last helper ends, even by a panic.
             let (working, done) = channel::<()>();
-            for working in std::iter::repeat_n(working, self.threads().min(tasks.len()).max(1) - 1)
-            {
+            for (working, thread) in std::iter::repeat_n(working, threads.max(1) - 1).zip(1..) {
                 scope.spawn(move |_| {
-                    work();
+                    work(thread);
                     drop(working);
                 });
             }
-            work();
+            work(0);
             let waiting = Instant::now();
             while done.try_recv() == Err(TryRecvError::Empty) {
                 // This takes back the calls for help that nobody has answered.

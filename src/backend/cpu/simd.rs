@@ -64,6 +64,14 @@ impl<S: Simd> Register<S> {
         Self(self.0, self.0.mul_add_e_f32s(self.1, factor.1, addend.1))
     }
 
+    /// pulp's own is not always inlined, and is then many times slower.
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        let bits =
+            self.0.and_u32s(self.0.transmute_u32s_f32s(self.1), self.0.splat_u32s(u32::MAX >> 1));
+        Self(self.0, self.0.transmute_f32s_u32s(bits))
+    }
+
     /// As register `register` of a row, zeroes all but the row's first `units` floats.
     #[inline(always)]
     pub fn first(self, units: usize, register: usize) -> Self {
@@ -85,32 +93,6 @@ impl<S: Simd> Register<S> {
 pub fn add_scaled<S: Simd>(simd: S, y: &mut [S::f32s], scale: f32, x: &[S::f32s]) {
     for (y, &x) in y.iter_mut().zip(x) {
         *y = simd.mul_add_e_f32s(simd.splat_f32s(scale), x, *y);
-    }
-}
-
-/// Asks for a row of a table ahead of its use. Word rows are rarely in the cache, and in this way
-/// many wait for memory at once.
-#[inline(always)]
-pub fn prefetch<T>(table: &[T], row: u32, stride: usize) {
-    let first = row as usize * stride;
-    for at in (first..first + stride).step_by((64 / size_of::<T>()).max(1)) {
-        prefetch_index::prefetch_index(table, at);
-    }
-}
-
-/// Asks for memory that is about to be written. Another core that has read it must first give up
-/// its copy, and writes would wait for that one after another.
-#[inline(always)]
-pub fn prefetch_for_write<T>(row: &[T]) {
-    for offset in (0..size_of_val(row)).step_by(64) {
-        cfg_select! {
-            target_arch = "x86_64" => {
-                let line = row.as_ptr().wrapping_byte_add(offset);
-                // SAFETY: this is only a hint, which changes no memory and never faults.
-                unsafe { std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly)) }
-            }
-            _ => { prefetch_index::prefetch_index(row, offset / size_of::<T>()) }
-        }
     }
 }
 
@@ -142,10 +124,19 @@ impl<S: Simd> Mask<S> {
         }
     }
 
-    /// Applies the mask to the next units.
     #[inline(always)]
-    pub fn apply(&mut self, units: Register<S>) -> Register<S> {
-        let (Some(dropout), simd) = (self.dropout, units.0) else { return units };
+    pub fn apply(mut self, simd: S, row: &mut [S::f32s]) {
+        if self.dropout.is_some() {
+            for y in row {
+                *y = simd.mul_f32s(*y, self.next(simd));
+            }
+        }
+    }
+
+    /// What the next units are multiplied by.
+    #[inline(always)]
+    pub fn next(&mut self, simd: S) -> S::f32s {
+        let Some(dropout) = self.dropout else { return simd.splat_f32s(1.0) };
         let mut draws = self.counters;
         self.counters =
             simd.add_u32s(draws, simd.splat_u32s(UNIT_STRIDE.wrapping_mul(S::F32_LANES as u32)));
@@ -154,10 +145,6 @@ impl<S: Simd> Mask<S> {
             draws = simd.mul_u32s(simd.xor_u32s(draws, shifted), simd.splat_u32s(factor));
         }
         let dropped = simd.less_than_u32s(draws, simd.splat_u32s(dropout.threshold));
-        units
-            * Register(
-                simd,
-                simd.select_f32s(dropped, simd.splat_f32s(0.0), simd.splat_f32s(dropout.scale)),
-            )
+        simd.select_f32s(dropped, simd.splat_f32s(0.0), simd.splat_f32s(dropout.scale))
     }
 }

@@ -71,7 +71,9 @@ fn every_instruction_set_matches_the_reference() {
 #[test]
 fn any_number_of_cores_gives_the_same_bits() {
     let wide = Case { dimensions: [300, 90, 20], sentences: 30, batch_size: 28, ..BASE };
-    for (set, case) in instruction_sets().into_iter().cartesian_product([LARGE, wide]) {
+    let equal_leaves = Case { dimensions: [24, 9, 18], drops_leaves: false, ..LARGE };
+    for (set, case) in instruction_sets().into_iter().cartesian_product([LARGE, wide, equal_leaves])
+    {
         let run = |cores, mode| pool(set, cores).install(|| trained(case, mode));
         let first = run(1, ProfilingMode::Nothing);
         for cores in [2, 7, 16] {

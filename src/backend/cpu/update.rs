@@ -2,80 +2,126 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use itertools::izip;
+use itertools::{Itertools, izip};
 use ndarray::{ArrayViewMut2, Axis};
 use pulp::Simd;
 
+use super::HALVES;
 use super::gradient::Wave;
-use super::simd::{MOST_LANES, Register};
-use super::workspace::{Workspace, room};
+use super::prefetch::{Access, PrefetchQueue};
+use super::simd::{MOST_LANES, Register, add_scaled};
+use super::workspace::Workspace;
 use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Tensor};
 
-/// Some rows of a block. One thread takes their gradient over all parts, and then updates them.
+/// Some rows of a block, in one half of the batch. One thread takes their gradient over all parts.
 pub struct Band<'a> {
     block: usize,
-    /// Without the rows of padding, which the slices below do include.
+    half: usize,
+    /// Without the rows of padding, which the slices do include.
     rows: Range<usize>,
     /// The sums from one wave to the next.
     gradient: &'a mut [f32],
+    /// Shared with the other half. The half that ends last takes the step.
+    parameters: Arc<Mutex<Parameters<'a>>>,
+}
+
+struct Parameters<'a> {
     weights: &'a mut [f32],
     accumulators: &'a mut [f32],
     /// `[outputs, rows]`
     transposed: ArrayViewMut2<'a, f32>,
+    /// Of the half that ended first.
+    gradient: Option<&'a [f32]>,
 }
 
-/// Cuts the blocks into bands of about one of so many `shares` of the work, the largest first.
-/// `accumulators` is laid out like the blocks in `layers`, which their transposes follow.
+impl Parameters<'_> {
+    /// Queues what other threads have touched, and the half with these `sums` will need.
+    fn prefetch(&self, sums: &[f32], queue: &mut PrefetchQueue) {
+        let Some(other) = self.gradient else { return queue.push(sums, Access::Write) };
+        queue.push(other, Access::Read);
+        queue.push(self.weights, Access::Write);
+        if let Some(all) = self.transposed.as_slice() {
+            return queue.push(all, Access::Write);
+        }
+        for row in self.transposed.outer_iter().filter_map(|row| row.to_slice()) {
+            queue.push(row, Access::Write);
+        }
+    }
+}
+
+/// For each half, cuts the blocks into bands of about one of so many `shares` of the work.
+/// `accumulators` and each half of `gradients` are laid out like the blocks in
+/// `layers`, which their transposes follow.
 pub fn bands<'a>(
     wave: &Wave,
     shares: usize,
     layers: &'a mut [f32],
     accumulators: &'a mut [f32],
-    gradient: &'a mut [f32],
-) -> Vec<Band<'a>> {
+    gradients: &'a mut [f32],
+) -> [Vec<Band<'a>>; HALVES] {
     let layout = &wave.program.layout;
-    // Updating a weight takes about as long as 20 terms of its gradient.
-    let work =
-        |block: usize, rows: usize| (wave.terms(block) + 20) * rows * layout.blocks[block].columns;
-    let whole = |block: usize| work(block, layout.blocks[block].inputs.len());
-    let share = (0..layout.blocks.len()).map(whole).sum::<usize>().div_ceil(shares);
+    // Updating a weight takes about as long as 10 terms of its gradient in each half.
+    let work = |block: usize, half: usize, rows: usize| {
+        (wave.terms(block, half) + 10) * rows * layout.blocks[block].columns
+    };
+    let whole =
+        |block: usize| [0, 1].map(|half| work(block, half, layout.blocks[block].inputs.len()));
+    let share = (0..layout.blocks.len()).flat_map(whole).sum::<usize>().div_ceil(shares);
     let (weights, transposed) = layers.split_at_mut(layout.size);
-    let mut rest = [gradient, weights, accumulators, transposed];
-    let mut bands = Vec::new();
+    let (first_sums, second_sums) = gradients.split_at_mut(layout.size);
+    let mut rest = [first_sums, second_sums, weights, accumulators, transposed];
+    let mut bands = [Vec::new(), Vec::new()];
     for (index, block) in layout.blocks.iter().enumerate() {
-        let [gradient, weights, accumulators, transposed] = rest
+        let [tables @ .., transposed] = rest
             .each_mut()
             .map(|rest| rest.split_off_mut(..block.range().len()).unwrap_or_default());
         let inputs = block.inputs.len();
-        let count = ((whole(index) + share / 2) / share).max(1);
+        let [first, second] = whole(index);
+        let count = ((first.max(second) + share / 2) / share).max(1);
         let height = layout.pad(inputs.div_ceil(count));
-        let mut transposed = ArrayViewMut2::from_shape((block.columns, block.rows), transposed)
+        let mut others = ArrayViewMut2::from_shape((block.columns, block.rows), transposed)
             .expect("each block has its transpose");
-        let [gradient, weights, accumulators] = [gradient, weights, accumulators]
-            .map(|floats| floats.chunks_mut(height * block.columns));
-        for (first, gradient, weights, accumulators) in
-            izip!((0..).step_by(height), gradient, weights, accumulators)
+        let [first_sums, second_sums, weights, accumulators] =
+            tables.map(|floats| floats.chunks_mut(height * block.columns));
+        for (first, first_sums, second_sums, weights, accumulators) in
+            izip!((0..).step_by(height), first_sums, second_sums, weights, accumulators)
         {
             let rows = first..inputs.min(first + height);
-            let (own, others) = transposed.split_at(Axis(1), layout.pad(rows.len()));
-            transposed = others;
-            bands.push(Band {
-                block: index,
-                rows,
-                gradient,
+            let transposed;
+            (transposed, others) = others.split_at(Axis(1), layout.pad(rows.len()));
+            let parameters = Arc::new(Mutex::new(Parameters {
                 weights,
                 accumulators,
-                transposed: own,
-            });
+                transposed,
+                gradient: None,
+            }));
+            for (half, gradient) in [first_sums, second_sums].into_iter().enumerate() {
+                let parameters = parameters.clone();
+                bands[half].push(Band {
+                    block: index,
+                    half,
+                    rows: rows.clone(),
+                    gradient,
+                    parameters,
+                });
+            }
         }
     }
-    bands.sort_by_cached_key(|band| Reverse(work(band.block, band.rows.len())));
+    for (half, bands) in bands.iter_mut().enumerate() {
+        let work = |band: &Band, half| work(band.block, half, band.rows.len());
+        bands.sort_by_cached_key(|band| Reverse(work(band, 0) + work(band, 1)));
+        // Each half leaves every other band for last, and so the halves share the updates.
+        let mut turns = (0..HALVES).cycle();
+        let last = bands.extract_if(.., |_| turns.next() == Some(half)).collect_vec();
+        bands.extend(last);
+    }
     bands
 }
 
 impl Band<'_> {
-    /// Adds the wave's gradient, and takes the step if it is given `hyperparameters`.
+    /// Adds the wave's gradient. Given `hyperparameters`, the half that ends last takes the step.
     #[inline(always)]
     pub fn run<S: Simd>(
         &mut self,
@@ -84,25 +130,34 @@ impl Band<'_> {
         hyperparameters: Option<&Hyperparameters>,
         workspace: &mut Workspace,
     ) {
-        let Workspace { gradient, starts, packed, profile, .. } = workspace;
+        let Workspace { starts, buffers, profile, .. } = workspace;
         let block = &wave.program.layout.blocks[self.block];
-        let size = self.rows.len() * block.columns;
-        // Sums that no other wave adds to stay in this thread's cache.
-        let is_only_wave = wave.is_first && hyperparameters.is_some();
-        let sums = if is_only_wave { room(gradient, size) } else { &mut self.gradient[..size] };
+        let lock = || self.parameters.lock().unwrap_or_else(PoisonError::into_inner);
+        let sums = &mut std::mem::take(&mut self.gradient)[..self.rows.len() * block.columns];
         let timer = profile.start();
-        wave.gradient(simd, self.block, self.rows.clone(), sums, starts, packed);
+        buffers.queue.clear();
+        if wave.threads > 1 {
+            lock().prefetch(sums, &mut buffers.queue);
+        }
+        wave.gradient(simd, [self.block, self.half], self.rows.clone(), sums, starts, buffers);
         profile.stop("gradient", timer);
 
         let Some(hyperparameters) = hyperparameters else { return };
+        let parameters = &mut *lock();
+        let Some(other) = parameters.gradient else {
+            parameters.gradient = Some(sums);
+            return;
+        };
         let timer = profile.start();
         let size = S::F32_LANES * block.columns;
-        for (weights, accumulators, sums, transposed) in izip!(
-            self.weights.chunks_mut(size),
-            self.accumulators.chunks_mut(size),
-            sums.chunks(size),
-            self.transposed.axis_chunks_iter_mut(Axis(1), S::F32_LANES),
+        for (weights, accumulators, sums, other, transposed) in izip!(
+            parameters.weights.chunks_mut(size),
+            parameters.accumulators.chunks_mut(size),
+            sums.chunks_mut(size),
+            other.chunks(size),
+            parameters.transposed.axis_chunks_iter_mut(Axis(1), S::F32_LANES),
         ) {
+            add_scaled(simd, S::as_mut_simd_f32s(sums).0, 1.0, S::as_simd_f32s(other).0);
             let l2 = hyperparameters.l2(block.tensor);
             adagrad(simd, weights, accumulators, sums, [hyperparameters.rate, l2]);
             if let Tensor::Weight(_) = block.tensor {

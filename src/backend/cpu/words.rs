@@ -4,7 +4,8 @@ use std::iter::from_fn;
 
 use pulp::Simd;
 
-use super::simd::{add_scaled, prefetch};
+use super::prefetch::{Access, prefetch};
+use super::simd::add_scaled;
 use super::update::adagrad;
 use super::workspace::Workspace;
 use crate::model::{Hyperparameters, Job};
@@ -111,8 +112,12 @@ impl WordShare<'_> {
         let mut ahead = rows().skip(LOOKAHEAD);
         for uses in rows() {
             if let Some(later) = ahead.next() {
-                prefetch(self.weights, later[0].row - self.first, stride);
-                prefetch(self.accumulators, later[0].row - self.first, stride);
+                let at = (later[0].row - self.first) as usize * stride;
+                prefetch(&self.weights[at..][..stride], Access::Write);
+                prefetch(&self.accumulators[at..][..stride], Access::Write);
+                for it in later {
+                    prefetch(&leaf_deltas[it.leaf as usize * stride..][..stride], Access::Read);
+                }
             }
             gradient(simd, uses, leaf_deltas, sum);
             let at = (uses[0].row - self.first) as usize * stride;

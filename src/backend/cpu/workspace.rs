@@ -5,7 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pulp::Simd;
 
-use super::product::Packed;
+use super::leaf_products::LeafProducts;
+use super::product::Buffers;
 use crate::backend::Profile;
 use crate::plan::{Floats, Layout, Mode, Operand, Pair, Part, Plane, Program, zeros};
 
@@ -57,9 +58,8 @@ impl Planes {
 pub struct Workspace {
     /// Room for the product of a tile.
     pub products: Floats,
-    pub packed: Packed,
-    /// Room for the gradient of a band.
-    pub gradient: Floats,
+    pub buffers: Buffers,
+    pub leaf_products: LeafProducts,
     /// Where the rows of a product's factors start.
     pub starts: [Vec<usize>; 2],
     pub profile: Profile,
@@ -70,8 +70,8 @@ impl Workspace {
         let widest = Plane::ALL.map(|plane| layout.stride(plane)).into_iter().max().unwrap_or(0);
         Self {
             products: zeros(TILE_ROWS * widest),
-            packed: Packed::default(),
-            gradient: zeros(0),
+            buffers: Buffers::default(),
+            leaf_products: LeafProducts::default(),
             starts: Default::default(),
             profile: Profile::default(),
         }

@@ -24,7 +24,7 @@ use rayon::prelude::*;
 use super::{Engine, Limits, Profile, ProfilingMode, Schedule, Tuning};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
-use crate::plan::{Layout, Mode, Partition, Planner, Program, Scratch};
+use crate::plan::{Layout, Mode, Partition, Planner, Program, Scratch, Splits};
 pub use adapter::Adapter;
 pub use device::Gpu;
 use memory::Memory;
@@ -121,7 +121,7 @@ impl GpuEngine {
             slots: self.sizes.slots,
             workers: 1,
             trees: if schedule == Schedule::Fused { trees } else { usize::MAX },
-            splits: self.sizes.splits,
+            splits: Splits::OfPart(self.sizes.splits),
             groups_words: true,
         };
 

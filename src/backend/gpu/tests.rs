@@ -128,7 +128,13 @@ fn host_profile(batch_size: usize) -> (Profile, f64) {
     let specialization = Specialization::new(&job, &program.layout, tuning);
     let tiler = Tiler::new(&specialization, &program, 1, None);
     let trees = if tuning.schedule == Schedule::Fused { tuning.trees } else { usize::MAX };
-    let partition = Partition { slots: 1 << 20, workers: 1, trees, splits: 8, groups_words: true };
+    let partition = Partition {
+        slots: 1 << 20,
+        workers: 1,
+        trees,
+        splits: crate::plan::Splits::OfPart(8),
+        groups_words: true,
+    };
     let planner = Planner::new(&job);
     let order = (0..job.sentences.len()).collect_vec();
     let mut profile = Profile::default();
