@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 pub struct Work {
     /// What the equations need.
     pub useful: usize,
-    /// What runs, with padded rows and columns and, on a GPU, idle threads.
+    /// With padded rows and columns and, on a GPU, idle threads. The CPU skips some of it: the
+    /// products of equal leaves, and padding that would fill most of a register.
     pub padded: usize,
 }
 

@@ -65,7 +65,7 @@ pub struct Op {
 }
 
 impl Op {
-    /// A product from both children to their parent, as a product with each child.
+    /// The op that composes, as a product with each child.
     pub fn by_sibling(&self) -> [Op; 2] {
         // Siblings are as wide as their parent.
         let stride = self.columns;

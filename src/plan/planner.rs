@@ -31,7 +31,9 @@ pub struct Partition {
 /// How many partial sums a weight gradient is taken as. Each has an even share of some sentences.
 #[derive(Clone, Copy, Debug)]
 pub enum Splits {
+    /// Shares of each part, which a GPU sums side by side.
     OfPart(usize),
+    /// Shares of the batch, which do not depend on where its parts end.
     OfBatch(usize),
 }
 

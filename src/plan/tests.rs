@@ -158,7 +158,8 @@ proptest! {
         (case, mode) in batches(),
         (trees, slots, workers) in (1..30usize, 10..400usize, 1..4usize),
     ) {
-        let partition = Partition { slots, workers, trees, ..WHOLE };
+        let splits = if workers > 1 { Splits::OfBatch(2) } else { WHOLE.splits };
+        let partition = Partition { slots, workers, trees, splits, ..WHOLE };
         let (program, plan) = plan(&case.job().into(), mode, partition);
         for part in plan.parts() {
             prop_assert!(part.keys.len() <= slots.max(2 * case.tokens));

@@ -61,7 +61,7 @@ pub struct Output<'a, S: Simd> {
     registers: usize,
     register: usize,
     /// The registers from one row of `sums` to the next.
-    stride: usize,
+    sums_stride: usize,
     accumulate: bool,
     queue: &'a mut PrefetchQueue,
 }
@@ -77,7 +77,7 @@ impl<'a, S: Simd> Output<'a, S> {
     ) -> Self {
         let sums = S::as_mut_simd_f32s(out).0;
         let [registers, stride] = [columns.div_ceil(S::F32_LANES), stride / S::F32_LANES];
-        Self { simd, sums, rows, registers, register: 0, stride, accumulate, queue }
+        Self { simd, sums, rows, registers, register: 0, sums_stride: stride, accumulate, queue }
     }
 
     /// Multiplies by a matrix of this `depth` and `stride`, one strip of its columns after another.
@@ -165,9 +165,9 @@ impl<'a, S: Simd> Output<'a, S> {
         stride: usize,
         [first, count]: [usize; 2],
     ) -> usize {
-        let Self { simd, stride: registers, register, accumulate, .. } = *self;
+        let Self { simd, sums_stride, register, accumulate, .. } = *self;
         let Left { rows: Rows { floats, starts, width }, step } = *left;
-        let out = &mut self.sums[first * registers..];
+        let out = &mut self.sums[first * sums_stride..];
         let queue = &mut *self.queue;
         vectorize(
             simd,
@@ -175,11 +175,11 @@ impl<'a, S: Simd> Output<'a, S> {
             move || {
                 let last = right.len().checked_sub(V).expect("a strip has a row");
                 for block in 0..count {
-                    let out = &mut out[block * R * registers..][..R * registers][register..];
+                    let out = &mut out[block * R * sums_stride..][..R * sums_stride][register..];
                     let mut sums = [[simd.splat_f32s(0.0); V]; R];
                     if accumulate {
                         for (row, sums) in sums.iter_mut().enumerate() {
-                            *sums = *piece(out, row * registers);
+                            *sums = *piece(out, row * sums_stride);
                         }
                     }
                     let mut rows = [floats; R];
@@ -199,7 +199,7 @@ impl<'a, S: Simd> Output<'a, S> {
                         at += stride;
                     }
                     for (row, sums) in sums.into_iter().enumerate() {
-                        out[row * registers..][..V].copy_from_slice(&sums);
+                        out[row * sums_stride..][..V].copy_from_slice(&sums);
                     }
                 }
             },

@@ -21,7 +21,7 @@ pub struct Wave<'a> {
     pub state: &'a [f32],
     /// Whether the sums start here, and do not go on from an earlier wave.
     pub is_first: bool,
-    /// That share the member's step.
+    /// How many share the member's step. Several need their weights prefetched.
     pub threads: usize,
 }
 

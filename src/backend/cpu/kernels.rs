@@ -36,7 +36,7 @@ pub struct Training<'a> {
     pub step: u32,
     /// 1 over the batch's targets.
     pub loss_scale: f32,
-    /// That share the member's step.
+    /// How many share the member's step. Several need their weights prefetched.
     pub threads: usize,
 }
 
@@ -105,7 +105,9 @@ impl<S: Simd> TileKernels<'_, S> {
         buffers: &mut Buffers,
     ) {
         let PartPass { job, program: Program { layout, .. }, parameters, .. } = self.pass;
-        let [inputs, outputs] = [op.from.plane, op.to.plane].map(|plane| layout.stride(plane));
+        let [from_stride, to_stride] =
+            [op.from.plane, op.to.plane].map(|plane| layout.stride(plane));
+        // A backward op's matrix is itself a transpose. Prediction keeps none, and pads instead.
         let transposed = match op.kernel {
             Kernel::Backward => Some(op.matrix - layout.size),
             _ => layout.transposed(op.matrix, job.trains()),
@@ -120,12 +122,13 @@ impl<S: Simd> TileKernels<'_, S> {
         let floats = bytemuck::cast_slice(self.state);
         let rows = Rows { floats, starts: &starts, width: op.depth };
         let matrix = &parameters[op.matrix + op.first_column..];
-        multiply(self.simd, rows, matrix, [whole, outputs, op.columns], out, accumulate, buffers);
+        multiply(self.simd, rows, matrix, [whole, to_stride, op.columns], out, accumulate, buffers);
         if let Some(transposed) = transposed.filter(|_| rest > 0) {
             // Each sibling has a block of its own.
-            for first in (0..op.depth).step_by(inputs) {
-                let rows = Rows { floats: &floats[first..], width: inputs, ..rows };
-                let last = &parameters[transposed + first * outputs + (units - rest) * inputs..];
+            for first in (0..op.depth).step_by(from_stride) {
+                let rows = Rows { floats: &floats[first..], width: from_stride, ..rows };
+                let last =
+                    &parameters[transposed + first * to_stride + (units - rest) * from_stride..];
                 add_dot_products(self.simd, rows, last, [rest, op.columns], &mut out[whole..]);
             }
         }

@@ -50,11 +50,13 @@ impl LeafProducts {
             entries.clear();
             let runs = part.runs.iter().filter(|run| run.op as usize == Program::COMPOSE);
             for &entry in runs.flat_map(|run| &part.entries[range(run.entries)]) {
-                let Some(row) = &mut rows[op.from.slot(entry)] else { continue };
-                *row = *known.entry(*row).or_insert_with(|| {
+                let slot = op.from.slot(entry);
+                let Some(word) = rows[slot] else { continue };
+                let row = known.entry(word).or_insert_with(|| {
                     entries.push(entry);
                     (done + entries.len() - 1) as u32
                 });
+                rows[slot] = Some(*row);
             }
             let products = room(products, (done + entries.len()) * op.columns);
             for entries in tiles(entries) {

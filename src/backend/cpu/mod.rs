@@ -35,8 +35,8 @@ use kernels::PartPass;
 use member::{Member, Trainer};
 use workspace::{PerThread, Workspace, room, state_size};
 
-/// A gradient is the sum of those of the batch's two halves. On two threads each then reads only
-/// the nodes that it has computed, and cores that share no cache pass little between them.
+/// A gradient is the sum of those of the batch's two halves. If two threads take a half each,
+/// they read only their own nodes, and cores that share no cache pass little between them.
 const HALVES: usize = 2;
 
 /// A part has enough nodes for tall levels, and few enough for its state to stay in the cache.

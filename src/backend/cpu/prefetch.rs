@@ -22,8 +22,8 @@ pub fn prefetch<T>(row: &[T], access: Access) {
     prefetch_lines(addresses(row), access);
 }
 
-/// Memory to fetch a little at a time while products run. Between cores that share no cache, a line
-/// takes as long as a block of a product, and asking for many at once would stall the core.
+/// Memory to fetch a little at a time while products run. Between cores that share no cache, fetching
+/// a line takes as long as a block of a product, and asking for many at once would stall the core.
 #[derive(Default)]
 pub struct PrefetchQueue(VecDeque<(Range<usize>, Access)>);
 

@@ -54,8 +54,8 @@ pub fn remainder<S: Simd>(columns: usize) -> usize {
 }
 
 /// `out[row] = rows[row] * matrix`, for the first `columns` of a matrix of this `stride`. A row of
-/// `out` has `width` floats, and zeros after the last register of those columns. With `accumulate`,
-/// the sums go on from what is in `out`.
+/// `out` has `width` floats. With `accumulate`, the sums go on from what is in it. Without, its
+/// registers after those columns become zero.
 #[inline(always)]
 pub fn multiply<S: Simd>(
     simd: S,
@@ -79,7 +79,8 @@ pub fn multiply<S: Simd>(
 }
 
 /// `out[row] += rows[row] * matrix`, for a matrix of few `columns`, which is given `transposed`.
-/// The rows have whole registers, and those of `out` this `stride`.
+/// The rows have whole registers, and those of `out` this `stride`. An odd number of columns must be
+/// followed by one of padding.
 #[inline(always)]
 pub fn add_dot_products<S: Simd>(
     simd: S,
@@ -133,6 +134,7 @@ pub fn outer_products<S: Simd>(
     let left = gather::<S>(Rows { width: step, ..inputs }, &mut buffers.inputs);
     let right = gather::<S>(Rows { width: stride, ..deltas }, &mut buffers.deltas);
     columns.extend(columns.len()..inputs.width.max(stride));
+    // A classifier's few columns would make blocks too narrow to keep a core busy.
     let is_narrow = deltas.width < S::F32_LANES;
     let rest = if is_narrow { deltas.width } else { remainder::<S>(deltas.width) };
     let whole = deltas.width - rest;

@@ -1,4 +1,4 @@
-//! L2 and AdaGrad on the layers, in bands that threads take one at a time.
+//! L2 and AdaGrad on the layers, in bands that threads take one at a time for a half of the batch.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -32,14 +32,14 @@ struct Parameters<'a> {
     accumulators: &'a mut [f32],
     /// `[outputs, rows]`
     transposed: ArrayViewMut2<'a, f32>,
-    /// Of the half that ended first.
-    gradient: Option<&'a [f32]>,
+    /// The gradient of the half that ended first.
+    waiting: Option<&'a [f32]>,
 }
 
 impl Parameters<'_> {
     /// Queues what other threads have touched, and the half with these `sums` will need.
     fn prefetch(&self, sums: &[f32], queue: &mut PrefetchQueue) {
-        let Some(other) = self.gradient else { return queue.push(sums, Access::Write) };
+        let Some(other) = self.waiting else { return queue.push(sums, Access::Write) };
         queue.push(other, Access::Read);
         queue.push(self.weights, Access::Write);
         if let Some(all) = self.transposed.as_slice() {
@@ -95,7 +95,7 @@ pub fn bands<'a>(
                 weights,
                 accumulators,
                 transposed,
-                gradient: None,
+                waiting: None,
             }));
             for (half, gradient) in [first_sums, second_sums].into_iter().enumerate() {
                 let parameters = parameters.clone();
@@ -144,8 +144,8 @@ impl Band<'_> {
 
         let Some(hyperparameters) = hyperparameters else { return };
         let parameters = &mut *lock();
-        let Some(other) = parameters.gradient else {
-            parameters.gradient = Some(sums);
+        let Some(other) = parameters.waiting else {
+            parameters.waiting = Some(sums);
             return;
         };
         let timer = profile.start();
