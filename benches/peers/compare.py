@@ -150,7 +150,9 @@ def measure(case: Case, args: argparse.Namespace) -> dict[str, Any]:
                 results.append(timed(command))
 
     def median_rate(results: list[dict[str, Any]]) -> float:
-        return float(statistics.median(result.get(RATE, 0) for result in results))
+        if any("error" in result for result in results):
+            return 0.0
+        return float(statistics.median(result[RATE] for result in results))
 
     runs = {name: max(choices, key=median_rate) for name, choices in tried.items()}
     rates = {}
@@ -191,7 +193,7 @@ def main() -> None:
     cli.add_argument("--epochs", type=int, default=10, help="of a whole command")
     cli.add_argument("--peer-epochs", type=int, default=1)
     cli.add_argument("--timeout", type=float, help="seconds allowed to each run")
-    cli.add_argument("--json", type=Path, help="a file for the figures of every run")
+    cli.add_argument("--json", type=Path, help="a file for the figures of each run that counts")
     args = cli.parse_args()
     args.backend = "gpu" if args.suite == "gpu" else "cpu"
     args.gbrnn, args.python = args.gbrnn.resolve(), args.python or set_up(args.backend)
