@@ -32,6 +32,7 @@ pub struct Partition {
 #[derive(Clone, Copy, Debug)]
 pub enum Splits {
     /// Shares of each part, which a GPU sums side by side.
+    #[cfg(any(feature = "gpu", test))]
     OfPart(usize),
     /// Shares of the batch, which do not depend on where its parts end.
     OfBatch(usize),
@@ -315,6 +316,7 @@ fn split_gradients(
     part: &mut Part,
 ) {
     let (count, mut rest) = match splits {
+        #[cfg(any(feature = "gpu", test))]
         Splits::OfPart(count) => (count, sentences.clone()),
         Splits::OfBatch(count) => (count, 0..s.nodes.len() - 1),
     };
