@@ -15,7 +15,7 @@ fn bounded(x: vec4f, bound: f32) -> vec4f {
 fn activate(x: vec4f) -> vec4f {
     switch ACTIVATION {
         case SIGMOID: {
-            return 1.0 / (1.0 + exp(-bounded(x, 80.0)));
+            return 1.0 / (1.0 + exp(select(-x, vec4f(80.0), x < vec4f(-80.0))));
         }
         case TANH: {
             // Drivers build `tanh` from `exp`, which loses the digits of small inputs.

@@ -1,120 +1,121 @@
-// The classifier, as one tile of fused.wgsl: dropout, scores and softmax, and in training the loss
-// and the nodes' deltas. A row group takes four targets, and a lane a quad of classes.
+// The classifier: dropout, scores and softmax, and in training the loss and the nodes' deltas.
+// Reads the plan, the parameters and the state; writes the state and the losses.
+//
+// Workgroup (x, z) takes TARGETS targets for member z. Each has WIDTH threads, and a thread has
+// one quad of the up vector and one of the down vector.
+
+override TARGETS: u32;
+// At least 4.
+override WIDTH: u32;
+override CLASSES: u32;
+
+override THREADS = TARGETS * WIDTH;
+override CLASS_QUADS = (CLASSES + 3u) / 4u;
+override SCORES = 4u * TARGETS * CLASS_QUADS;
 
 // A running sum for each slot; the host adds them up.
 @group(0) @binding(9) var<storage, read_write> losses: array<f32>;
 
-fn classify(member: u32, share: Share, thread: u32) {
-    var sums = mat4x4f();
-    if share.rows > 0u {
-        sums = score(member, share);
+var<workgroup> partial_sums: array<vec4f, THREADS>;
+// [target][class]
+var<workgroup> scores: array<f32, SCORES>;
+
+// A thread's quad of one of a target's vectors. Past the vector's end it is zero.
+struct Input {
+    is_present: bool,
+    // In the transposed matrix: its weights for the first class, and the step to the next class.
+    weights: u32,
+    stride: u32,
+    value: vec4f,
+    mask: vec4f,
+}
+
+fn load_input(member: u32, direction: u32, entry: vec2u, key: u32, column: u32) -> Input {
+    let plane = model.values[direction];
+    let block = model.classifier + direction * 4u * CLASS_QUADS * model.values[UP].stride;
+    var input = Input();
+    input.is_present = column < plane.stride;
+    input.weights = member * model.member_parameters + select(model.classifier, block + column, input.is_present);
+    input.stride = select(0u, plane.stride, input.is_present);
+    input.value = select(vec4f(0.0), state[row_of(member, plane, entry) + column], input.is_present);
+    input.mask = classifier_mask(member, direction, key, units_of(column));
+    return input;
+}
+
+// Each column has the weights of one class. Past the last one, that repeats.
+fn class_weights(input: Input, quad: u32) -> mat4x4f {
+    return parameters_at(input.weights + min(units_of(quad), vec4u(CLASSES - 1u)) * input.stride);
+}
+
+// Keeps the input for the weights' gradient, and writes the vector's first delta.
+fn store_delta(member: u32, direction: u32, entry: vec2u, key: vec2u, column: u32, input: Input, sum: vec4f) {
+    if input.is_present {
+        let scale = input.mask * node_derivative(member, direction, key, units_of(column), input.value);
+        state[row_of(member, model.classifier_inputs[direction], entry) + column] = input.value * input.mask;
+        state[row_of(member, model.deltas[direction], entry) + column] = sum * scale;
     }
-    publish(thread, sums);
-    if share.lane == 0u {
-        for (var row = share.split; row < min(share.rows, 4u); row += share.splits) {
-            softmax(member, share, row);
-        }
-    }
-    if TRAINING {
+}
+
+// Four of a target's probabilities, or in training of the loss's gradient by its scores.
+fn softmax(first: u32, quad: u32, top: f32, total: f32, label: u32) -> vec4f {
+    let classes = units_of(quad);
+    let at = first + classes;
+    let powers = exp(vec4f(scores[at.x], scores[at.y], scores[at.z], scores[at.w]) - top);
+    let y = select(vec4f(0.0), powers * (1.0 / total), classes < vec4u(CLASSES));
+    return select(y, (y - vec4f(classes == vec4u(label))) * dispatch.loss_scale, TRAINING);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let member = id.z;
+    let column = thread % WIDTH;
+    let index = id.x * TARGETS + thread / WIDTH;
+    let entry = plan[dispatch.items + min(index, dispatch.count - 1u)];
+    let key = plan[dispatch.keys + entry.x];
+    let up = load_input(member, UP, entry, key.x, column);
+    let down = load_input(member, DOWN, entry, key.x, column);
+
+    for (var quad = 0u; quad < CLASS_QUADS; quad++) {
+        let sums = up.value * up.mask * class_weights(up, quad) + down.value * down.mask * class_weights(down, quad);
+        let bias = parameters[member * model.member_parameters + model.classifier_bias + quad];
+        partial_sums[thread] = sums + select(vec4f(0.0), bias, column == 0u);
         workgroupBarrier();
-        if share.rows > 0u {
-            classify_backward(member, share, thread);
-        }
-    }
-}
-
-// This thread's sums. In training, the first lane keeps the inputs for the weights' gradient.
-fn score(member: u32, share: Share) -> mat4x4f {
-    let keys = keys_of(share);
-    var weights = share.weights;
-    var sums = mat4x4f();
-    for (var direction = UP; direction <= DOWN; direction++) {
-        let value = model.values[direction];
-        let rows = rows_of(member, value, share, 0u);
-        let kept = rows + model.classifier_inputs[direction].start - value.start;
-        for (var k = share.split; k < value.stride; k += share.splits) {
-            let values = inputs_at(rows + k);
-            let x = mat4x4f(
-                values[0] * classifier_mask(member, direction, keys.x, units_of(k)),
-                values[1] * classifier_mask(member, direction, keys.y, units_of(k)),
-                values[2] * classifier_mask(member, direction, keys.z, units_of(k)),
-                values[3] * classifier_mask(member, direction, keys.w, units_of(k)),
-            );
-            if TRAINING && share.lane == 0u {
-                state[kept.x + k] = x[0];
-                state[kept.y + k] = x[1];
-                state[kept.z + k] = x[2];
-                state[kept.w + k] = x[3];
+        if thread < 4u * TARGETS {
+            var score = 0.0;
+            for (var other = 0u; other < WIDTH; other++) {
+                score += partial_sums[thread / 4u * WIDTH + other][thread % 4u];
             }
-            sums = add_product(sums, weights_at(weights + 4u * k * share.lanes, share.lanes), x);
+            scores[4u * (thread / 4u * CLASS_QUADS + quad) + thread % 4u] = score;
         }
-        weights += 4u * value.stride * share.lanes;
+        workgroupBarrier();
     }
-    return sums;
-}
+    if index >= dispatch.count || (!TRAINING && column >= CLASS_QUADS) {
+        return;
+    }
 
-fn keys_of(share: Share) -> vec4u {
-    let at = share.entries + min(four_from(0u), vec4u(share.rows - 1u));
-    let keys = dispatch.keys + vec4u(plan[at.x].x, plan[at.y].x, plan[at.z].x, plan[at.w].x);
-    return vec4u(plan[keys.x].x, plan[keys.y].x, plan[keys.z].x, plan[keys.w].x);
-}
+    let first = thread / WIDTH * 4u * CLASS_QUADS;
+    var top = scores[first];
+    for (var other = 1u; other < CLASSES; other++) {
+        top = max(top, scores[first + other]);
+    }
+    var total = 0.0;
+    for (var other = 0u; other < CLASSES; other++) {
+        total += exp(scores[first + other] - top);
+    }
+    for (var quad = column; quad < CLASS_QUADS; quad += WIDTH) {
+        state[row_of(member, model.scores, entry) + quad] = softmax(first, quad, top, total, entry.y);
+    }
 
-// Writes a target's probabilities, or in training the gradient of the loss by its scores, to the
-// state and to the first split's place in `partial_sums`.
-fn softmax(member: u32, share: Share, row: u32) {
-    let entry = plan[share.entries + row];
-    let scores = row * THREADS + share.first_thread;
-    let classes = vec4u(model.scores.units);
-    var tops = vec4f();
-    for (var column = 0u; column < share.lanes; column++) {
-        let y = total(share, row, column) + parameters[member * model.member_parameters + share.op.bias + column];
-        partial_sums[scores + column] = y;
-        tops = select(tops, y.xxxx, column == 0u);
-        tops = select(tops, max(tops, y), units_of(column) < classes);
-    }
-    let top = max(max(tops.x, tops.y), max(tops.z, tops.w));
-    var sum = 0.0;
-    for (var column = 0u; column < share.lanes; column++) {
-        let powers = exp(partial_sums[scores + column] - top);
-        sum += dot(select(vec4f(0.0), powers, units_of(column) < classes), vec4f(1.0));
-    }
     if TRAINING {
-        let right = partial_sums[scores + entry.y / 4u][entry.y % 4u];
-        losses[member * model.member_losses + entry.x] += log(sum) - (right - top);
-    }
-    for (var column = 0u; column < share.lanes; column++) {
-        let units = units_of(column);
-        var y = select(vec4f(0.0), exp(partial_sums[scores + column] - top) / sum, units < classes);
-        if TRAINING {
-            y = (y - vec4f(units == vec4u(entry.y))) * dispatch.loss_scale;
+        var sums = mat2x4f();
+        for (var quad = 0u; quad < CLASS_QUADS; quad++) {
+            let y = softmax(first, quad, top, total, entry.y);
+            sums += mat2x4f(class_weights(up, quad) * y, class_weights(down, quad) * y);
         }
-        partial_sums[scores + column] = y;
-        state[row_of(member, model.scores, entry) + column] = y;
-    }
-}
-
-// The row group's threads take turns with the quads of its targets' deltas.
-fn classify_backward(member: u32, share: Share, thread: u32) {
-    var weights = member * model.member_parameters + model.transposed + share.op.weights;
-    for (var direction = UP; direction <= DOWN; direction++) {
-        let value = model.values[direction];
-        for (var column = thread - share.first_thread; column < value.stride; column += share.lanes * share.splits) {
-            var sums = mat4x4f();
-            for (var k = 0u; k < share.lanes; k++) {
-                let at = THREADS * four_from(0u) + share.first_thread + k;
-                let y = mat4x4f(partial_sums[at.x], partial_sums[at.y], partial_sums[at.z], partial_sums[at.w]);
-                sums = add_product(sums, weights_at(weights + 4u * k * value.stride + column, value.stride), y);
-            }
-            for (var row = 0u; row < min(share.rows, 4u); row++) {
-                let entry = plan[share.entries + row];
-                let key = plan[dispatch.keys + entry.x];
-                let units = units_of(column);
-                let x = state[row_of(member, value, entry) + column];
-                let scale = classifier_mask(member, direction, key.x, units) * node_derivative(member, direction, key, units, x);
-                state[row_of(member, model.deltas[direction], entry) + column] += sums[0] * scale;
-                sums = next_row(sums);
-            }
+        store_delta(member, UP, entry, key, column, up, sums[0]);
+        store_delta(member, DOWN, entry, key, column, down, sums[1]);
+        if column == 0u {
+            losses[member * model.member_losses + entry.x] += log(total) - (scores[first + entry.y] - top);
         }
-        weights += 4u * value.stride * share.lanes;
     }
 }

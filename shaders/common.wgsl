@@ -89,6 +89,9 @@ struct Model {
     // Where the starts of the learned bags are in `bags`; those of the fixed bags are at 0.
     learned_bags: u32,
     epsilon: f32,
+    // Within one member's parameters: the classifier's transposed blocks, and its bias.
+    classifier: u32,
+    @size(12) classifier_bias: u32,
     // By direction: the nodes' vectors, those after the classifier's dropout, and their deltas.
     values: array<Operand, 2>,
     classifier_inputs: array<Operand, 2>,
@@ -97,17 +100,19 @@ struct Model {
     members: array<Member, 64>,
 }
 
-// The first five are offsets into `plan`.
+// The first four are offsets into `plan`.
 struct Dispatch {
     keys: u32,
     entries: u32,
-    tiles: u32,
     // What the workgroups or the threads index.
     items: u32,
-    // For the gradient shaders, the entries or the uses of words that they sum over.
+    // For the gradient shaders, the entries or the uses of words that they sum over. For the
+    // update, the learned rows.
     terms: u32,
-    // The number of items, where threads index them.
+    // The number of items, where a workgroup takes several.
     count: u32,
+    // For word_gradient.wgsl, the threads that share a word's uses: a power of two, up to 32.
+    slices: u32,
     step: u32,
     // The first row of the output that this batch writes.
     first_output: u32,

@@ -7,19 +7,36 @@
 @group(0) @binding(7) var<storage, read> bags: array<u32>;
 @group(0) @binding(8) var<storage, read> fixed_vectors: array<vec4f>;
 
+// Four terms of a bag, from `first`. Past its `end`, the last one repeats with a weight of zero.
+struct Terms {
+    rows: vec4u,
+    weights: vec4f,
+}
+
+fn terms_at(first: u32, end: u32) -> Terms {
+    let all = first + 2u * four_from(0u);
+    let at = min(all, vec4u(end - 2u));
+    let weights = bitcast<vec4f>(vec4u(bags[at.x + 1u], bags[at.y + 1u], bags[at.z + 1u], bags[at.w + 1u]));
+    return Terms(vec4u(bags[at.x], bags[at.y], bags[at.z], bags[at.w]), select(vec4f(0.0), weights, all == at));
+}
+
 // Both tables are padded with zeros where the other has its units.
 fn word_vector(member: u32, word: u32, column: u32) -> vec4f {
     var sum = vec4f(0.0);
     if column < model.fixed_stride {
-        for (var term = bags[word]; term < bags[word + 1u]; term += 2u) {
+        let end = bags[word + 1u];
+        for (var term = bags[word]; term < end; term += 2u) {
             sum += bitcast<f32>(bags[term + 1u]) * fixed_vectors[bags[term] * model.fixed_stride + column];
         }
     }
+    // With subwords these bags are long, so several terms wait for memory together.
     if column >= model.learned_column {
         let table = member * model.member_parameters + model.learned + column - model.learned_column;
-        let bag = model.learned_bags + word;
-        for (var term = bags[bag]; term < bags[bag + 1u]; term += 2u) {
-            sum += bitcast<f32>(bags[term + 1u]) * parameters[table + bags[term] * model.learned_stride];
+        let end = bags[model.learned_bags + word + 1u];
+        for (var first = bags[model.learned_bags + word]; first < end; first += 8u) {
+            let terms = terms_at(first, end);
+            let at = table + terms.rows * model.learned_stride;
+            sum += mat4x4f(parameters[at.x], parameters[at.y], parameters[at.z], parameters[at.w]) * terms.weights;
         }
     }
     return sum;

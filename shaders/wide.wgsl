@@ -1,4 +1,4 @@
-// Products with many rows, under the wide schedule.
+// Products with many rows.
 // Reads the plan, the parameters and the state; writes what kernels.wgsl writes.
 //
 // Workgroup (x, y, z) takes the rows of tile x and the columns from quad `y * WIDTH`, for member z.
@@ -20,53 +20,48 @@ fn input_quad(thread: u32) -> u32 {
     return min(thread / 3u, HEIGHT - 1u);
 }
 
-fn load_inputs(at: vec4u) -> mat4x4f {
-    return mat4x4f(state[at.x], state[at.y], state[at.z], state[at.w]);
-}
-
-fn load_weights(at: vec4u) -> mat4x4f {
-    return mat4x4f(parameters[at.x], parameters[at.y], parameters[at.z], parameters[at.w]);
-}
-
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     let member = id.z;
-    // A `Tile` of src/backend/gpu/tiles.rs, with rows of one op.
-    let tile = dispatch.tiles + 2u * plan[dispatch.items + id.x].x;
-    let entries = dispatch.entries + plan[tile].x;
-    let rows = plan[tile + 1u].x & 0xffu;
-    let op = ops[(plan[tile + 1u].x >> 8u) & 0xffu];
+    let tile = tile_at(id.x);
+    let op = ops[tile.op];
     let first_column = id.y * WIDTH;
     if first_column >= op.columns {
         return;
     }
 
-    let own = entries + min(units_of(input_quad(thread)), vec4u(rows - 1u));
-    let input_at = thread % 3u + vec4u(
-        row_of(member, op.input, plan[own.x]),
-        row_of(member, op.input, plan[own.y]),
-        row_of(member, op.input, plan[own.z]),
-        row_of(member, op.input, plan[own.w]),
-    );
+    let input_at = thread % 3u + input_rows(member, op, tile, input_quad(thread));
     let matrix = member * model.member_parameters + op.weights + first_column;
     let weight_at = matrix + thread / LOADERS * op.output.stride;
     let position = block_position(thread, 0u);
+    // Operands are loaded a stage ahead.
+    var x = inputs_at(input_at);
+    var w = parameters_at(weight_at + loaded_quads(thread, WIDTH));
     for (var step = 0u; step < 4u * op.depth; step += STEPS) {
-        stage_inputs(thread, load_inputs(input_at + step / 4u));
-        stage_right(thread, load_weights(weight_at + step * op.output.stride + loaded_quads(thread, WIDTH)));
+        stage_inputs(thread, x);
+        stage_right(thread, w);
         workgroupBarrier();
+        x = inputs_at(input_at + (step + STEPS) / 4u);
+        w = parameters_at(weight_at + (step + STEPS) * op.output.stride + loaded_quads(thread, WIDTH));
         add_stage(position, 4u * op.depth - step);
         workgroupBarrier();
     }
 
     for (var block = 0u; block < 3u * ROW_BLOCKS; block++) {
-        var products = take_block();
+        let products = take_block();
         let at = block_position(thread, block);
         let column = first_column + at.y;
         if has_block(thread, block) && column < op.columns {
-            for (var row = 4u * at.x; row < min(4u * at.x + 4u, rows); row++) {
-                finish(member, op, plan[entries + row], column, products[0]);
-                products = next_row(products);
+            let own = entries_of(tile, at.x);
+            // All four rows wait for memory together.
+            var outputs: array<Output, 4>;
+            for (var row = 0u; row < 4u; row++) {
+                outputs[row] = load_output(member, op, plan[own[row]], column);
+            }
+            for (var row = 0u; row < 4u; row++) {
+                if 4u * at.x + row < tile.rows {
+                    finish(member, op, column, outputs[row], products[row]);
+                }
             }
         }
     }

@@ -76,20 +76,4 @@ impl<'a> Listing<'a> {
         let counts = self.loops.iter().filter(is_innermost).map(|range| self.count(range));
         counts.filter(|it| it.loads > 0.0).max_by_key(|it| (it.fmas, it.instructions))
     }
-
-    /// In `fused`, these unpack a group's first tile, as each tile does for the next.
-    pub fn instructions_before_loop(&self) -> Option<usize> {
-        Some(*self.loops.first()?.start())
-    }
-
-    /// In `fused`: from the top of the loop over tiles to the first load through the descriptor
-    /// of the parameters, which is binding 3 and so 0x30 bytes into the set.
-    pub fn instructions_before_weights(&self) -> Option<usize> {
-        let tile = &self.instructions[self.loops.first()?.clone()];
-        let descriptor =
-            tile.iter().position(|it| it.starts_with("s_load") && it.ends_with(" 0x30"))?;
-        let registers = tile[descriptor].split_whitespace().nth(1)?;
-        let is_weights = |it: &&str| loaded_bytes(it) > 0 && it.contains(registers);
-        Some(descriptor + tile[descriptor..].iter().position(is_weights)?)
-    }
 }

@@ -48,7 +48,7 @@ fn report(family: &str) -> Result<(), Box<dyn Error>> {
         shaders.extend(own.into_iter().map(|shader| (shader, mode, batch_size)));
     }
     for (shader, mode, batch_size) in shaders.iter().unique_by(|(shader, ..)| shader) {
-        let compiled = compiler.compile(&shader.source(), &shader.constants())?;
+        let compiled = compiler.compile(shader.source(), &shader.constants())?;
         if let Some(folder) = &folder {
             let name = format!("{family} {} {mode:?} {batch_size}.s", shader.name());
             std::fs::write(format!("{folder}/{name}"), &compiled.assembly)?;
@@ -64,15 +64,10 @@ fn report(family: &str) -> Result<(), Box<dyn Error>> {
             "waves_per_simd": compiled.statistic("Subgroups per SIMD")?,
         });
         let listing = Listing::parse(&compiled.assembly);
-        if ["fused", "wide", "gradient", "narrow gradient"].contains(&shader.name()) {
-            let inner = listing.inner_loop().ok_or("the listing has no loop that multiplies")?;
+        if let Some(inner) = listing.inner_loop().filter(|inner| inner.fmas > 0) {
             line["fma_share"] =
                 json!((1e3 * inner.fmas as f64 / inner.instructions as f64).round() / 1e3);
             line["fmas_per_load"] = json!((10.0 * inner.fmas as f64 / inner.loads).round() / 10.0);
-        }
-        if shader.name() == "fused" {
-            line["instructions_before_weights"] = json!(listing.instructions_before_weights());
-            line["instructions_to_unpack"] = json!(listing.instructions_before_loop());
         }
         println!("{line}");
     }

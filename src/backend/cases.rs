@@ -92,7 +92,7 @@ pub fn built_in() -> Vec<Case> {
             sentences: 70,
             ..BASE
         },
-        Case { name: "tall tiles", tile: [64, 8], dimensions: [20, 9, 33], ..many },
+        Case { name: "small workgroups", tile: [64, 8], dimensions: [20, 9, 33], ..many },
         Case {
             name: "4 rows a thread",
             tile: [256, 4],

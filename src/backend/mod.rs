@@ -124,7 +124,7 @@ pub(crate) struct Choice {
 pub(crate) struct Limits {
     /// On the size of a buffer.
     pub binding_bytes: Option<u64>,
-    /// The rows from which a level of the wide schedule is staged.
+    /// The rows from which products and gradients are staged.
     pub staged_rows: Option<usize>,
 }
 

@@ -11,6 +11,9 @@ use super::{Backend, Limits, Tuning};
 use crate::Result;
 use crate::model::{Activation, Job, Shape, Tensor};
 
+/// Those of the small job: three for each shard of a workgroup.
+const SENTENCES: usize = 9;
+
 /// What decides a job's pipelines: its tuning, its network, and if it trains, which dropouts it has.
 pub type Pipelines = (Tuning, Shape, Option<[bool; 6]>);
 
@@ -18,21 +21,24 @@ impl Backend {
     /// Runs the very pipelines that `job` will, once for each set of them.
     pub(super) fn self_test(&self, job: &Job, tuning: Tuning) -> Result<()> {
         let pipelines = (tuning, job.shape, job.trains().then(|| job.dropout_sites()));
-        let mut trusted = self.trusted.lock().unwrap_or_else(PoisonError::into_inner);
-        if trusted.contains(&pipelines) {
+        let trusted = || self.trusted.lock().unwrap_or_else(PoisonError::into_inner);
+        if trusted().contains(&pipelines) {
             return Ok(());
         }
         let probe = Arc::new(probe(job));
         let batch = (0..probe.sentences.len()).collect_vec();
         let expected =
             Trace::record(&mut CpuEngine::new(&probe, Tuning::CPU), &probe, &[&batch], true)?;
-        let backend =
-            self.clone().with_limits(Limits { staged_rows: Some(16), binding_bytes: None });
-        let found =
-            Trace::record(&mut *backend.start_tuned(&probe, tuning)?, &probe, &[&batch], true)?;
-        // A wider margin than `check`'s, since a false alarm here stops the user's work.
-        found.agrees(&expected, 10.0 * TOLERANCE, &self.info())?;
-        trusted.push(pipelines);
+        // More trees in a workgroup would have the same pipelines, but leave some shards empty.
+        let tuning = Tuning { trees: tuning.trees.min(SENTENCES), ..tuning };
+        for staged_rows in [Some(1), Some(usize::MAX)] {
+            let backend = self.clone().with_limits(Limits { staged_rows, binding_bytes: None });
+            let mut engine = backend.start_tuned(&probe, tuning)?;
+            let found = Trace::record(&mut *engine, &probe, &[&batch], true)?;
+            // A wider margin than `check`'s, since a false alarm here stops the user's work.
+            found.agrees(&expected, 10.0 * TOLERANCE, &self.info())?;
+        }
+        trusted().push(pipelines);
         Ok(())
     }
 }
@@ -47,10 +53,10 @@ pub(super) fn probe(job: &Job) -> Job {
         activation,
         dimensions,
         classes,
-        sentences: 2,
-        batch_size: 2,
-        tokens: 128,
-        fewest_tokens: 128,
+        sentences: SENTENCES,
+        batch_size: SENTENCES,
+        tokens: 24,
+        fewest_tokens: 8,
         labelled: 1.0,
         ..BASE
     };

@@ -82,7 +82,7 @@ pub struct GpuFigures {
     pub device_seconds: Option<f64>,
 }
 
-/// One kernel's share of an epoch. A GPU runs its ops in the shaders `fused` and `wide`.
+/// One kernel's share of an epoch. On a GPU, the shaders `narrow` and `wide` run several ops.
 #[derive(Clone, Debug, Serialize)]
 pub struct KernelFigures {
     /// The op or the shader.
@@ -101,7 +101,7 @@ impl Workload {
         backend.tuning(&self.job)
     }
 
-    /// The shaders that a Vulkan card gets for this job until it has been tuned.
+    /// The shaders that a card gets for this job until it has been tuned.
     #[cfg(feature = "gpu")]
     pub fn shaders(&self) -> Vec<Variant> {
         crate::backend::variants(&self.job, Tuning::candidates(&self.job)[0])

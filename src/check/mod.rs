@@ -118,7 +118,7 @@ pub fn check_model(
 
 pub(crate) fn check_case(backend: &Backend, case: &Case) -> Result<Vec<Comparison>> {
     let [tile_threads, tile_rows] = case.tile;
-    let tuning = Tuning { schedule: Schedule::Fused, tile_threads, tile_rows, trees: 2 };
+    let tuning = Tuning { schedule: Schedule::Fused, tile_threads, tile_rows, trees: 5 };
     compare(backend, case.name, &case.job().into(), tuning, case.binding_bytes)
 }
 

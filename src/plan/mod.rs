@@ -19,6 +19,8 @@ pub use op::{End, Gradient};
 pub use op::{Kernel, Op, Operand};
 pub use planner::{Partition, Planner, Scratch, Splits};
 pub use program::{Mode, Program};
+#[cfg(feature = "gpu")]
+pub use program::{Pass, Traversal};
 
 /// Every table of a plan is made of these, so that a GPU takes them as one buffer.
 pub type Pair = [u32; 2];
@@ -59,8 +61,6 @@ pub struct Part {
     /// The entries of the targets, which prediction copies to the output after all runs.
     pub target_entries: Pair,
     pub runs: Vec<Run>,
-    /// The runs of each shard: some whole trees, which need nothing of the others.
-    pub shards: Vec<Pair>,
     /// `[split][block]`: the entries that a partial weight gradient sums over.
     pub gradients: Vec<Pair>,
     /// For each learned row here, its place in [`Plan::word_rows`] and where its uses start.

@@ -37,9 +37,9 @@ pub enum Kernel {
     /// `y += p` times the activation's derivative at the vector whose delta `y` is. Each term is
     /// multiplied by it before it is added, so terms can be added in any order.
     Backward,
-    /// The fused classifier: `y` = the softmax of the scores of the node's up and down vector.
+    /// The classifier: `y` = the softmax of the scores of the node's up and down vector.
     /// In training it also applies dropout, takes the loss, makes `y` the loss's gradient by the
-    /// scores, and adds to the node's deltas.
+    /// scores, and gives the node's deltas their first terms.
     Classify,
 }
 

@@ -2,8 +2,10 @@
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
+use itertools::iproduct;
 use rayon::prelude::*;
 
 use super::program::{Mode, Pass, Program};
@@ -21,7 +23,7 @@ pub struct Partition {
     pub slots: usize,
     /// Parts that can run side by side; a batch is cut into a multiple of this.
     pub workers: usize,
-    /// A shard has about this many trees.
+    /// A shard, which a traversal takes on its own, has about this many trees.
     pub trees: usize,
     pub splits: Splits,
     /// Whether each part groups its leaves by learned row.
@@ -53,7 +55,9 @@ pub struct Scratch {
     work: Vec<usize>,
     /// `[list][sentence of the part]`: its first entry.
     lists: [Vec<u32>; LISTS],
-    /// Bucket `b` of the current shard starts at entry `buckets[b]`.
+    /// The sentences of each shard.
+    shards: Vec<Range<usize>>,
+    /// Bucket `b` of the part starts at entry `buckets[b]`.
     buckets: Vec<u32>,
     /// For each learned row, 1 more than its place in the batch; 0 between batches.
     places: Vec<u32>,
@@ -63,19 +67,11 @@ pub struct Scratch {
 }
 
 impl Planner {
-    pub fn new(job: &Arc<Job>) -> Self {
-        let tree_index =
-            |(index, sentence)| TreeIndex::new(sentence, index, job.shape.arch, job.trains());
-        Self {
-            job: job.clone(),
-            tree_indexes: job
-                .sentences
-                .par_iter()
-                .enumerate()
-                .with_min_len(64)
-                .map(tree_index)
-                .collect(),
-        }
+    /// Plans the job's programs that are [`fused`](Program::fused), or those that are not.
+    pub fn new(job: &Arc<Job>, fused: bool) -> Self {
+        let indexes = (0..job.sentences.len()).into_par_iter().with_min_len(64);
+        let tree_indexes = indexes.map(|index| TreeIndex::new(job, index, fused)).collect();
+        Self { job: job.clone(), tree_indexes }
     }
 
     /// The height of the batch's deepest tree.
@@ -146,9 +142,8 @@ impl Planner {
         part.words.clear();
         part.word_uses.clear();
         let tree_indexes = || batch.iter().map(|&index| &self.tree_indexes[index]);
-        let lists = if mode == Mode::Train { LISTS } else { List::Parents as usize };
         let mut end = 0;
-        for (list, starts) in s.lists[..lists].iter_mut().enumerate() {
+        for (list, starts) in s.lists.iter_mut().enumerate() {
             starts.clear();
             starts.extend(
                 tree_indexes().map(|tree_index| tree_index.list(list).len() as u32).chain([0]),
@@ -160,7 +155,7 @@ impl Planner {
         for (sentence, tree_index) in tree_indexes().enumerate() {
             let base = part.keys.len() as u32;
             part.keys.extend_from_slice(tree_index.keys());
-            for (list, starts) in s.lists[..lists].iter().enumerate() {
+            for (list, starts) in s.lists.iter().enumerate() {
                 let shift = if list >= List::LeftNeeded as usize { base } else { 0 };
                 for (entry, &[a, b]) in
                     part.entries[starts[sentence] as usize..].iter_mut().zip(tree_index.list(list))
@@ -179,8 +174,7 @@ impl Planner {
         *targets = part.targets.end;
     }
 
-    /// Cuts the part into shards of whole trees, sorts each into levels, and lists every pass.
-    /// The part starts `skipped` sentences into the batch.
+    /// Lists the runs of every pass. The part starts `skipped` sentences into the batch.
     fn schedule(
         &self,
         program: &Program,
@@ -191,62 +185,58 @@ impl Planner {
         part: &mut Part,
     ) {
         part.runs.clear();
-        part.shards.clear();
-        let mut shards = batch.len().div_ceil(partition.trees);
-        let mut start = 0;
-        while start < batch.len() {
-            let rest = &s.nodes[skipped + start..=skipped + batch.len()];
-            let alone = shards >= batch.len() - start;
-            let end = start + if alone { 1 } else { even_share(rest, shards).max(1) };
-            let levels =
-                self.sort(&batch[start..end], rest[0] - s.nodes[skipped], &mut s.buckets, part);
-            let first = part.runs.len() as u32;
-            let mut phase = 0;
-            // In a single tree, whether a level has entries for an op is a coin toss, so an empty
-            // run is pushed and dropped again, which takes no branch.
-            let mut add = |op: usize, entries: Pair, phase| {
-                let kept = part.runs.len() + usize::from(entries[1] > entries[0]);
-                part.runs.push(Run { op: op as u32, entries, phase });
-                part.runs.truncate(kept);
-            };
-            for pass in &program.passes {
-                let (ops, upward) = match pass {
-                    Pass::Upward(ops) => (ops, true),
-                    Pass::Downward(ops) => (ops, false),
-                    Pass::Flat(ops) => {
-                        for &(op, list) in ops {
-                            let starts = &s.lists[list as usize];
-                            add(op, [starts[start], starts[end]], phase);
-                        }
-                        phase += 1;
-                        continue;
-                    }
-                };
-                for step in 0..levels {
-                    let level = if upward { step } else { levels - 1 - step };
-                    let starts = &s.buckets[level * bucket::PER_LEVEL..];
-                    for (op, buckets) in ops {
-                        add(*op, [starts[buckets.start], starts[buckets.end]], phase);
+        let mut levels = 0;
+        if program.fused {
+            let nodes = &s.nodes[skipped..=skipped + batch.len()];
+            cut_into_shards(nodes, partition.trees, &mut s.shards);
+        } else {
+            levels = self.sort(batch, &mut s.buckets, part);
+        }
+        let mut phase = 0;
+        // In a single tree, whether a level has entries for an op is a coin toss, so an empty
+        // run is pushed and dropped again, which takes no branch.
+        let mut add = |op: usize, entries: Pair, phase| {
+            let kept = part.runs.len() + usize::from(entries[1] > entries[0]);
+            part.runs.push(Run { op: op as u32, entries, phase });
+            part.runs.truncate(kept);
+        };
+        for pass in &program.passes {
+            match pass {
+                Pass::Flat(ops) => {
+                    for &(op, list) in ops {
+                        add(op, whole(&s.lists[list as usize]), phase);
                     }
                     phase += 1;
                 }
+                Pass::Traversal(traversal) => {
+                    let starts = &s.lists[traversal.list as usize];
+                    let all = 0..batch.len();
+                    let shards =
+                        if traversal.is_recursive { &s.shards } else { slice::from_ref(&all) };
+                    for (shard, op) in iproduct!(shards, traversal.ops.clone()) {
+                        add(op, [starts[shard.start], starts[shard.end]], phase);
+                    }
+                    phase += 1;
+                }
+                Pass::Upward(ops) | Pass::Downward(ops) => {
+                    let upward = matches!(pass, Pass::Upward(_));
+                    for step in 0..levels {
+                        let level = if upward { step } else { levels - 1 - step };
+                        let starts = &s.buckets[level * bucket::PER_LEVEL..];
+                        for (op, buckets) in ops {
+                            add(*op, [starts[buckets.start], starts[buckets.end]], phase);
+                        }
+                        phase += 1;
+                    }
+                }
             }
-            part.shards.push([first, part.runs.len() as u32]);
-            (start, shards) = (end, shards - 1);
         }
     }
 
-    /// Appends the shard's parents to the entries in bucket order, and returns how many levels
-    /// they have. Its slots start at `base`.
-    fn sort(
-        &self,
-        shard: Batch,
-        mut base: usize,
-        buckets: &mut Vec<u32>,
-        part: &mut Part,
-    ) -> usize {
-        let tree_indexes = || shard.iter().map(|&index| &self.tree_indexes[index]);
-        let levels = self.levels(shard);
+    /// Appends the parents to the entries in bucket order, and returns how many levels they have.
+    fn sort(&self, batch: Batch, buckets: &mut Vec<u32>, part: &mut Part) -> usize {
+        let tree_indexes = || batch.iter().map(|&index| &self.tree_indexes[index]);
+        let levels = self.levels(batch);
         buckets.clear();
         buckets.resize(levels * bucket::PER_LEVEL + 1, 0);
         for tree_index in tree_indexes() {
@@ -255,6 +245,7 @@ impl Planner {
         buckets[0] = part.entries.len() as u32;
         let end = into_starts(&mut buckets[1..], part.entries.len() as u32);
         part.entries.resize(end as usize, [0; 2]);
+        let mut base = 0;
         for tree_index in tree_indexes() {
             for item in tree_index.bucketed() {
                 let next = &mut buckets[item.bucket as usize + 1];
@@ -304,6 +295,21 @@ impl Planner {
             part.word_uses[s.counts[place as usize] as usize] = word_use;
             s.counts[place as usize] += 1;
         }
+    }
+}
+
+/// Cuts sentences into shards of about so many `trees` and equally many nodes. `nodes` counts the
+/// nodes before each sentence and after the last.
+fn cut_into_shards(nodes: &[usize], trees: usize, shards: &mut Vec<Range<usize>>) {
+    shards.clear();
+    let sentences = nodes.len() - 1;
+    let mut start = 0;
+    while start < sentences {
+        let left = sentences.div_ceil(trees) - shards.len();
+        let alone = left >= sentences - start;
+        let end = start + if alone { 1 } else { even_share(&nodes[start..], left).max(1) };
+        shards.push(start..end);
+        start = end;
     }
 }
 

@@ -25,6 +25,17 @@ pub enum Pass {
     Upward(Vec<(usize, Range<usize>)>),
     /// The same from the top.
     Downward(Vec<(usize, Range<usize>)>),
+    /// Parent by parent through a list, for each shard on its own.
+    Traversal(Traversal),
+}
+
+/// Going up, one op reads both children. Going down, there is an op for each child.
+#[derive(Clone, Debug)]
+pub struct Traversal {
+    pub ops: Range<usize>,
+    pub(super) list: List,
+    /// Whether parents read what others wrote. If not, the list may be cut anywhere.
+    pub is_recursive: bool,
 }
 
 #[derive(Debug)]
@@ -35,6 +46,8 @@ pub struct Program {
     pub passes: Vec<Pass>,
     /// In training, one for each block of the layout.
     pub gradients: Vec<Gradient>,
+    /// Whether it has traversals, and no passes by level.
+    pub fused: bool,
 }
 
 /// A child, with the list and the buckets of the parents in which it needs a down vector.
@@ -51,8 +64,20 @@ impl Program {
     /// The index of the op that composes, which every program starts with.
     pub const COMPOSE: usize = 0;
 
+    /// Goes level by level, and does only the work that is needed.
     pub fn new(layout: Layout, mode: Mode) -> Self {
-        let mut program = Self { mode, layout, ops: vec![], passes: vec![], gradients: vec![] };
+        Self::build(layout, mode, false)
+    }
+
+    /// Goes parent by parent. It always treats both children alike, so some of its work is unused.
+    #[cfg(any(test, feature = "gpu"))]
+    pub fn fused(layout: Layout, mode: Mode) -> Self {
+        Self::build(layout, mode, true)
+    }
+
+    fn build(layout: Layout, mode: Mode, fused: bool) -> Self {
+        let mut program =
+            Self { mode, layout, ops: vec![], passes: vec![], gradients: vec![], fused };
         let contextual = program.layout.shape.arch != Arch::Rnn;
         program.compose();
         if contextual {
@@ -72,6 +97,9 @@ impl Program {
     fn compose(&mut self) {
         let op = self.product("compose", Activate, at(Up, Left), at(Up, Node), Compose, 0..2);
         let op = self.biased(op, Compose, 0);
+        if self.fused {
+            return self.traverse(op..op + 1, List::Parents);
+        }
         self.passes.push(Pass::Upward(vec![(op, bucket::ALL)]));
     }
 
@@ -79,30 +107,34 @@ impl Program {
     fn decompose(&mut self) {
         let root = self.product("root", Activate, at(Up, Node), at(Down, Node), Root, 0..1);
         let mut tall = vec![(self.biased(root, Root, 0), List::Root)];
-        if self.layout.shape.arch == Arch::Birnn {
-            let own = self.product("context", Store, at(Up, Node), at(Down, Node), Root, 0..1);
-            self.flat([(own, List::Needed)]);
+        for (side, (child, list, _)) in SIDES.into_iter().enumerate() {
+            let to = at(Down, child);
+            let op = if self.layout.shape.arch == Arch::Birnn {
+                self.product("context", Store, at(Up, child), to, Root, 0..1)
+            } else {
+                self.product("context", Store, at(Up, Node), to, Decompose, side..side + 1)
+            };
+            tall.push((op, if self.fused { List::EitherNeeded } else { list }));
         }
+        if self.fused && self.layout.shape.arch == Arch::Gbrnn {
+            self.flat([tall[0]]);
+            self.traverse(tall[1].0..self.ops.len(), List::EitherNeeded);
+        } else {
+            self.flat(tall);
+        }
+
+        let first = self.ops.len();
         let mut levels = Vec::new();
-        for (side, (child, list, buckets)) in SIDES.into_iter().enumerate() {
+        for (side, (child, _, buckets)) in SIDES.into_iter().enumerate() {
+            let from = at(Down, Node);
             let to = at(Down, child);
             let block = self.recurrent_block() + side;
-            if self.layout.shape.arch == Arch::Gbrnn {
-                let op =
-                    self.product("context", Store, at(Up, Node), to, Decompose, side..side + 1);
-                tall.push((op, list));
-            }
-            let op = self.product(
-                "decompose",
-                AddActivate,
-                at(Down, Node),
-                to,
-                Decompose,
-                block..block + 1,
-            );
+            let op = self.product("decompose", AddActivate, from, to, Decompose, block..block + 1);
             levels.push((self.biased(op, Decompose, side), buckets));
         }
-        self.flat(tall);
+        if self.fused {
+            return self.traverse(first..first + 2, List::EitherNeeded);
+        }
         self.passes.push(Pass::Downward(levels));
     }
 
@@ -120,24 +152,32 @@ impl Program {
 
     fn decompose_backward(&mut self) {
         let first = self.recurrent_block();
-        let to = at(DownDelta, Node);
-        let levels = [
-            (Left, first..first + 1, bucket::ONLY_LEFT_NEEDED),
-            (Left, first..first + 2, bucket::BOTH_NEEDED),
-            (Right, first + 1..first + 2, bucket::ONLY_RIGHT_NEEDED),
-        ]
-        .map(|(child, blocks, buckets)| {
-            let from = at(DownDelta, child);
-            (self.product("decompose backward", Backward, from, to, Decompose, blocks), buckets)
-        });
-        self.passes.push(Pass::Upward(levels.into()));
+        let mut backward = |name, child, to, blocks| {
+            self.product(name, Backward, at(DownDelta, child), at(to, Node), Decompose, blocks)
+        };
+        let name = "decompose backward";
+        let both = backward(name, Left, DownDelta, first..first + 2);
+        let left = backward(name, Left, DownDelta, first..first + 1);
+        let right = backward(name, Right, DownDelta, first + 1..first + 2);
+        if self.fused {
+            self.traverse(both..both + 1, List::EitherNeeded);
+        } else {
+            self.passes.push(Pass::Upward(vec![
+                (left, bucket::ONLY_LEFT_NEEDED),
+                (both, bucket::BOTH_NEEDED),
+                (right, bucket::ONLY_RIGHT_NEEDED),
+            ]));
+        }
 
         let to = at(UpDelta, Node);
-        if self.layout.shape.arch == Arch::Gbrnn {
+        let name = "context backward";
+        if self.layout.shape.arch == Arch::Gbrnn && self.fused {
+            let op = self.product(name, Backward, at(DownDelta, Left), to, Decompose, 0..2);
+            self.traverse(op..op + 1, List::EitherNeeded);
+        } else if self.layout.shape.arch == Arch::Gbrnn {
             for (side, (child, list, _)) in SIDES.into_iter().enumerate() {
                 let from = at(DownDelta, child);
-                let op =
-                    self.product("context backward", Backward, from, to, Decompose, side..side + 1);
+                let op = self.product(name, Backward, from, to, Decompose, side..side + 1);
                 self.flat([(op, list)]);
             }
         }
@@ -160,7 +200,7 @@ impl Program {
             levels.push((op, buckets));
             let shape = self.layout.shape;
             let columns = self.layout.learned_columns();
-            if shape.learned > 0 {
+            if shape.learned > 0 && !self.fused {
                 let leaf = Op {
                     name: "leaf backward",
                     first_column: columns.start,
@@ -170,6 +210,9 @@ impl Program {
                 };
                 leaves.push((self.add(leaf), list));
             }
+        }
+        if self.fused {
+            return self.traverse(levels[0].0..self.ops.len(), List::Parents);
         }
         self.passes.push(Pass::Downward(levels));
         self.flat(leaves);
@@ -190,6 +233,7 @@ impl Program {
                 Root => (at(Up, Node), at(DownDelta, Node), self.root_matrix_list()),
                 Decompose => {
                     let (child, list, _) = SIDES[usize::from(block.outputs.start > 0)];
+                    let list = if self.fused { List::EitherNeeded } else { list };
                     let reads_up = first_input && self.layout.shape.arch == Arch::Gbrnn;
                     (at(if reads_up { Up } else { Down }, Node), at(DownDelta, child), list)
                 }
@@ -259,5 +303,11 @@ impl Program {
 
     fn flat(&mut self, ops: impl Into<Vec<(usize, List)>>) {
         self.passes.push(Pass::Flat(ops.into()));
+    }
+
+    fn traverse(&mut self, ops: Range<usize>, list: List) {
+        let op = &self.ops[ops.start];
+        let is_recursive = op.from.plane == op.to.plane;
+        self.passes.push(Pass::Traversal(Traversal { ops, list, is_recursive }));
     }
 }

@@ -115,18 +115,17 @@ fn concurrent(runs: &[Run]) -> Concurrent {
 }
 
 /// Plans all of the job's sentences as one batch.
-pub fn plan(job: &Arc<Job>, mode: Mode, partition: Partition) -> (Program, Plan) {
-    let program = Program::new(Layout::new(job.shape, 4), mode);
-    let planner = Planner::new(job);
+pub fn plan(job: &Arc<Job>, program: &Program, partition: Partition) -> Plan {
+    let planner = Planner::new(job, program.fused);
     let mut scratch = Scratch::default();
     let mut plan = Plan::default();
     let batch = (0..job.sentences.len()).collect_vec();
     // The first plan leaves the buffers dirty.
     for batch in [&batch[batch.len() / 2..], &batch] {
-        planner.plan(&program, &partition, batch, &mut scratch, &mut plan);
+        planner.plan(program, &partition, batch, &mut scratch, &mut plan);
     }
     assert_eq!(plan.targets, job.targets(&batch));
-    (program, plan)
+    plan
 }
 
 /// Batches of every architecture, to train on or to predict.
@@ -156,17 +155,16 @@ proptest! {
     #[test]
     fn plans_have_no_hazards(
         (case, mode) in batches(),
-        (trees, slots, workers) in (1..30usize, 10..400usize, 1..4usize),
+        (slots, workers) in (10..400usize, 1..4usize),
     ) {
+        let job = Arc::new(case.job());
+        let program = Program::new(Layout::new(job.shape, 4), mode);
         let splits = if workers > 1 { Splits::OfBatch(2) } else { WHOLE.splits };
-        let partition = Partition { slots, workers, trees, splits, ..WHOLE };
-        let (program, plan) = plan(&case.job().into(), mode, partition);
+        let plan = plan(&job, &program, Partition { slots, workers, splits, ..WHOLE });
         for part in plan.parts() {
             prop_assert!(part.keys.len() <= slots.max(2 * case.tokens));
-            let phases = |&shard| {
-                part.runs[range(shard)].chunk_by(|a, b| a.phase == b.phase).map(concurrent).collect()
-            };
-            simulate(&program, part, &[part.shards.iter().map(phases).collect()]);
+            let phases = part.runs.chunk_by(|a, b| a.phase == b.phase).map(concurrent).collect();
+            simulate(&program, part, &[vec![phases]]);
         }
     }
 }
@@ -176,7 +174,8 @@ fn down_vectors_are_computed_only_on_the_way_to_a_label() {
     let mut job = Case { chains: true, tokens: 20, sentences: 1, ..BASE }.job();
     // In a right-branching chain, node k is the leaf at depth k + 1.
     Arc::make_mut(&mut job.sentences)[0].targets = vec![(2, 0)];
-    let (program, plan) = plan(&job.into(), Mode::Train, WHOLE);
+    let program = Program::new(Layout::new(job.shape, 4), Mode::Train);
+    let plan = plan(&job.into(), &program, WHOLE);
     let runs = plan.parts()[0].runs.iter();
     let runs = runs.filter(|run| program.ops[run.op as usize].name == "decompose");
     assert_eq!(runs.map(|run| range(run.entries).len()).sum::<usize>(), 3);

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::Pair;
 use crate::model::dropout::node_key;
-use crate::model::{Arch, Sentence};
+use crate::model::{Arch, Job};
 
 /// A list of entries in sentence order. An entry is a node's slot, then its left child's unless
 /// stated otherwise.
@@ -23,7 +23,9 @@ pub enum List {
     /// Parents whose left child needs a down vector.
     LeftNeeded,
     RightNeeded,
-    /// All of them. This list and the rest serve training only.
+    /// Parents of which at least one child does.
+    EitherNeeded,
+    /// All of them, each after its children.
     Parents,
     /// Parents whose left child is a leaf.
     LeftLeaf,
@@ -68,8 +70,12 @@ pub struct TreeIndex {
 }
 
 impl TreeIndex {
-    /// `index` is the sentence's place in the data.
-    pub fn new(sentence: &Sentence, index: usize, arch: Arch, training: bool) -> Self {
+    /// Indexes a sentence of the job for programs that are `fused`, or for those that are not.
+    /// Lists that they do not read stay empty.
+    pub fn new(job: &Job, index: usize, fused: bool) -> Self {
+        let sentence = &job.sentences[index];
+        let arch = job.shape.arch;
+        let training = job.trains();
         let tree = &sentence.tree;
         let nodes = sentence.tree.nodes().len();
         let mut slots = vec![tree.root() as u32; nodes];
@@ -104,14 +110,19 @@ impl TreeIndex {
             pairs.extend(tree.nodes().filter(|&node| needed[node]).map(|node| [slots[node], 0]));
         }
         close(List::Needed, &pairs);
-        let serves_prediction = |list| (list as usize) < List::Parents as usize;
-        for list in
-            [List::LeftNeeded, List::RightNeeded, List::Parents, List::LeftLeaf, List::RightLeaf]
-        {
-            for &(p, [l, r]) in parents.iter().take_while(|_| training || serves_prediction(list)) {
+        for (list, is_used) in [
+            (List::LeftNeeded, !fused),
+            (List::RightNeeded, !fused),
+            (List::EitherNeeded, fused),
+            (List::Parents, training || fused),
+            (List::LeftLeaf, training && !fused),
+            (List::RightLeaf, training && !fused),
+        ] {
+            for &(p, [l, r]) in parents.iter().take_while(|_| is_used) {
                 let is_listed = match list {
                     List::LeftNeeded => needed[l],
                     List::RightNeeded => needed[r],
+                    List::EitherNeeded => needed[l] || needed[r],
                     List::LeftLeaf => heights[l] == 0,
                     List::RightLeaf => heights[r] == 0,
                     _ => true,
@@ -122,7 +133,7 @@ impl TreeIndex {
         }
 
         let sides = |left, right| [[0, 3], [1, 2]][usize::from(left)][usize::from(right)];
-        for &(p, [l, r]) in &parents {
+        for &(p, [l, r]) in parents.iter().take_while(|_| !fused) {
             let mut add = |bucket: usize| {
                 let bucket = ((heights[p] - 1) * bucket::PER_LEVEL + bucket) as u32;
                 let item = Bucketed { bucket, parent: slots[p] as u16, left: slots[l] as u16 };
@@ -152,9 +163,9 @@ impl TreeIndex {
 
     /// Roughly proportional to its arithmetic. A down vector takes as much as a parent's up vector.
     pub fn work(&self) -> usize {
-        let downs =
-            [List::LeftNeeded, List::RightNeeded].map(|list| self.list(list as usize).len());
-        self.slots().div_ceil(2) + downs[0] + downs[1]
+        let [left, right, either] = [List::LeftNeeded, List::RightNeeded, List::EitherNeeded]
+            .map(|list| self.list(list as usize).len());
+        self.slots().div_ceil(2) + left + right + 2 * either
     }
 
     pub fn keys(&self) -> &[Pair] {

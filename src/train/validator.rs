@@ -10,7 +10,7 @@ use super::epochs::Position;
 use super::state::{BestEpoch, State};
 use super::{Config, start};
 use crate::Result;
-use crate::backend::{Backend, Choice, Schedule, Tuning};
+use crate::backend::{Backend, Choice};
 use crate::infer::{BATCH_SIZE, EvaluationSet, Metric, mean};
 use crate::model::{Job, Model, Output};
 
@@ -90,9 +90,8 @@ impl<'a> Validator<'a> {
                 }
                 *member = candidate.with_learned(learned);
             }
-            // The dev set is scored where the members train, in batches that are large.
-            let tuning = Tuning { schedule: Schedule::Wide, ..training.tuning };
-            let (mut engine, _) = backend.start(job, Choice { tuning, ..training.clone() })?;
+            // The dev set is scored where the members train.
+            let (mut engine, _) = backend.start(job, training.clone())?;
             let outputs = engine.infer(&dev_set.queries.batches(), Output::Probabilities)?;
             let score = |output| Some(dev_set.score(output, *metric));
             let alive_outputs = alive.iter().map(|&member| outputs[member].clone()).collect_vec();

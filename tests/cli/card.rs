@@ -85,22 +85,3 @@ fn auto_times_a_slow_card_once_and_takes_the_cpu() {
     assert!(!second.contains("timed") && second.contains("backend: cpu"), "{second}");
     assert!(folder.read("first") == folder.read("second"));
 }
-
-#[test]
-fn only_the_state_of_the_fused_schedule_is_coherent() {
-    const DECORATE: u32 = 3 << 16 | 71;
-    const COHERENT: u32 = 23;
-    let bench =
-        "bench --backend gpu --sentences 8 --fixed-dim 0 --learned-dim 48 --mode infer --epochs 1";
-    let counts = ["fused", "wide"].map(|schedule| {
-        let folder = Folder::new();
-        let (status, stderr) =
-            run(&folder, &format!("{bench} --schedule {schedule}"), &[("CARD_DUMP", ".")]);
-        assert_eq!(status, 0, "{stderr}");
-        let modules = folder.names().into_iter().filter(|name| name.ends_with(".spv"));
-        let words: Vec<u32> =
-            modules.flat_map(|name| bytemuck::pod_collect_to_vec(&folder.read(&name))).collect();
-        words.windows(3).filter(|words| [words[0], words[2]] == [DECORATE, COHERENT]).count()
-    });
-    assert_eq!(counts, [1, 0]);
-}

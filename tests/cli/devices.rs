@@ -73,7 +73,7 @@ fn bench_sweeps_and_profiles() {
         assert_eq!(line["host_sentences_per_second"].is_number(), line["backend"] == "gpu");
     }
     assert!(
-        lines[0]["dispatches_per_step"] == 6.0 && number(&lines[1]["dispatches_per_step"]) > 20.0
+        lines[0]["dispatches_per_step"] == 13.0 && number(&lines[1]["dispatches_per_step"]) > 20.0
     );
 }
 

@@ -1,4 +1,4 @@
-//! The fused classifier: scores and softmax, and in training dropout, the loss and the nodes' deltas.
+//! The classifier: scores and softmax, and in training dropout, the loss and the nodes' deltas.
 //! It takes a few targets at a time, so that each node is fetched and each mask drawn once, and yet
 //! the processor has independent work to overlap.
 

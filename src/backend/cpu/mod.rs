@@ -70,7 +70,7 @@ impl CpuEngine {
             job: job.clone(),
             fixed: layout.pack_fixed(job.fixed.view()),
             tuning,
-            planner: Planner::new(job),
+            planner: Planner::new(job, false),
             members: (0..job.members.len()).into_par_iter().map(member).collect(),
             workspaces: PerThread::new(|| Workspace::new(&layout)),
             states: PerThread::new(|| zeros(0)),
@@ -178,7 +178,7 @@ impl Engine for CpuEngine {
             self.layout.append_learned(weights, &mut member.parameters);
         }
         self.fixed = self.layout.pack_fixed(job.fixed.view());
-        self.planner = Planner::new(job);
+        self.planner = Planner::new(job, false);
         self.job = job.clone();
         Ok(())
     }

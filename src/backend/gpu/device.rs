@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -14,7 +14,7 @@ use crate::backend::DeviceInfo;
 use crate::{Error, Remedy, Result};
 
 /// A device that has not finished a submission by then hangs; a software one is given longer.
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 const SOFTWARE_TIMEOUT: Duration = Duration::from_secs(900);
 
 thread_local! {
@@ -68,7 +68,7 @@ impl Gpu {
 
     /// Asks for WebGPU's default limits, and for the adapter's own on the size of a buffer.
     pub fn open(adapter: Adapter) -> Result<Self> {
-        let optional = wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::MEMORY_DECORATION_COHERENT;
+        let optional = wgpu::Features::TIMESTAMP_QUERY;
         let descriptor = wgpu::DeviceDescriptor {
             required_features: adapter.handle.features() & optional,
             required_limits: wgpu::Limits {
@@ -76,7 +76,6 @@ impl Gpu {
                 max_buffer_size: adapter.binding_bytes.max(1 << 20),
                 ..Default::default()
             },
-            memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.handle.request_device(&descriptor))
@@ -106,23 +105,19 @@ impl Gpu {
         })
     }
 
-    /// Whether threads see each other's writes only through a buffer that is marked as coherent.
-    /// The barriers of Metal and HLSL need no such mark.
-    pub fn needs_coherent(&self) -> bool {
-        self.adapter.handle.get_info().backend == wgpu::Backend::Vulkan
-    }
-
     /// Compiles `variant`, unless that is compiled already.
     pub fn pipeline(&self, variant: Variant) -> wgpu::ComputePipeline {
-        let mut pipelines = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        let compile = |variant: &Variant| {
-            let source = variant.source();
-            #[cfg(test)]
-            let source =
-                self.miscompiled.get().map_or(source.clone(), |[a, b]| source.replace(a, b));
-            variant.compile(&self.device, &self.layouts[variant.shader as usize], &source)
-        };
-        pipelines.entry(variant).or_insert_with_key(compile).clone()
+        let pipelines = || self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pipeline) = pipelines().get(&variant) {
+            return pipeline.clone();
+        }
+        let source = variant.source();
+        #[cfg(test)]
+        let source = &self.miscompiled.get().map_or(source.into(), |[a, b]| source.replace(a, b));
+        let layout = &self.layouts[variant.id.shader as usize];
+        let pipeline = variant.compile(&self.device, layout, source);
+        pipelines().insert(variant, pipeline.clone());
+        pipeline
     }
 
     /// A buffer of zeros. Bindings cannot be empty, so it holds at least a quad.
@@ -166,33 +161,6 @@ impl Gpu {
         };
         _ = fault.map(|fault| self.fault.set(fault));
         self.healthy()
-    }
-
-    /// Waits for all work so far, and reads `count` values from each of `firsts` in `buffer`.
-    pub fn read<T: bytemuck::Pod>(
-        &self,
-        buffer: &wgpu::Buffer,
-        firsts: &[usize],
-        count: usize,
-    ) -> Result<Vec<Vec<T>>> {
-        let bytes = count * size_of::<T>();
-        let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-        let staging = self.buffer("readback", firsts.len() * bytes, usage);
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        for (index, first) in firsts.iter().enumerate() {
-            let [from, to] = [first * size_of::<T>(), index * bytes].map(|offset| offset as u64);
-            encoder.copy_buffer_to_buffer(buffer, from, &staging, to, bytes as u64);
-        }
-        let submission = self.queue.submit([encoder.finish()]);
-        let (sender, mapped) = mpsc::channel();
-        staging.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result));
-        self.wait(submission)?;
-        // Another thread that polls may be the one to run the callback.
-        let mapped = mapped.recv_timeout(TIMEOUT).map_err(|error| self.failure(error))?;
-        mapped.map_err(|error| self.failure(error))?;
-        let view = staging.get_mapped_range(..).map_err(|error| self.failure(error))?;
-        let piece = |index| bytemuck::pod_collect_to_vec(&view[index * bytes..(index + 1) * bytes]);
-        Ok((0..firsts.len()).map(piece).collect())
     }
 
     pub fn healthy(&self) -> Result<()> {

@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use itertools::Itertools;
-
 use super::device::Gpu;
+use super::readback::Readback;
 use super::shaders::{Binding, Shader};
 use super::sizes::Sizes;
 use super::uniforms::{self, Model};
-use crate::Result;
 use crate::model::Job;
 use crate::plan::{Layout, Mode, Program, zeros};
 
@@ -174,19 +172,19 @@ impl Memory {
         })
     }
 
-    /// Reads the first `count` of each member's `share` of floats in one of the chunks' buffers.
+    /// Starts to read the first `count` of each member's `share` of floats in one of the chunks' buffers.
     pub fn read(
         &self,
         gpu: &Gpu,
         buffer: fn(&MemberChunk) -> &wgpu::Buffer,
         share: usize,
         count: usize,
-    ) -> Result<Vec<Vec<f32>>> {
+    ) -> Vec<Readback> {
         let read = |chunk: &MemberChunk| {
             let firsts: Vec<_> = (0..chunk.members.len()).map(|place| place * share).collect();
-            gpu.read(buffer(chunk), &firsts, count)
+            Readback::start::<f32>(gpu, buffer(chunk), &firsts, count)
         };
-        self.chunks.iter().map(read).flatten_ok().collect()
+        self.chunks.iter().map(read).collect()
     }
 
     pub fn bytes(&self) -> u64 {

@@ -3,7 +3,9 @@
 
 mod adapter;
 mod device;
+mod gradients;
 mod memory;
+mod readback;
 mod recorder;
 mod shaders;
 mod sizes;
@@ -13,6 +15,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod traversal;
 mod uniforms;
 
 use std::sync::Arc;
@@ -21,13 +24,14 @@ use bytemuck::Zeroable;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{Engine, Limits, Profile, ProfilingMode, Schedule, Tuning};
+use super::{Engine, Limits, Profile, ProfilingMode, Tuning};
 use crate::Result;
 use crate::model::{Batch, Job, Output, Weights};
-use crate::plan::{Layout, Mode, Partition, Planner, Program, Scratch, Splits};
+use crate::plan::{Layout, Mode, Partition, Planner, Program, Scratch, Splits, range};
 pub use adapter::Adapter;
 pub use device::Gpu;
 use memory::Memory;
+use readback::Readback;
 use recorder::Recorder;
 pub use shaders::Variant;
 use sizes::Sizes;
@@ -43,6 +47,9 @@ const DROPPED: &str = "it dropped some of the work that it was given";
 /// Sentences that a thread plans at a time, at least.
 const PLANNING_SHARE: usize = 256;
 
+/// Steps that are planned side by side: those of each thread, with its buffers.
+type Wave = Vec<(Scratch, Vec<Step>)>;
+
 pub struct GpuEngine {
     gpu: Arc<Gpu>,
     job: Arc<Job>,
@@ -50,9 +57,9 @@ pub struct GpuEngine {
     layout: Layout,
     sizes: Sizes,
     specialization: Specialization,
-    planner: Planner,
-    /// For each planning thread.
-    steps: Vec<(Scratch, Vec<Step>)>,
+    planner: Arc<Planner>,
+    /// The wave that is being recorded, and the one that is being planned.
+    waves: [Wave; 2],
     recorder: Recorder,
     step: u32,
     /// Updates submitted since the losses were reset.
@@ -70,10 +77,12 @@ impl Gpu {
     }
 }
 
-/// The pipelines that run a job on a Vulkan card.
+/// The pipelines that run a job on a card.
 pub fn variants(job: &Job, tuning: Tuning) -> Vec<Variant> {
     let mode = if job.trains() { Mode::Train } else { Mode::Infer(Output::Probabilities) };
-    Specialization::new(job, &Layout::new(job.shape, 4), tuning).variants(mode, true)
+    let layout = Layout::new(job.shape, 4);
+    let specialization = Specialization::new(job, &layout, tuning);
+    specialization.variants(&specialization.program(&layout, mode))
 }
 
 impl GpuEngine {
@@ -83,54 +92,64 @@ impl GpuEngine {
         // Shaders index floats with 32 bits.
         let binding = (binding_bytes / 4).min(1 << 29) as usize;
         let budget = if gpu.adapter.discrete { DISCRETE_BUDGET } else { INTEGRATED_BUDGET };
-        // A part's costliest dispatch does at most two thirds of its work.
+        // A part may cost more than the budget, since submissions can end within it.
         let sizes = Sizes::new(job, &layout, binding, budget * 3 / 2)?;
         let memory = Memory::new(gpu, job, &layout, &sizes);
         gpu.healthy()?;
+        let specialization = Specialization::new(job, &layout, tuning);
         Ok(Self {
             gpu: gpu.clone(),
             job: job.clone(),
             limits,
-            specialization: Specialization::new(job, &layout, tuning),
+            planner: Planner::new(job, specialization.is_fused()).into(),
+            specialization,
             layout,
             sizes,
-            planner: Planner::new(job),
-            steps: Vec::new(),
+            waves: Default::default(),
             recorder: Recorder::new(gpu.clone(), memory, budget),
             step: 0,
             updates: 0,
         })
     }
 
-    /// Plans the batches on all threads, a wave at a time while the device works on the last, and
-    /// hands each step to `record`, in order.
+    /// Plans the batches on all threads, a wave at a time, and meanwhile hands each step of the
+    /// last wave to `record`, in order.
     fn run(
         &mut self,
         mode: Mode,
         batches: &[Batch],
         mut record: impl FnMut(&mut Self, &Step) -> Result<()>,
     ) -> Result<()> {
-        let program = Program::new(self.layout.clone(), mode);
-        let variants = self.specialization.variants(mode, self.gpu.needs_coherent()).into_iter();
-        self.recorder.pipelines = variants.map(|it| (it.shader, self.gpu.pipeline(it))).collect();
+        let program = self.specialization.program(&self.layout, mode);
+        let variants = self.specialization.variants(&program).into_par_iter();
+        self.recorder.pipelines = variants.map(|it| (it.id, self.gpu.pipeline(it))).collect();
         self.recorder.memory.describe(&self.gpu, &self.job, &program, &self.sizes);
-        let tiler =
-            Tiler::new(&self.specialization, &program, self.sizes.chunk, self.limits.staged_rows);
-        let Tuning { schedule, trees, .. } = self.specialization.tuning;
+        let tiler = Tiler::new(
+            &self.specialization,
+            &program,
+            self.sizes.chunk,
+            self.recorder.budget,
+            self.limits.staged_rows,
+        );
         let partition = Partition {
             slots: self.sizes.slots,
             workers: 1,
-            trees: if schedule == Schedule::Fused { trees } else { usize::MAX },
+            trees: self.specialization.shard_trees,
             splits: Splits::OfPart(self.sizes.splits),
             groups_words: true,
         };
 
-        let mut steps = std::mem::take(&mut self.steps);
-        steps.resize_with(rayon::current_num_threads(), Default::default);
+        let counts_work = self.recorder.profile.mode == ProfilingMode::Work;
+        if counts_work {
+            self.count_useful(mode, &partition, batches);
+        }
+
+        let planner = self.planner.clone();
+        let threads = rayon::current_num_threads();
         let share = PLANNING_SHARE.div_ceil(batches.first().map_or(1, |batch| batch.len().max(1)));
-        for wave in batches.chunks(share * steps.len()) {
-            let planner = &self.planner;
-            wave.par_chunks(share).zip(&mut steps).for_each(|(batches, (scratch, steps))| {
+        let plan_wave = |batches: &[Batch], wave: &mut Wave| {
+            wave.resize_with(threads, Default::default);
+            batches.par_chunks(share).zip(wave).for_each(|(batches, (scratch, steps))| {
                 steps.resize_with(share, Step::default);
                 for (batch, Step { plan, tiles }) in batches.iter().zip(steps) {
                     planner.plan(&program, &partition, batch, scratch, plan);
@@ -138,22 +157,58 @@ impl GpuEngine {
                     plan.parts().iter().zip(tiles).for_each(|(part, out)| tiler.tile(part, out));
                 }
             });
-            for (step, batch) in steps.iter().flat_map(|(_, steps)| steps).zip(wave) {
-                let profile = &mut self.recorder.profile;
-                if profile.mode == ProfilingMode::Work {
-                    profile.levels += self.planner.levels(batch);
-                    for (part, tiles) in step.parts() {
-                        // The leaves, and in prediction the export, count as a tile each.
-                        profile.serial_tiles += if mode == Mode::Train { 1 } else { 2 };
-                        tiler.count(&program, tiles, profile);
-                        self.specialization.count_gradients(&program, part, profile);
+        };
+        let [mut planned, mut next] = std::mem::take(&mut self.waves);
+        let mut ready = 0;
+        for wave in batches.chunks(share * threads).chain([&[][..]]) {
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| plan_wave(wave, &mut next));
+                for step in planned.iter().flat_map(|(_, steps)| steps).take(ready) {
+                    if counts_work {
+                        self.count_padded(&program, &tiler, step);
                     }
+                    record(self, step)?;
                 }
-                record(self, step)?;
+                Result::<()>::Ok(())
+            })?;
+            std::mem::swap(&mut planned, &mut next);
+            ready = wave.len();
+        }
+        self.waves = [planned, next];
+        self.recorder.submit()
+    }
+
+    /// Adds the products that the equations need, which are those of plans by levels.
+    fn count_useful(&mut self, mode: Mode, partition: &Partition, batches: &[Batch]) {
+        let program = Program::new(self.layout.clone(), mode);
+        let planner = Planner::new(&self.job, false);
+        let profile = &mut self.recorder.profile;
+        let (mut scratch, mut plan) = Default::default();
+        for batch in batches {
+            planner.plan(&program, partition, batch, &mut scratch, &mut plan);
+            profile.levels += planner.levels(batch);
+            for part in plan.parts() {
+                for run in &part.runs {
+                    let op = &program.ops[run.op as usize];
+                    profile.add_work(op.name, range(run.entries).len() * op.flops, 0);
+                }
+                for (&entries, block) in part.gradients.iter().zip(program.gradients.iter().cycle())
+                {
+                    profile.add_work("gradient", range(entries).len() * block.flops, 0);
+                }
             }
         }
-        self.steps = steps;
-        self.recorder.submit()
+    }
+
+    /// Adds the products that run.
+    fn count_padded(&mut self, program: &Program, tiler: &Tiler, step: &Step) {
+        let profile = &mut self.recorder.profile;
+        for (part, tiles) in step.parts() {
+            // The leaves, and in prediction the export, count as a tile each.
+            profile.serial_tiles += if program.mode == Mode::Train { 1 } else { 2 };
+            tiler.count(program, tiles, profile);
+            self.specialization.gradient_tiles(tiles).count(&self.layout, part, profile);
+        }
     }
 
     /// Waits for all work, and reads the first `count` floats of each member's `share` of a buffer.
@@ -164,7 +219,15 @@ impl GpuEngine {
         count: usize,
     ) -> Result<Vec<Vec<f32>>> {
         self.recorder.flush()?;
-        self.recorder.memory.read(&self.gpu, buffer, share, count)
+        let mut members = vec![Vec::new(); self.job.members.len()];
+        self.append(self.recorder.memory.read(&self.gpu, buffer, share, count), &mut members)?;
+        Ok(members)
+    }
+
+    /// Waits for the chunks' readbacks, and adds each member's floats to its table.
+    fn append(&self, chunks: Vec<Readback>, members: &mut [Vec<f32>]) -> Result<()> {
+        let mut members = members.iter_mut();
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to(&self.gpu, &mut members))
     }
 
     fn unpack(
@@ -195,7 +258,7 @@ impl Engine for GpuEngine {
             return Ok(());
         }
         self.recorder.memory.replace_words(&self.gpu, job, &self.layout, &self.sizes);
-        self.planner = Planner::new(job);
+        self.planner = Planner::new(job, self.specialization.is_fused()).into();
         self.job = job.clone();
         self.gpu.healthy()
     }
@@ -238,18 +301,17 @@ impl Engine for GpuEngine {
     fn infer(&mut self, batches: &[Batch], output: Output) -> Result<Vec<Array2<f32>>> {
         let width = output.width(&self.job.shape);
         let room = self.sizes.output(&Program::new(self.layout.clone(), Mode::Infer(output)));
-        let mut tables = vec![Vec::new(); self.job.members.len()];
+        let rows: usize = batches.iter().map(|batch| self.job.targets(batch)).sum();
+        let mut tables: Vec<_> =
+            self.job.members.iter().map(|_| Vec::with_capacity(rows * width)).collect();
+        // Output is read back while the device works on the next.
+        let mut under_way = Vec::new();
         let mut collect = |engine: &mut Self, rows: usize| -> Result<()> {
-            let members = engine.read(|chunk| &chunk.output, room, rows * width)?;
-            // Probabilities add up to 1, so a row of zeros is one that no shader wrote.
-            let is_blank = |row: &[f32]| row[..engine.job.shape.classes].iter().all(|&p| p == 0.0);
-            let ran = engine.recorder.profile.mode != ProfilingMode::HostOnly;
-            if ran && members.iter().any(|values| values.chunks(width).any(is_blank)) {
-                return Err(engine.gpu.failure(DROPPED));
-            }
+            engine.recorder.submit()?;
+            let memory = &engine.recorder.memory;
+            let started = memory.read(&engine.gpu, |chunk| &chunk.output, room, rows * width);
             engine.clear(|chunk| &chunk.output);
-            tables.iter_mut().zip(members).for_each(|(table, values)| table.extend(values));
-            Ok(())
+            engine.append(std::mem::replace(&mut under_way, started), &mut tables)
         };
         let mut unread = 0;
         self.run(Mode::Infer(output), batches, |engine, step| {
@@ -265,6 +327,16 @@ impl Engine for GpuEngine {
             Ok(())
         })?;
         collect(self, unread)?;
+        self.recorder.flush()?;
+        self.append(under_way, &mut tables)?;
+
+        // Probabilities add up to 1, so a row of zeros is one that no shader wrote.
+        let classes = self.job.shape.classes;
+        let is_blank = |row: &[f32]| row[..classes].iter().all(|&p| p == 0.0);
+        let has_blank = |table: &Vec<f32>| table.par_chunks(width).with_min_len(4096).any(is_blank);
+        if self.recorder.profile.mode != ProfilingMode::HostOnly && tables.iter().any(has_blank) {
+            return Err(self.gpu.failure(DROPPED));
+        }
         Ok(tables.into_iter().map(|values| super::table(values, width)).collect())
     }
 

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use super::device::Gpu;
 use super::memory::Memory;
-use super::shaders::Shader;
+use super::readback::Readback;
+use super::shaders::PipelineId;
 use super::uniforms::Dispatch;
 use crate::Result;
 use crate::backend::{Profile, ProfilingMode};
 use crate::plan::Pair;
 
+/// WebGPU's limit on the workgroups along one axis of a dispatch.
+pub const MOST_WORKGROUPS: usize = 65_535;
 /// WebGPU's default alignment of a dynamic offset.
 const HEADER_BYTES: usize = 256;
 /// Submissions that the host may be ahead of the device.
@@ -24,7 +27,7 @@ const MOST_TIMED_DISPATCHES: usize = 512;
 const PLAN_BYTES: usize = 1 << 20;
 
 struct Command {
-    shader: Shader,
+    pipeline: PipelineId,
     chunk: usize,
     grid: [u32; 2],
 }
@@ -33,7 +36,7 @@ pub struct Recorder {
     gpu: Arc<Gpu>,
     pub memory: Memory,
     /// Those of the program that runs.
-    pub pipelines: Vec<(Shader, wgpu::ComputePipeline)>,
+    pub pipelines: Vec<(PipelineId, wgpu::ComputePipeline)>,
     /// What a submission may cost, so that no watchdog takes the device for hung.
     pub budget: usize,
     tables: Vec<Pair>,
@@ -84,28 +87,29 @@ impl Recorder {
         offset
     }
 
-    /// Cuts a dispatch along x into as many as keep each within the budget. Only a single huge
-    /// tree needs more than one. `header` is told how many workgroups came before.
+    /// Cuts a dispatch along x into as many as keep each within the budget and the limit on
+    /// workgroups. `header` is told how many workgroups came before.
     pub fn dispatch_within_budget(
         &mut self,
-        shader: Shader,
+        pipeline: PipelineId,
         chunk: usize,
         [x, y]: [usize; 2],
         header: impl Fn(u32) -> Dispatch,
         flops: usize,
     ) -> Result<()> {
         let each = flops / x.max(1);
-        let width = (self.budget / (each * self.memory.chunks[chunk].members.len()).max(1)).max(1);
+        let members = self.memory.chunks[chunk].members.len();
+        let width = (self.budget / (each * members).max(1)).clamp(1, MOST_WORKGROUPS);
         (0..x).step_by(width).try_for_each(|first| {
             let workgroups = width.min(x - first);
-            self.dispatch(shader, chunk, [workgroups, y], header(first as u32), each * workgroups)
+            self.dispatch(pipeline, chunk, [workgroups, y], header(first as u32), each * workgroups)
         })
     }
 
     /// Adds a dispatch for the members of `chunk`, at a cost of `flops` each.
     pub fn dispatch(
         &mut self,
-        shader: Shader,
+        pipeline: PipelineId,
         chunk: usize,
         grid: [usize; 2],
         header: Dispatch,
@@ -121,7 +125,7 @@ impl Recorder {
         }
         self.flops += flops;
         self.profile.heaviest_submission = self.profile.heaviest_submission.max(self.flops);
-        self.commands.push(Command { shader, chunk, grid: grid.map(|size| size as u32) });
+        self.commands.push(Command { pipeline, chunk, grid: grid.map(|size| size as u32) });
         self.headers.extend_from_slice(bytemuck::bytes_of(&header));
         self.headers.resize(self.commands.len() * HEADER_BYTES, 0);
         Ok(())
@@ -202,11 +206,13 @@ impl Recorder {
         let mut encoder = gpu.device.create_command_encoder(&Default::default());
         encoder.resolve_query_set(&queries, 0..count, &resolved, 0);
         gpu.queue.submit([encoder.finish()]);
-        let ticks: Vec<[u64; 2]> = gpu.read(&resolved, &[0], self.commands.len())?.concat();
+        let mut ticks: Vec<[u64; 2]> = Vec::new();
+        Readback::start::<[u64; 2]>(gpu, &resolved, &[0], self.commands.len())
+            .append_to(gpu, [&mut ticks])?;
         let tick = f64::from(gpu.queue.get_timestamp_period()) * 1e-9;
         for (command, [start, end]) in self.commands.iter().zip(ticks) {
             self.profile
-                .add_seconds(command.shader.name(), end.saturating_sub(start) as f64 * tick);
+                .add_seconds(command.pipeline.name, end.saturating_sub(start) as f64 * tick);
         }
         Ok(())
     }
@@ -214,15 +220,15 @@ impl Recorder {
     fn encode(&self, pass: &mut wgpu::ComputePass, commands: std::ops::Range<usize>) {
         let mut bound = None;
         for index in commands {
-            let Command { shader, chunk, grid: [x, y] } = self.commands[index];
+            let Command { pipeline, chunk, grid: [x, y] } = self.commands[index];
             let chunk = &self.memory.chunks[chunk];
-            if bound.replace(shader) != Some(shader) {
-                let pipeline = self.pipelines.iter().find(|(compiled, _)| *compiled == shader);
-                pass.set_pipeline(&pipeline.expect("a program's shaders are compiled").1);
+            if bound.replace(pipeline) != Some(pipeline) {
+                let compiled = self.pipelines.iter().find(|(id, _)| *id == pipeline);
+                pass.set_pipeline(&compiled.expect("a program's shaders are compiled").1);
             }
             pass.set_bind_group(
                 0,
-                &chunk.bind_groups[shader as usize],
+                &chunk.bind_groups[pipeline.shader as usize],
                 &[(index * HEADER_BYTES) as u32],
             );
             pass.dispatch_workgroups(x, y, chunk.members.len() as u32);

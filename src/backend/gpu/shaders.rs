@@ -6,14 +6,28 @@ use super::uniforms::Dispatch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shader {
     Leaves,
-    Fused,
+    Traversal,
+    Narrow,
     Wide,
+    Classify,
     Export,
     Gradient,
     NarrowGradient,
     WordGradient,
     Update,
-    WordUpdate,
+}
+
+/// One of a program's pipelines. Each traversal has its own, which is named after its op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PipelineId {
+    pub shader: Shader,
+    pub name: &'static str,
+}
+
+impl From<Shader> for PipelineId {
+    fn from(shader: Shader) -> Self {
+        Self { shader, name: shader.name() }
+    }
 }
 
 /// The buffers, by their binding numbers in the shaders.
@@ -39,36 +53,51 @@ macro_rules! wgsl {
 }
 
 impl Shader {
-    pub const ALL: [Self; 9] = {
+    pub const ALL: [Self; 10] = {
         use Shader::*;
-        [Leaves, Fused, Wide, Export, Gradient, NarrowGradient, WordGradient, Update, WordUpdate]
+        [
+            Leaves,
+            Traversal,
+            Narrow,
+            Wide,
+            Classify,
+            Export,
+            Gradient,
+            NarrowGradient,
+            WordGradient,
+            Update,
+        ]
     };
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Leaves => "leaves",
-            Self::Fused => "fused",
+            Self::Traversal => "traversal",
+            Self::Narrow => "narrow",
             Self::Wide => "wide",
+            Self::Classify => "classify",
             Self::Export => "export",
             Self::Gradient => "gradient",
             Self::NarrowGradient => "narrow gradient",
             Self::WordGradient => "word gradient",
             Self::Update => "update",
-            Self::WordUpdate => "word update",
         }
     }
 
     fn source(self) -> &'static str {
         match self {
             Self::Leaves => wgsl!("common", "dropout", "leaves"),
-            Self::Fused => wgsl!("common", "dropout", "activation", "kernels", "classify", "fused"),
-            Self::Wide => wgsl!("common", "dropout", "activation", "kernels", "staged", "wide"),
+            Self::Traversal => wgsl!("common", "dropout", "activation", "kernels", "traversal"),
+            Self::Narrow => wgsl!("common", "dropout", "activation", "kernels", "tile", "narrow"),
+            Self::Wide => {
+                wgsl!("common", "dropout", "activation", "kernels", "tile", "staged", "wide")
+            }
+            Self::Classify => wgsl!("common", "dropout", "activation", "kernels", "classify"),
             Self::Export => wgsl!("common", "export"),
             Self::Gradient => wgsl!("common", "partial_gradient", "staged", "gradient"),
             Self::NarrowGradient => wgsl!("common", "partial_gradient", "narrow_gradient"),
             Self::WordGradient => wgsl!("common", "word_gradient"),
-            Self::Update => wgsl!("common", "adagrad", "update"),
-            Self::WordUpdate => wgsl!("common", "adagrad", "word_update"),
+            Self::Update => wgsl!("common", "update"),
         }
     }
 
@@ -77,13 +106,12 @@ impl Shader {
         use Binding::*;
         let (reads, writes): (&[_], &[_]) = match self {
             Self::Leaves => (&[Parameters, Bags, Fixed], &[State]),
-            Self::Fused => (&[Parameters, Ops], &[State, Losses]),
-            Self::Wide => (&[Parameters, Ops], &[State]),
+            Self::Traversal | Self::Narrow | Self::Wide => (&[Parameters, Ops], &[State]),
+            Self::Classify => (&[Parameters], &[State, Losses]),
             Self::Export => (&[State], &[Output]),
             Self::Gradient | Self::NarrowGradient => (&[State, Blocks], &[Gradients]),
             Self::WordGradient => (&[State], &[Gradients]),
             Self::Update => (&[Blocks], &[Parameters, Gradients, Accumulators, Losses]),
-            Self::WordUpdate => (&[], &[Parameters, Gradients, Accumulators]),
         };
         let reads = [Model, Dispatch, Plan].iter().chain(reads).map(|&binding| (binding, false));
         reads.chain(writes.iter().map(|&binding| (binding, true)))
@@ -102,22 +130,19 @@ impl Shader {
 /// A shader with all that decides its machine code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
-    pub(super) shader: Shader,
+    pub(super) id: PipelineId,
     pub(super) overrides: Vec<(&'static str, usize)>,
-    /// Whether the state keeps its `@coherent` attribute.
-    pub(super) coherent: bool,
 }
 
 impl Variant {
     /// What a profile calls it.
     pub fn name(&self) -> &'static str {
-        self.shader.name()
+        self.id.name
     }
 
     /// The WGSL.
-    pub fn source(&self) -> String {
-        let source = self.shader.source();
-        if self.coherent { source.into() } else { source.replace("@coherent ", "") }
+    pub fn source(&self) -> &'static str {
+        self.id.shader.source()
     }
 
     /// The values of its `override` constants.

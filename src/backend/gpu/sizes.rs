@@ -7,8 +7,10 @@ use crate::{Error, Remedy, Result};
 /// Loop iterations allowed to a shader invocation. Lavapipe 22 silently ends loops at 65,535, and
 /// a bound keeps a dispatch far from the watchdogs of other drivers.
 pub const LOOP_BUDGET: usize = 30_000;
+/// The 16 KiB of workgroup memory that WebGPU promises, in quads of four floats.
+pub const WORKGROUP_QUADS: usize = 1024;
 /// More partial weight gradients than this cost more to add up than they gain.
-const MOST_PARTIAL_GRADIENTS: usize = 32;
+const MOST_PARTIAL_GRADIENTS: usize = 64;
 /// The partial gradients of all members take at most so many floats, or else one each.
 const PARTIAL_FLOATS: usize = 64 << 20;
 /// Floats that each member may write before the host reads them.
@@ -50,7 +52,7 @@ impl Sizes {
         let fitting =
             binding.saturating_sub(word_gradients).min(PARTIAL_FLOATS / job.members.len())
                 / layout.size;
-        let splits = (job.batch_size / 4).min(MOST_PARTIAL_GRADIENTS).min(fitting).max(1);
+        let splits = (job.batch_size / 8).min(MOST_PARTIAL_GRADIENTS).min(fitting).max(1);
 
         let slot_size = layout.slot_size(training);
         let node_flops = layout.size * if training { 3 } else { 1 };

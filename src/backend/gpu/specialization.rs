@@ -1,82 +1,105 @@
-//! How the shaders are specialized for one job, and how they share out its weight gradients.
+//! How the shaders are specialized for one job.
 
-use super::shaders::{Shader, Variant};
+use super::gradients::{GradientTiles, quads, update_tiles};
+use super::shaders::{PipelineId, Shader, Variant};
+use super::sizes::WORKGROUP_QUADS;
 use super::staging::Staging;
-use crate::backend::{Profile, Schedule, Tuning};
+use super::tiles::Tiles;
+use super::traversal::{MOST_HELD, MOST_SHARDS, Traverser};
+use crate::backend::{Schedule, Tuning};
 use crate::model::dropout::Site;
 use crate::model::{Activation, Job};
-use crate::plan::{Block, Layout, Mode, Pair, Part, Program, range};
-
-/// The pieces of 4 by 4 floats that a workgroup takes in `narrow_gradient` and in `update`.
-const NARROW_PIECES: usize = 8;
-const UPDATE_PIECES: usize = 64;
+use crate::plan::{Layout, Mode, Pair, Pass, Program};
 
 pub struct Specialization {
     pub tuning: Tuning,
-    /// Those of `fused`: at least one for each quad of the widest row.
+    /// Those of `narrow`: at least one for each quad of the widest row.
     pub threads: usize,
-    /// `None` where the matrices are too small, or the schedule has no use for it.
+    /// Those of a traversal, at most. `None` under the wide schedule.
+    traversal_threads: Option<usize>,
+    /// About so many trees make a shard, so that a workgroup's shards have those of the tuning.
+    pub shard_trees: usize,
+    /// `None` where the matrices are too small.
     pub wide: Option<Staging>,
     gradient: Option<Staging>,
+    /// The targets in a workgroup of `classify`, and the threads for each.
+    pub targets: usize,
+    pub target_threads: usize,
     activation: Activation,
     /// Whether any member has dropout on leaves, on inner nodes, and before the classifier.
     dropouts: [bool; 3],
-    /// For `gradient`, `narrow_gradient` and `update`: each workgroup's block, and its tile there.
-    pub gradient_tiles: Vec<Pair>,
-    pub narrow_tiles: Vec<Pair>,
+    /// For a part that is too small for staged gradients to fill a card, and for the others.
+    gradient_tiles: [GradientTiles; 2],
     pub update_tiles: Vec<Pair>,
-}
-
-fn quads(block: &Block) -> [usize; 2] {
-    [block.rows / 4, block.columns / 4]
-}
-
-fn pieces(block: &Block) -> usize {
-    block.rows * block.columns / 16
 }
 
 impl Specialization {
     pub fn new(job: &Job, layout: &Layout, tuning: Tuning) -> Self {
         let shape = &job.shape;
-        let widest = shape.up().max(shape.down).max(shape.classes).div_ceil(4);
+        let widest = shape.up().max(shape.down).div_ceil(4);
         let matrices: Vec<_> = layout.blocks.iter().map(quads).collect();
         let gradient = Staging::for_gradients(tuning, &matrices);
-        let staged = |block: &Block| gradient.filter(|staging| staging.suits(quads(block)));
-        let tiles = |count: &dyn Fn(&Block) -> usize| {
-            let tiles = |(index, block)| (0..count(block) as u32).map(move |tile| [index, tile]);
-            (0..).zip(&layout.blocks).flat_map(tiles).collect()
-        };
         let used = job.dropout_sites();
         let sites = [
             [Site::Word, Site::Leaf],
             [Site::InnerUp, Site::InnerDown],
             [Site::ClassifierUp, Site::ClassifierDown],
         ];
+        let siblings = 2 * widest;
+        let fused = tuning.schedule == Schedule::Fused && Schedule::can_fuse(shape);
+        let shards = (tuning.tile_threads / siblings).clamp(1, MOST_SHARDS);
+        let target_threads = widest.max(4);
+        let target_quads = target_threads + shape.classes.div_ceil(4);
         Self {
             tuning,
+            targets: (tuning.tile_threads / target_threads)
+                .clamp(1, WORKGROUP_QUADS / target_quads),
+            target_threads,
+            shard_trees: tuning.trees.div_ceil(shards),
+            traversal_threads: fused.then(|| tuning.tile_threads.max(siblings)),
             threads: tuning.tile_threads.max(widest.next_power_of_two()),
-            wide: Staging::for_products(tuning, &matrices)
-                .filter(|_| tuning.schedule == Schedule::Wide),
+            wide: Staging::for_products(tuning, &matrices),
             gradient,
             activation: shape.activation,
             dropouts: sites.map(|sites| sites.into_iter().any(|site| used[site as usize])),
-            gradient_tiles: tiles(&|block| staged(block).map_or(0, |it| it.tiles(quads(block)))),
-            narrow_tiles: tiles(&|block| match staged(block) {
-                Some(_) => 0,
-                None => pieces(block).div_ceil(NARROW_PIECES),
-            }),
-            update_tiles: tiles(&|block| pieces(block).div_ceil(UPDATE_PIECES)),
+            gradient_tiles: [None, gradient].map(|staging| GradientTiles::new(layout, staging)),
+            update_tiles: update_tiles(layout),
         }
     }
 
-    /// Whether a thread of `fused` may take 8 rows.
-    pub fn is_tall(&self) -> bool {
-        self.tuning.tile_rows == 8
+    pub fn is_fused(&self) -> bool {
+        self.traversal_threads.is_some()
     }
 
-    /// The pipelines that a program needs. `coherent` is [`Gpu::needs_coherent`](super::Gpu).
-    pub fn variants(&self, mode: Mode, coherent: bool) -> Vec<Variant> {
-        let training = mode == Mode::Train;
+    pub fn gradient_tiles(&self, part: &Tiles) -> &GradientTiles {
+        &self.gradient_tiles[usize::from(part.stages_gradients)]
+    }
+
+    pub fn program(&self, layout: &Layout, mode: Mode) -> Program {
+        match self.traversal_threads {
+            Some(_) => Program::fused(layout.clone(), mode),
+            None => Program::new(layout.clone(), mode),
+        }
+    }
+
+    /// For each pass of the program, if that is a traversal.
+    pub fn traversers(&self, program: &Program) -> Vec<Option<Traverser>> {
+        // With 8 rows a thread has about 256 registers, and with 4 about half.
+        let held = if self.tuning.tile_rows == 8 { MOST_HELD } else { 4 };
+        let traverser = |pass: &Pass| match pass {
+            Pass::Traversal(traversal) => {
+                let tuned = self.tuning.trees.div_ceil(self.shard_trees);
+                let shards = if traversal.is_recursive { tuned } else { MOST_SHARDS };
+                Some(Traverser::new(program, traversal, self.traversal_threads?, held, shards))
+            }
+            _ => None,
+        };
+        program.passes.iter().map(traverser).collect()
+    }
+
+    /// The pipelines that a program needs.
+    pub fn variants(&self, program: &Program) -> Vec<Variant> {
+        let training = program.mode == Mode::Train;
         let [leaf, inner, classifier] =
             self.dropouts.map(|present| usize::from(present && training));
         let dropout = [
@@ -86,39 +109,32 @@ impl Specialization {
             ("CLASSIFIER_DROPOUT", classifier),
         ];
         let kernels = [&dropout[..], &[("ACTIVATION", self.activation as usize)]].concat();
-        let workgroup = [("THREADS", self.threads), ("TALL", usize::from(self.is_tall()))];
+        let classifier = [
+            ("TARGETS", self.targets),
+            ("WIDTH", self.target_threads),
+            ("CLASSES", program.layout.shape.classes),
+        ];
         let variant = |shader| {
             let overrides = match shader {
                 Shader::Leaves => dropout.into(),
-                Shader::Fused => [&kernels[..], &workgroup].concat(),
+                Shader::Traversal => None?,
+                Shader::Narrow => [&kernels[..], &[("THREADS", self.threads)]].concat(),
                 Shader::Wide => [&kernels[..], &self.wide?.overrides()].concat(),
                 Shader::Export => (!training).then(Vec::new)?,
                 Shader::Gradient => self.gradient.filter(|_| training)?.overrides().into(),
-                _ => training.then(Vec::new)?,
+                Shader::Classify => [&kernels[..], &classifier].concat(),
+                Shader::NarrowGradient | Shader::WordGradient => training.then(Vec::new)?,
+                Shader::Update => {
+                    training.then(|| vec![("LAYER_TILES", self.update_tiles.len())])?
+                }
             };
-            // Under the wide schedule, no thread reads what another of its dispatch wrote.
-            let coherent =
-                coherent && shader == Shader::Fused && self.tuning.schedule == Schedule::Fused;
-            Some(Variant { shader, overrides, coherent })
+            Some(Variant { id: shader.into(), overrides })
         };
-        Shader::ALL.into_iter().filter_map(variant).collect()
-    }
-
-    /// Adds the work of the part's weight gradients.
-    pub fn count_gradients(&self, program: &Program, part: &Part, profile: &mut Profile) {
-        let blocks = program.gradients.iter().zip(&program.layout.blocks).cycle();
-        for (&entries, (gradient, block)) in part.gradients.iter().zip(blocks) {
-            let rows = range(entries).len();
-            let products = match self.gradient.filter(|staging| staging.suits(quads(block))) {
-                Some(staging) => {
-                    rows.next_multiple_of(4) * staging.tiles(quads(block)) * staging.step_products()
-                }
-                None => {
-                    let each = if gradient.input.is_some() { 16 } else { 4 };
-                    rows.next_multiple_of(8) * pieces(block).next_multiple_of(NARROW_PIECES) * each
-                }
-            };
-            profile.add_work("gradient", rows * gradient.flops, 2 * products);
-        }
+        let traversal = |traverser: Traverser| Variant {
+            id: PipelineId { shader: Shader::Traversal, name: traverser.name },
+            overrides: [&kernels[..], &traverser.overrides()].concat(),
+        };
+        let traversals = self.traversers(program).into_iter().flatten().map(traversal);
+        Shader::ALL.into_iter().filter_map(variant).chain(traversals).collect()
     }
 }

@@ -3,12 +3,13 @@
 
 use itertools::iproduct;
 
+use super::sizes::WORKGROUP_QUADS;
 use crate::backend::Tuning;
 
 /// The steps of the inner dimension in one stage.
 pub const STEPS: usize = 12;
-/// Both operands together, in the 16 KiB of workgroup memory that WebGPU promises.
-const MOST_QUADS: usize = 16_384 / (16 * (STEPS + 1));
+/// Both operands together, in workgroup memory.
+const MOST_QUADS: usize = WORKGROUP_QUADS / (STEPS + 1);
 /// A matrix with a shorter side than this is not worth staging.
 const LEAST_QUADS: usize = 12;
 /// Taller tiles of gathered rows would leave too much of a level's last one empty.

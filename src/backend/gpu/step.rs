@@ -3,8 +3,10 @@
 use bytemuck::Zeroable;
 
 use super::GpuEngine;
+use super::gradients::GradientTiles;
+use super::recorder::MOST_WORKGROUPS;
 use super::shaders::Shader;
-use super::tiles::{MOST_WORKGROUPS, Tiles};
+use super::tiles::{MOST_WORD_SLICES, Tiles};
 use super::uniforms::Dispatch;
 use crate::Result;
 use crate::backend::ProfilingMode;
@@ -26,9 +28,8 @@ impl Step {
     }
 }
 
-/// The grid of 64-thread workgroups that has at least so many threads.
-fn flat_grid(threads: usize) -> [usize; 2] {
-    let workgroups = threads.div_ceil(64);
+/// The grid that has at least so many workgroups.
+fn flat_grid(workgroups: usize) -> [usize; 2] {
     [workgroups.min(MOST_WORKGROUPS), workgroups.div_ceil(MOST_WORKGROUPS)]
 }
 
@@ -47,7 +48,6 @@ impl GpuEngine {
         let header = Dispatch {
             keys: recorder.table(&part.keys),
             entries: recorder.table(&part.entries),
-            tiles: recorder.table(&tiles.tiles),
             ..header
         };
         let over = |[first, end]: [u32; 2]| Dispatch {
@@ -56,32 +56,47 @@ impl GpuEngine {
             ..header
         };
         let at = |items, terms| Dispatch { items, terms, ..header };
-        let [workgroups, ranges, words, word_uses] =
-            [&tiles.workgroups, &part.gradients, &part.words, &part.word_uses]
+        let first_tile = recorder.table(&tiles.tiles);
+        let [shards, ranges, words, word_uses] =
+            [&tiles.shards, &part.gradients, &part.words, &part.word_uses]
                 .map(|table| recorder.table(table));
-        let gradients = [
-            (Shader::Gradient, &specialization.gradient_tiles),
-            (Shader::NarrowGradient, &specialization.narrow_tiles),
-        ];
-        let gradients = width
-            .is_none()
-            .then(|| gradients.map(|(shader, tiles)| (shader, tiles.len(), recorder.table(tiles))));
-        let flops = part.keys.len() * sizes.node_flops;
-        let gradient_flops = if width.is_some() { 0 } else { flops / 3 };
+        let gradients = width.is_none().then(|| {
+            let GradientTiles { staged, narrow, .. } = specialization.gradient_tiles(tiles);
+            [(Shader::Gradient, staged), (Shader::NarrowGradient, narrow)]
+                .map(|(shader, tiles)| (shader, tiles.len(), recorder.table(tiles)))
+        });
+        let gradient_flops = part.keys.len() * sizes.node_flops / 3;
 
         for chunk in 0..recorder.memory.chunks.len() {
-            let grid = flat_grid(range(part.leaf_entries).len() * layout.shape.up().div_ceil(4));
-            recorder.dispatch(Shader::Leaves, chunk, grid, over(part.leaf_entries), 0)?;
+            let quads = range(part.leaf_entries).len() * layout.shape.up().div_ceil(4);
+            let grid = flat_grid(quads.div_ceil(64));
+            recorder.dispatch(Shader::Leaves.into(), chunk, grid, over(part.leaf_entries), 0)?;
             for launch in &tiles.launches {
-                let grid = [launch.workgroups.len(), launch.across];
-                let charged = launch.workgroups.len().max(BUSY_WORKGROUPS / sizes.chunk);
-                let cost = (flops - gradient_flops) / tiles.workgroups.len() * charged;
-                let header = |skipped| at(workgroups + launch.workgroups.start as u32 + skipped, 0);
-                recorder.dispatch_within_budget(launch.shader, chunk, grid, header, cost)?;
+                let workgroups = launch.workgroups();
+                let grid = [workgroups, launch.across];
+                let cost =
+                    launch.flops / workgroups * workgroups.max(BUSY_WORKGROUPS / sizes.chunk);
+                let table = match launch.pipeline.shader {
+                    Shader::Traversal => shards,
+                    Shader::Classify => header.entries,
+                    _ => first_tile,
+                };
+                let header = |skipped| {
+                    let first = launch.items.start as u32 + skipped * launch.per_workgroup as u32;
+                    let count = launch.items.end as u32 - first;
+                    Dispatch { items: table + first, count, ..header }
+                };
+                recorder.dispatch_within_budget(launch.pipeline, chunk, grid, header, cost)?;
             }
             if let Some(width) = width {
-                let grid = flat_grid(part.targets.len() * width);
-                recorder.dispatch(Shader::Export, chunk, grid, over(part.target_entries), 0)?;
+                let grid = flat_grid((part.targets.len() * width).div_ceil(64));
+                recorder.dispatch(
+                    Shader::Export.into(),
+                    chunk,
+                    grid,
+                    over(part.target_entries),
+                    0,
+                )?;
                 continue;
             }
             // The first that has any work is charged for both.
@@ -90,7 +105,7 @@ impl GpuEngine {
                 let header = |skipped| at(table + skipped, ranges);
                 let cost = std::mem::take(&mut cost);
                 recorder.dispatch_within_budget(
-                    shader,
+                    shader.into(),
                     chunk,
                     [count, sizes.splits],
                     header,
@@ -98,19 +113,18 @@ impl GpuEngine {
                 )?;
             }
             let count = part.words.len() - 1;
-            for first in (0..count).step_by(MOST_WORKGROUPS) {
-                let grid = [
-                    (count - first).min(MOST_WORKGROUPS),
-                    layout.learned_columns().len().div_ceil(32),
-                ];
-                recorder.dispatch(
-                    Shader::WordGradient,
-                    chunk,
-                    grid,
-                    at(words + first as u32, word_uses),
-                    0,
-                )?;
-            }
+            let per_workgroup = (MOST_WORD_SLICES / tiles.word_slices) as usize;
+            let across = layout.learned_columns().len().div_ceil(32);
+            let grid = [count.div_ceil(per_workgroup), across];
+            let header = |skipped| {
+                let first = skipped * per_workgroup as u32;
+                Dispatch {
+                    count: count as u32 - first,
+                    slices: tiles.word_slices,
+                    ..at(words + first, word_uses)
+                }
+            };
+            recorder.dispatch_within_budget(Shader::WordGradient.into(), chunk, grid, header, 0)?;
         }
         Ok(())
     }
@@ -133,21 +147,16 @@ impl GpuEngine {
 
     pub(super) fn record_update(&mut self, plan: &Plan) -> Result<()> {
         let Self { recorder, specialization, layout, .. } = self;
-        let layers =
-            Dispatch { items: recorder.table(&specialization.update_tiles), ..Dispatch::zeroed() };
-        let count = plan.word_rows.len();
-        let words =
-            Dispatch { items: recorder.table(&plan.word_rows), count: count as u32, ..layers };
-        let grid = flat_grid(count * layout.learned_columns().len() / 4);
+        let header = Dispatch {
+            items: recorder.table(&specialization.update_tiles),
+            terms: recorder.table(&plan.word_rows),
+            count: plan.word_rows.len() as u32,
+            ..Dispatch::zeroed()
+        };
+        let word_quads = plan.word_rows.len() * layout.learned_columns().len() / 4;
+        let grid = flat_grid(specialization.update_tiles.len() + word_quads.div_ceil(256));
         for chunk in 0..recorder.memory.chunks.len() {
-            recorder.dispatch(
-                Shader::Update,
-                chunk,
-                [specialization.update_tiles.len(), 1],
-                layers,
-                0,
-            )?;
-            recorder.dispatch(Shader::WordUpdate, chunk, grid, words, 0)?;
+            recorder.dispatch(Shader::Update.into(), chunk, grid, header, 0)?;
         }
         self.updates += u32::from(recorder.profile.mode != ProfilingMode::HostOnly);
         Ok(())

@@ -6,7 +6,7 @@ use super::shaders::Shader;
 use super::*;
 use crate::backend::cases::{BASE, Case};
 use crate::backend::profile::Work;
-use crate::backend::{Backend, BackendKind, BreakEven, Choice, Session, TuningStore};
+use crate::backend::{Backend, BackendKind, BreakEven, Choice, Schedule, Session, TuningStore};
 use crate::bench::{Setting, Workload, generate};
 use crate::check::check_case;
 use crate::{Error, Event, Predictor};
@@ -22,7 +22,8 @@ fn all_variants() -> Vec<Variant> {
     let modes = [Mode::Train, Mode::Infer(Output::Vectors)];
     let variants = |(schedule, mode)| {
         let tuning = Tuning { schedule, ..Tuning::candidates(&job)[0] };
-        Specialization::new(&job, &layout, tuning).variants(mode, true)
+        let specialization = Specialization::new(&job, &layout, tuning);
+        specialization.variants(&specialization.program(&layout, mode))
     };
     itertools::iproduct!([Schedule::Fused, Schedule::Wide], modes)
         .flat_map(variants)
@@ -32,18 +33,22 @@ fn all_variants() -> Vec<Variant> {
 
 fn parse(variant: &Variant) -> naga::Module {
     let source = variant.source();
-    naga::front::wgsl::parse_str(&source)
-        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)))
+    naga::front::wgsl::parse_str(source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(source)))
 }
 
 #[test]
 fn every_shader_translates_to_msl_hlsl_and_spirv() {
     let variants = all_variants();
-    assert_eq!(variants.iter().map(Variant::name).unique().count(), Shader::ALL.len());
+    assert_eq!(
+        variants.iter().map(|variant| variant.id.shader).unique().count(),
+        Shader::ALL.len()
+    );
     for variant in variants {
         let module = parse(&variant);
-        let capabilities = Capabilities::default() | Capabilities::MEMORY_DECORATION_COHERENT;
-        let info = Validator::new(ValidationFlags::all(), capabilities).validate(&module).unwrap();
+        let info = Validator::new(ValidationFlags::all(), Capabilities::default())
+            .validate(&module)
+            .unwrap();
         let constants =
             variant.constants().into_iter().map(|(name, value)| (name.into(), value)).collect();
         let entry = Some((naga::ShaderStage::Compute, "main"));
@@ -118,42 +123,14 @@ fn check_fails_when_a_shader_is_broken() {
     assert!(ok("probabilities") && !ok("gradient of compose.weight"));
 }
 
-/// What the host does for an epoch of trees like SST's, with a card's default tuning.
-fn host_profile(batch_size: usize) -> (Profile, f64) {
-    let workload =
-        Workload::new(&generate(1024, 1000), 1, Setting { batch_size, ..Setting::default() });
-    let job = workload.unwrap().job;
-    let program = Program::new(Layout::new(job.shape, 4), Mode::Train);
-    let tuning = Tuning::candidates(&job)[0];
-    let specialization = Specialization::new(&job, &program.layout, tuning);
-    let tiler = Tiler::new(&specialization, &program, 1, None);
-    let trees = if tuning.schedule == Schedule::Fused { tuning.trees } else { usize::MAX };
-    let partition = Partition {
-        slots: 1 << 20,
-        workers: 1,
-        trees,
-        splits: crate::plan::Splits::OfPart(8),
-        groups_words: true,
-    };
-    let planner = Planner::new(&job);
-    let order = (0..job.sentences.len()).collect_vec();
-    let mut profile = Profile::default();
-    for batch in order.chunks_exact(batch_size) {
-        let (mut plan, mut tiles) = Default::default();
-        planner.plan(&program, &partition, batch, &mut Scratch::default(), &mut plan);
-        tiler.tile(&plan.parts()[0], &mut tiles);
-        tiler.count(&program, &tiles, &mut profile);
-        specialization.count_gradients(&program, &plan.parts()[0], &mut profile);
-        profile.levels += planner.levels(batch);
-    }
-    (profile, (order.len() / batch_size) as f64)
-}
-
 #[test]
-fn a_level_takes_four_tiles_and_a_large_batch_little_padding() {
-    let (small, steps) = host_profile(30);
-    assert!(small.serial_tiles as f64 <= 4.0 * small.levels as f64 + 11.0 * steps, "{small:?}");
-    let work = host_profile(512).0.work;
+fn a_large_batch_has_little_padding() {
+    let setting = Setting { batch_size: 512, ..Setting::default() };
+    let job = Workload::new(&generate(512, 1000), 1, setting).unwrap().job;
+    let mut engine = gpu().start_tuned(&job, Tuning::candidates(&job)[0]).unwrap();
+    engine.take_profile(ProfilingMode::Work);
+    engine.train(&[&(0..512).collect_vec()]).unwrap();
+    let work = engine.take_profile(ProfilingMode::Nothing).work;
     let [useful, padded] = [|it: &Work| it.useful, |it: &Work| it.padded]
         .map(|of| work.values().map(of).sum::<usize>());
     assert!((1.0..1.25).contains(&(padded as f64 / useful as f64)), "{work:?}");
@@ -172,7 +149,7 @@ fn a_fused_step_takes_few_dispatches_and_allocates_nothing() {
         engine.train(&[&batch]).unwrap();
         engine.take_profile(ProfilingMode::HostOnly)
     });
-    assert!(tuning.schedule == Schedule::Fused && (5..=10).contains(&second.dispatches));
+    assert!(tuning.schedule == Schedule::Fused && second.dispatches <= 14);
     assert_eq!(first.device_bytes, second.device_bytes);
 }
 
@@ -314,19 +291,17 @@ fn a_bad_driver_is_refused_by_gpu_and_left_by_auto() {
 fn the_self_test_finds_faults_that_only_full_workgroups_have() {
     let job = Arc::new(Case { dimensions: [40, 20, 60], ..BASE }.job());
     for (schedule, fault) in [
+        (Schedule::Fused, ["index < counts[other]", "index < counts[other] && other < 2u"]),
         (
             Schedule::Fused,
-            [
-                "share.op.weights + share.lane;",
-                "share.op.weights + select(share.lane, 0u, thread >= 224u);",
-            ],
+            ["partial_sums[thread] = sums +", "partial_sums[thread] = sums * f32(thread < 224u) +"],
         ),
-        (Schedule::Fused, ["inputs_at(more_rows + k)", "inputs_at(rows + k)"]),
+        (Schedule::Fused, ["first_column + within % width", "within % width"]),
         (Schedule::Wide, ["min(thread / 3u, HEIGHT - 1u)", "min(thread / 3u, HEIGHT - 2u)"]),
     ] {
         let backend = gpu();
         backend.gpu().unwrap().miscompiled.set(fault).unwrap();
-        let tuning = Tuning { schedule, ..Tuning::candidates(&job)[0] };
+        let tuning = Tuning { schedule, trees: 27, ..Tuning::candidates(&job)[0] };
         let started = backend.start(&job, Choice { device: backend.info(), tuning });
         assert!(matches!(started, Err(Error::Mismatch(_))), "{fault:?}");
     }

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::sizes::Sizes;
 use crate::limits;
 use crate::model::dropout::Dropout;
-use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Job, Tensor};
+use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Job, LayerId, Tensor};
 use crate::plan::{self, End, Mode, Plane, Program};
 
 const NONE: u32 = u32::MAX;
@@ -69,6 +69,9 @@ shared!(Model {
     member_output: u32,
     learned_bags: u32,
     epsilon: f32,
+    classifier: u32,
+    classifier_bias: u32,
+    _padding: [u32; 2],
     values: [Operand; 2],
     classifier_inputs: [Operand; 2],
     deltas: [Operand; 2],
@@ -79,10 +82,10 @@ shared!(Model {
 shared!(Dispatch {
     keys: u32,
     entries: u32,
-    tiles: u32,
     items: u32,
     terms: u32,
     count: u32,
+    slices: u32,
     step: u32,
     first_output: u32,
     accumulate: u32,
@@ -152,6 +155,8 @@ impl Model {
     ) -> Self {
         let layout = &program.layout;
         let plane = |plane| operand(program, sizes, plan::Operand { plane, end: End::Node });
+        let [classifier, classifier_bias] = [Tensor::Weight, Tensor::Bias]
+            .map(|tensor| layout.blocks[layout.blocks_of(tensor(LayerId::Classify))[0]].offset);
         let mut model = Self {
             fixed_units: job.shape.fixed as u32,
             learned_column: quads(layout.learned_columns().start),
@@ -172,6 +177,8 @@ impl Model {
             member_output: sizes.output(program) as u32,
             learned_bags: job.fixed_bags.starts.len() as u32,
             epsilon: ADAGRAD_EPSILON,
+            classifier: layout.transposed(classifier, job.trains()).map_or(NONE, quads),
+            classifier_bias: quads(classifier_bias),
             values: [Plane::Up, Plane::Down].map(plane),
             classifier_inputs: [Plane::ClassifierUp, Plane::ClassifierDown].map(plane),
             deltas: [Plane::UpDelta, Plane::DownDelta].map(plane),
