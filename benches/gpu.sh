@@ -25,8 +25,8 @@ within 90 "$gbrnn" check --backend gpu --json >"$results/check.jsonl"
 
 : >"$results/bench.jsonl"
 bench 10 --members 1,8 --profile
-bench 15 --batch-size 30 --schedule fused,wide --trees 1,2,4 --tile-threads 128,256 --epochs 2
-bench 20 --batch-size 512,4096 --repeat 4 --mode train,infer --schedule wide --tile-rows 4,8 --epochs 2
+bench 15 --batch-size 30 --schedule fused,wide --trees 1,3 --tile-rows 4,8 --epochs 2
+bench 20 --batch-size 512,4096 --repeat 4 --mode train,infer --schedule fused,wide --epochs 2
 
 # The peers get what is left of the time.
 rm -f "$results/peers.jsonl"
