@@ -2,7 +2,7 @@
 // Reads the state; writes one of the partial sums.
 //
 // Workgroup (x, y, z) takes tile x, HEIGHT by WIDTH quads of one block, for split y of member z.
-// A step is one entry. Its rows are loaded a stage ahead, and the entry itself two.
+// A step is one entry, which is loaded a stage ahead.
 // Loads are not cut off at the edges of a block, since the sums that they feed are not kept.
 
 fn load(at: vec4u) -> mat4x4f {
@@ -34,16 +34,12 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     let last = entries.y - 1u;
     var entry = plan[min(entries.x + own, last)];
     let position = block_position(thread, 0u);
-    var x = load(row_of(0u, block.input, entry) + loaded_quads(thread, HEIGHT));
-    var deltas = load(row_of(0u, block.delta, entry) + loaded_quads(thread, WIDTH));
-    entry = plan[min(entries.x + STEPS + own, last)];
     for (var first = entries.x; first < entries.y; first += STEPS) {
-        stage_inputs(thread, x);
+        stage_inputs(thread, load(row_of(0u, block.input, entry) + loaded_quads(thread, HEIGHT)));
+        let deltas = load(row_of(0u, block.delta, entry) + loaded_quads(thread, WIDTH));
+        entry = plan[min(first + STEPS + own, last)];
         stage_right(thread, deltas * f32(first + own <= last));
         workgroupBarrier();
-        x = load(row_of(0u, block.input, entry) + loaded_quads(thread, HEIGHT));
-        deltas = load(row_of(0u, block.delta, entry) + loaded_quads(thread, WIDTH));
-        entry = plan[min(first + 2u * STEPS + own, last)];
         add_stage(position, entries.y - first);
         workgroupBarrier();
     }
