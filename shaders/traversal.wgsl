@@ -130,25 +130,22 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     if reads > 0u && owns_input(side, entry) {
         x = state[row_of(member, op.input, entry) + place];
     }
-    var output = Output();
-    if writes > 0u && owns_output(side, entry) {
-        output = load_output(member, op, entry, column);
-    }
     for (var index = 0u; index < max(counts.x, max(counts.y, counts.z)); index++) {
         if index < reads && owns_input(side, entry) {
             inputs[own * PADDED_DEPTH + place] = x;
         }
         workgroupBarrier();
 
-        // The loads for the next step are under way during this one.
+        // These loads are under way during the products.
         let after = entry_at(shard, index + 2u);
         let next_input = row_of(member, op.input, next) + place;
         if index + 1u < reads && owns_input(side, next) {
             x = state[next_input];
         }
-        var next_output = output;
-        if index + 1u < writes && owns_output(side, next) {
-            next_output = load_output(member, op, next, column);
+        let has_output = index < writes && owns_output(side, entry);
+        var output = Output();
+        if has_output {
+            output = load_output(member, op, entry, column);
         }
 
         for (var other = 0u; other < SHARDS; other++) {
@@ -158,7 +155,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
         }
         workgroupBarrier();
 
-        if index < writes && owns_output(side, entry) {
+        if has_output {
             var product = partial_sums[own * THREADS + lane];
             for (var split = 1u; split < SPLITS; split++) {
                 product += partial_sums[own * THREADS + split * LANES + lane];
@@ -168,6 +165,5 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
         }
         entry = next;
         next = after;
-        output = next_output;
     }
 }
