@@ -43,7 +43,9 @@ fn report(family: &str) -> Result<(), Box<dyn Error>> {
     let examples = generate(4096, 1000);
     let mut shaders = Vec::new();
     for (mode, batch_size) in iproduct!([BenchMode::Train, BenchMode::Infer], [30, 4096]) {
-        let setting = Setting { mode, batch_size, ..Setting::default() };
+        // The size of the default network, which is the largest whose weights fit the registers.
+        let setting =
+            Setting { mode, batch_size, fixed_dim: 102, learned_dim: 42, ..Setting::default() };
         let own = Workload::new(&examples, 1, setting)?.shaders();
         shaders.extend(own.into_iter().map(|shader| (shader, mode, batch_size)));
     }
