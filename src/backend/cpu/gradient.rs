@@ -21,8 +21,6 @@ pub struct Wave<'a> {
     pub state: &'a [f32],
     /// Whether the sums start here, and do not go on from an earlier wave.
     pub is_first: bool,
-    /// How many share the member's step. Several need their weights prefetched.
-    pub threads: usize,
 }
 
 impl Wave<'_> {

@@ -4,18 +4,18 @@ use itertools::izip;
 use pulp::Simd;
 
 use super::activation::{activate, add_to_delta, exp_plus};
-use super::prefetch::{Access, prefetch};
+use super::prefetch::{Access, PrefetchQueue, prefetch};
 use super::product::{Buffers, Rows, add_dot_products, multiply, remainder};
 use super::simd::{Mask, Register, add_scaled};
 use super::workspace::Planes;
 use crate::model::dropout::{Dropout, Site};
 use crate::model::{Hyperparameters, Job};
-use crate::plan::{Kernel, Op, Pair, Part, Plane, Program};
+use crate::plan::{Kernel, Op, Operand, Pair, Part, Plane, Program};
 
 /// Losses are multiples of this, so that their sum is exact in any order.
 const LOSS_UNIT: f64 = 1.0 / (1 << 24) as f64;
 
-/// How many entries ahead the rows to write are asked for.
+/// How many leaves ahead the rows to write are asked for.
 const LOOKAHEAD: usize = 4;
 
 /// One member's pass over one part.
@@ -94,6 +94,29 @@ impl<S: Simd> TileKernels<'_, S> {
         }
     }
 
+    /// Has the rows that the op will write fetched while its product runs.
+    #[inline(always)]
+    pub fn queue_outputs(&self, op: &Op, queue: &mut PrefetchQueue) {
+        if self.pass.training.is_none() {
+            return;
+        }
+        let floats: &[f32] = bytemuck::cast_slice(self.state);
+        let [value, delta] = op.vector();
+        let planes = match op.kernel {
+            Kernel::Classify => &[][..],
+            Kernel::Store => &[value],
+            // Only leaves skip columns, and their gradient does not depend on their value.
+            Kernel::Backward if op.first_column > 0 => &[delta],
+            _ => &[value, delta],
+        };
+        for &plane in planes {
+            let starts = self.planes.starts(Operand { plane, ..op.to }, self.entries);
+            for start in starts.rev() {
+                queue.push_front(&floats[start + op.first_column..][..op.columns], Access::Write);
+            }
+        }
+    }
+
     /// Multiplies by the op's matrix. With `accumulate`, the sums go on from what is in `out`.
     #[inline(always)]
     pub fn multiply(
@@ -147,14 +170,7 @@ impl<S: Simd> TileKernels<'_, S> {
         .0;
         let adds = op.kernel == Kernel::AddActivate;
         let units = self.pass.program.layout.units(op.to.plane);
-        let mut ahead = self.entries.iter().skip(LOOKAHEAD);
         for (&entry, products) in self.entries.iter().zip(products.chunks_exact(registers)) {
-            if let Some(&later) = ahead.next() {
-                match op.kernel {
-                    Kernel::Store => self.prefetch([op.to.plane], op.to.slot(later)),
-                    _ => self.prefetch(op.vector(), op.to.slot(later)),
-                }
-            }
             let slot = op.to.slot(entry);
             let mask = self.mask(dropout, slot, 0);
             let y = &mut self.state[self.planes.row::<S>(op.to.plane, slot)];

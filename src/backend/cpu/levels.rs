@@ -62,6 +62,7 @@ impl pulp::WithSimd for Task<'_> {
             let op = &program.ops[run.op as usize];
             for entries in tiles(&part.entries[range(run.entries)]) {
                 tile.entries = entries;
+                tile.queue_outputs(op, &mut buffers.queue);
                 if reuses_leaves && run.op as usize == Program::COMPOSE {
                     leaf_products.compose(&tile, products, buffers);
                 } else if op.kernel != Kernel::Classify {

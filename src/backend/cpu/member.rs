@@ -191,8 +191,7 @@ impl Trainer<'_> {
         let threads = scheduler.threads();
         let shares = SHARES_PER_THREAD * threads;
         let is_first = wave.start == 0;
-        let wave =
-            &Wave { program: &self.program, parts: &plan.parts()[wave], state, is_first, threads };
+        let wave = &Wave { program: &self.program, parts: &plan.parts()[wave], state, is_first };
         let (layers, words) = parameters.split_at_mut(layout.learned_start(true));
         let (layer_sums, word_sums) = accumulators.split_at_mut(layout.learned_start(true));
 

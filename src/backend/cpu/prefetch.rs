@@ -8,7 +8,7 @@ use prefetch_index::prefetch_index;
 /// In bytes.
 const LINE: usize = 64;
 /// The lines that a queue asks for at a time. A core can wait for about 20 at once.
-const PACE: usize = 14;
+const PACE: usize = 17;
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -22,8 +22,8 @@ pub fn prefetch<T>(row: &[T], access: Access) {
     prefetch_lines(addresses(row), access);
 }
 
-/// Memory to fetch a little at a time while products run. Between cores that share no cache, fetching
-/// a line takes as long as a block of a product, and asking for many at once would stall the core.
+/// Memory to fetch a little at a time while products run. A step's weights and state exceed a core's
+/// own cache, and asking for many lines at once would stall the core.
 #[derive(Default)]
 pub struct PrefetchQueue(VecDeque<(Range<usize>, Access)>);
 
@@ -36,13 +36,21 @@ impl PrefetchQueue {
         self.0.push_back((addresses(floats), access));
     }
 
+    /// For memory that is needed sooner than all that is queued.
+    #[inline(always)]
+    pub fn push_front(&mut self, floats: &[f32], access: Access) {
+        self.0.push_front((addresses(floats), access));
+    }
+
     #[inline(always)]
     pub fn advance(&mut self) {
-        let Some((rest, access)) = self.0.front_mut() else { return };
-        let end = rest.start + PACE * LINE;
-        if end < rest.end {
-            prefetch_lines(std::mem::replace(&mut rest.start, end)..end, *access);
-        } else {
+        let mut bytes = PACE * LINE;
+        while let Some((rest, access)) = self.0.front_mut() {
+            if bytes < rest.len() {
+                let end = rest.start + bytes;
+                return prefetch_lines(std::mem::replace(&mut rest.start, end)..end, *access);
+            }
+            bytes -= rest.len();
             prefetch_lines(rest.clone(), *access);
             self.0.pop_front();
         }

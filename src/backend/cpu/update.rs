@@ -37,11 +37,12 @@ struct Parameters<'a> {
 }
 
 impl Parameters<'_> {
-    /// Queues what other threads have touched, and the half with these `sums` will need.
+    /// Queues what the half with these `sums` will need.
     fn prefetch(&self, sums: &[f32], queue: &mut PrefetchQueue) {
         let Some(other) = self.waiting else { return queue.push(sums, Access::Write) };
         queue.push(other, Access::Read);
         queue.push(self.weights, Access::Write);
+        queue.push(self.accumulators, Access::Write);
         if let Some(all) = self.transposed.as_slice() {
             return queue.push(all, Access::Write);
         }
@@ -136,9 +137,7 @@ impl Band<'_> {
         let sums = &mut std::mem::take(&mut self.gradient)[..self.rows.len() * block.columns];
         let timer = profile.start();
         buffers.queue.clear();
-        if wave.threads > 1 {
-            lock().prefetch(sums, &mut buffers.queue);
-        }
+        lock().prefetch(sums, &mut buffers.queue);
         wave.gradient(simd, [self.block, self.half], self.rows.clone(), sums, starts, buffers);
         profile.stop("gradient", timer);
 

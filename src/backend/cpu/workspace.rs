@@ -49,7 +49,11 @@ impl Planes {
 
     /// Where each entry's row starts, in floats.
     #[inline(always)]
-    pub fn starts(&self, operand: Operand, entries: &[Pair]) -> impl Iterator<Item = usize> {
+    pub fn starts(
+        &self,
+        operand: Operand,
+        entries: &[Pair],
+    ) -> impl DoubleEndedIterator<Item = usize> {
         let (start, stride) = self.0[operand.plane as usize];
         entries.iter().map(move |&entry| start + operand.slot(entry) * stride)
     }
