@@ -219,7 +219,12 @@ mod tests {
 
     #[test]
     fn gpu_matches_the_reference() {
-        passes(BackendKind::Gpu, cases::built_in().into_iter().chain(drawn()));
+        passes(BackendKind::Gpu, cases::built_in());
+    }
+
+    #[test]
+    fn gpu_matches_the_reference_on_random_sizes() {
+        passes(BackendKind::Gpu, drawn());
     }
 
     #[test]
