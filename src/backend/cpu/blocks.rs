@@ -3,67 +3,37 @@
 
 use pulp::Simd;
 
+use super::matrix::{Matrix, Rows, Strided};
 use super::prefetch::PrefetchQueue;
-use super::product::Rows;
 use super::simd::{add_scaled, vectorize};
 use super::workspace::room;
 use crate::plan::Floats;
 
-/// Rows of this many floats lie so far apart that a strip of them does not stay in the cache.
-const PACKED_FROM: usize = 384;
+/// The terms that a turn of the inner loop adds. Counting turns takes time from the multiply-adds
+/// when two threads share a core.
+const UNROLLED: usize = 4;
 
-/// Copies together `width` registers from each of `starts`.
-#[inline(always)]
-pub fn pack<'a, S: Simd>(
-    from: &[S::f32s],
-    starts: impl ExactSizeIterator<Item = usize>,
-    width: usize,
-    buffer: &'a mut Floats,
-) -> &'a [S::f32s] {
-    let packed = S::as_mut_simd_f32s(room(buffer, starts.len() * width * S::F32_LANES)).0;
-    for (row, start) in packed.chunks_exact_mut(width).zip(starts) {
-        // A call of `memcpy` would cost more than copying a strip.
-        match (row, &from[start..]) {
-            ([a], [x, ..]) => *a = *x,
-            ([a, b], [x, y, ..]) => [*a, *b] = [*x, *y],
-            ([a, b, c], [x, y, z, ..]) => [*a, *b, *c] = [*x, *y, *z],
-            (row, from) => row.copy_from_slice(&from[..width]),
-        }
-    }
-    packed
-}
-
-/// The left factor of a product. A row has every `step`th of its floats.
-#[derive(Clone, Copy)]
-pub struct Left<'a> {
-    pub rows: Rows<'a>,
-    pub step: usize,
-}
-
-impl<'a> Left<'a> {
-    /// These `columns` of a matrix with rows of `step` floats, as rows.
-    #[inline(always)]
-    pub fn transposing(floats: &'a [f32], step: usize, columns: &'a [usize]) -> Self {
-        Self { rows: Rows { floats, starts: columns, width: floats.len() + 1 - step }, step }
-    }
-}
-
-#[inline(always)]
-fn piece<T, const N: usize>(row: &[T], first: usize) -> &[T; N] {
-    row[first..].first_chunk().expect("a block lies within its factors")
-}
-
-/// A product of `rows` by `registers`, which is done up to `register`.
+/// The sums of a product: `rows` of `registers`, which lie `stride` registers apart.
 pub struct Output<'a, S: Simd> {
     simd: S,
     sums: &'a mut [S::f32s],
     rows: usize,
     registers: usize,
-    register: usize,
-    /// The registers from one row of `sums` to the next.
-    sums_stride: usize,
+    stride: usize,
     accumulate: bool,
     queue: &'a mut PrefetchQueue,
+}
+
+/// The factors of one strip of the output. `left` has a row for each of the output's, or a column
+/// if it is `TRANSPOSED`. [`Output::multiply`] makes sure that both hold all that is read.
+#[derive(Clone, Copy)]
+struct Strip<'a, M, const TRANSPOSED: bool> {
+    left: Rows<'a>,
+    right: M,
+    depth: usize,
+    /// The strip's first register in the rows of `right`, and in those of the output.
+    from: usize,
+    to: usize,
 }
 
 impl<'a, S: Simd> Output<'a, S> {
@@ -77,36 +47,40 @@ impl<'a, S: Simd> Output<'a, S> {
     ) -> Self {
         let sums = S::as_mut_simd_f32s(out).0;
         let [registers, stride] = [columns.div_ceil(S::F32_LANES), stride / S::F32_LANES];
-        Self { simd, sums, rows, registers, register: 0, sums_stride: stride, accumulate, queue }
+        Self { simd, sums, rows, registers, stride, accumulate, queue }
     }
 
-    /// Multiplies by a matrix of this `depth` and `stride`, one strip of its columns after another.
+    /// Takes `left * right`, or `leftᵀ * right`, one strip of columns after another. Given a
+    /// buffer, it first copies each strip of `right` together there.
     #[inline(always)]
-    pub fn strips(
+    pub fn multiply<const TRANSPOSED: bool>(
         mut self,
-        left: Left,
-        matrix: &[f32],
-        [depth, stride]: [usize; 2],
-        packed: &mut Floats,
+        left: Rows,
+        right: impl Matrix,
+        mut buffer: Option<&mut Floats>,
     ) {
-        let packs = self.rows > 8 && stride >= PACKED_FROM;
-        let stride = stride / S::F32_LANES;
-        while let Some(width) = self.strip_width() {
-            let strip = &S::as_simd_f32s(matrix).0[self.register..];
-            if packs {
-                let starts = (0..depth).map(|row| row * stride);
-                self.strip(left, pack::<S>(strip, starts, width, packed), width, width);
-            } else {
-                self.strip(left, strip, stride, width);
+        let depth = if TRANSPOSED { left.starts.len() } else { left.width };
+        let [rows, columns] = if TRANSPOSED { [depth, self.rows] } else { [self.rows, depth] };
+        assert!(left.holds(rows, columns) && right.holds(depth, self.registers * S::F32_LANES));
+        let mut to = 0;
+        while let Some(width) = self.strip_width(self.registers - to) {
+            let strip = Strip::<_, TRANSPOSED> { left, right, depth, from: to, to };
+            match width {
+                1 => self.strip::<1, _>(strip, &mut buffer),
+                2 => self.strip::<2, _>(strip, &mut buffer),
+                3 => self.strip::<3, _>(strip, &mut buffer),
+                4 => self.strip::<4, _>(strip, &mut buffer),
+                _ => self.strip::<8, _>(strip, &mut buffer),
             }
+            to += width;
         }
     }
 
-    /// The registers of the next strip. A core needs about eight sums to keep busy, so few rows get
-    /// wide strips, and a strip of one is avoided.
+    /// The registers of the next strip, if so many are left. A core needs about eight sums to keep
+    /// busy, so few rows get wide strips, and a strip of one is avoided.
     #[inline(always)]
-    fn strip_width(&self) -> Option<usize> {
-        match (self.rows, self.registers - self.register) {
+    fn strip_width(&self, rest: usize) -> Option<usize> {
+        match (self.rows, rest) {
             (0, _) | (_, 0) => None,
             (1, 8 | 10..) => Some(8),
             (..=2, 4 | 6..) => Some(4),
@@ -118,21 +92,31 @@ impl<'a, S: Simd> Output<'a, S> {
     }
 
     #[inline(always)]
-    fn strip(&mut self, left: Left, right: &[S::f32s], stride: usize, width: usize) {
-        match width {
-            1 => self.cut::<1>(left, right, stride),
-            2 => self.cut::<2>(left, right, stride),
-            3 => self.cut::<3>(left, right, stride),
-            4 => self.cut::<4>(left, right, stride),
-            _ => self.cut::<8>(left, right, stride),
+    fn strip<const V: usize, const TRANSPOSED: bool>(
+        &mut self,
+        strip: Strip<impl Matrix, TRANSPOSED>,
+        buffer: &mut Option<&mut Floats>,
+    ) {
+        let Some(buffer) = buffer else { return self.cut::<V, _>(&strip) };
+        let Strip { left, depth, to, .. } = strip;
+        let stride = V * S::F32_LANES;
+        let floats = room(buffer, depth * stride);
+        let rows = S::as_mut_simd_f32s(floats).0.as_chunks_mut::<V>().0;
+        for (term, row) in rows.iter_mut().enumerate() {
+            // SAFETY: there are `depth` rows.
+            *row = unsafe { strip.right::<S, V>(term) };
         }
-        self.register += width;
+        let right = Strided { floats, stride };
+        self.cut::<V, TRANSPOSED>(&Strip { left, right, depth, from: 0, to });
     }
 
     /// A block is as tall as the processor has registers for, beside a row of the strip and two
     /// values of the left factor. The last two share their rows evenly.
     #[inline(always)]
-    fn cut<const V: usize>(&mut self, left: Left, right: &[S::f32s], stride: usize) {
+    fn cut<const V: usize, const TRANSPOSED: bool>(
+        &mut self,
+        strip: &Strip<impl Matrix, TRANSPOSED>,
+    ) {
         let tallest = if V > 3 { 8 / V } else { ((S::REGISTER_COUNT - 2) / V - 1).min(8) };
         let mut row = 0;
         while row < self.rows {
@@ -143,67 +127,99 @@ impl<'a, S: Simd> Output<'a, S> {
                 count => (rest.div_ceil(count), 1),
             };
             let blocks = match height.min(tallest) {
-                8 => Self::blocks::<8, V>,
-                6.. => Self::blocks::<6, V>,
-                5 => Self::blocks::<5, V>,
-                4 => Self::blocks::<4, V>,
-                3 => Self::blocks::<3, V>,
-                2 => Self::blocks::<2, V>,
-                _ => Self::blocks::<1, V>,
+                8 => Self::blocks::<8, V, _>,
+                6.. => Self::blocks::<6, V, _>,
+                5 => Self::blocks::<5, V, _>,
+                4 => Self::blocks::<4, V, _>,
+                3 => Self::blocks::<3, V, _>,
+                2 => Self::blocks::<2, V, _>,
+                _ => Self::blocks::<1, V, _>,
             };
-            row = blocks(self, &left, right, stride, [row, count]);
+            row = blocks(self, strip, [row, count]);
         }
     }
 
     /// Takes `count` blocks from row `first` on, and returns the row after them. Inlined among
     /// others, the inner loop would keep some of its sums in memory.
     #[inline(never)]
-    fn blocks<const R: usize, const V: usize>(
+    fn blocks<const R: usize, const V: usize, const TRANSPOSED: bool>(
         &mut self,
-        left: &Left,
-        right: &[S::f32s],
-        stride: usize,
+        strip: &Strip<impl Matrix, TRANSPOSED>,
         [first, count]: [usize; 2],
     ) -> usize {
-        let Self { simd, sums_stride, register, accumulate, .. } = *self;
-        let Left { rows: Rows { floats, starts, width }, step } = *left;
-        let out = &mut self.sums[first * sums_stride..];
+        let Self { simd, stride, accumulate, .. } = *self;
+        let end = first + count * R;
+        assert!(end <= self.rows && strip.to + V <= self.registers);
+        let sums = &mut *self.sums;
         let queue = &mut *self.queue;
         vectorize(
             simd,
             #[inline(always)]
             move || {
-                let last = right.len().checked_sub(V).expect("a strip has a row");
+                let strip = *strip;
                 for block in 0..count {
-                    let out = &mut out[block * R * sums_stride..][..R * sums_stride][register..];
+                    let first = first + block * R;
+                    queue.advance();
+                    let out = &mut sums[first * stride..][..R * stride][strip.to..];
                     let mut sums = [[simd.splat_f32s(0.0); V]; R];
                     if accumulate {
                         for (row, sums) in sums.iter_mut().enumerate() {
-                            *sums = *piece(out, row * sums_stride);
+                            sums.copy_from_slice(&out[row * stride..][..V]);
                         }
                     }
-                    let mut rows = [floats; R];
-                    for (row, &start) in
-                        rows.iter_mut().zip(piece::<_, R>(starts, first + block * R))
-                    {
-                        *row = &row[start..][..width];
-                    }
-                    queue.advance();
-                    let [mut column, mut at] = [0, 0];
-                    while column < width && at <= last {
-                        let right = piece::<_, V>(right, at);
-                        for (sums, row) in sums.iter_mut().zip(rows) {
-                            add_scaled(simd, sums, row[column], right);
+                    // SAFETY: the block lies within the output, and no term reaches `depth`.
+                    unsafe {
+                        for turn in 0..strip.depth / UNROLLED {
+                            for term in 0..UNROLLED {
+                                strip.add(simd, &mut sums, first, turn * UNROLLED + term);
+                            }
                         }
-                        column += step;
-                        at += stride;
+                        for term in strip.depth / UNROLLED * UNROLLED..strip.depth {
+                            strip.add(simd, &mut sums, first, term);
+                        }
                     }
                     for (row, sums) in sums.into_iter().enumerate() {
-                        out[row * sums_stride..][..V].copy_from_slice(&sums);
+                        out[row * stride..][..V].copy_from_slice(&sums);
                     }
                 }
             },
         );
-        first + count * R
+        end
+    }
+}
+
+impl<M: Matrix, const TRANSPOSED: bool> Strip<'_, M, TRANSPOSED> {
+    /// # Safety
+    ///
+    /// `term` is below `depth`, and the `V` registers lie within the output.
+    #[inline(always)]
+    unsafe fn right<S: Simd, const V: usize>(&self, term: usize) -> [S::f32s; V] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.right.row(term).cast::<S::f32s>().add(self.from).cast::<[_; V]>().read_unaligned()
+        }
+    }
+
+    /// Adds a term to the sums of the block that starts at row `first`.
+    ///
+    /// # Safety
+    ///
+    /// `term` is below `depth`, and the block lies within the output.
+    #[inline(always)]
+    unsafe fn add<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        sums: &mut [[S::f32s; V]; R],
+        first: usize,
+        term: usize,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let right = self.right::<S, V>(term);
+            for (row, sums) in (first..).zip(sums) {
+                let [row, column] = if TRANSPOSED { [term, row] } else { [row, term] };
+                add_scaled(simd, sums, *self.left.row(row).add(column), &right);
+            }
+        }
     }
 }

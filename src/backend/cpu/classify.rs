@@ -5,7 +5,8 @@
 use pulp::Simd;
 
 use super::kernels::TileKernels;
-use super::product::{Buffers, Rows, add_dot_products, multiply};
+use super::matrix::Rows;
+use super::product::{Buffers, add_dot_products, multiply};
 use crate::model::dropout::Site;
 use crate::plan::{Op, Pair, Plane};
 

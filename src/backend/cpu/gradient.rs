@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::product::{Buffers, Rows, outer_products};
+use super::matrix::Rows;
+use super::product::{Buffers, outer_products};
 use super::simd::add_scaled;
 use super::workspace::{Planes, state_size, tiles};
 use crate::plan::{Block, Pair, Part, Program, range};

@@ -4,8 +4,9 @@ use itertools::izip;
 use pulp::Simd;
 
 use super::activation::{activate, add_to_delta, exp_plus};
+use super::matrix::Rows;
 use super::prefetch::{Access, PrefetchQueue, prefetch};
-use super::product::{Buffers, Rows, add_dot_products, multiply, remainder};
+use super::product::{Buffers, add_dot_products, multiply, remainder};
 use super::simd::{Mask, Register, add_scaled};
 use super::workspace::Planes;
 use crate::model::dropout::{Dropout, Site};

@@ -8,6 +8,7 @@ mod gradient;
 mod kernels;
 mod leaf_products;
 mod levels;
+mod matrix;
 mod member;
 mod prefetch;
 mod product;

@@ -5,43 +5,32 @@
 
 use pulp::Simd;
 
-use super::blocks::{Left, Output, pack};
+use super::blocks::Output;
+use super::matrix::{Rows, Strided};
 use super::prefetch::PrefetchQueue;
 use super::workspace::room;
 use crate::plan::{Floats, zeros};
 
-/// The first `width` floats from each of `starts` in `floats`.
-#[derive(Clone, Copy)]
-pub struct Rows<'a> {
-    pub floats: &'a [f32],
-    pub starts: &'a [usize],
-    pub width: usize,
-}
+/// Rows of this many floats lie so far apart that a strip of them does not stay in the cache.
+const PACKED_FROM: usize = 384;
 
 /// Room for copies of a product's factors, and what to fetch while it runs.
 pub struct Buffers {
     pub queue: PrefetchQueue,
     /// Where the rows of a factor start.
     pub starts: Vec<usize>,
-    inputs: Floats,
-    deltas: Floats,
     strip: Floats,
     /// The transpose of a gradient's last columns.
     remainder: Floats,
-    /// 0, 1, 2, ..., which is where the rows of the transpose of `inputs` start.
-    columns: Vec<usize>,
 }
 
 impl Default for Buffers {
     fn default() -> Self {
         Self {
             starts: Vec::new(),
-            inputs: zeros(0),
-            deltas: zeros(0),
             strip: zeros(0),
             queue: PrefetchQueue::default(),
             remainder: zeros(0),
-            columns: Vec::new(),
         }
     }
 }
@@ -68,7 +57,8 @@ pub fn multiply<S: Simd>(
 ) {
     let count = rows.starts.len();
     let product = Output::new(simd, out, [count, columns, width], accumulate, &mut buffers.queue);
-    product.strips(Left { rows, step: 1 }, matrix, [rows.width, stride], &mut buffers.strip);
+    let strip = (count > 8 && stride >= PACKED_FROM).then_some(&mut buffers.strip);
+    product.multiply::<false>(rows, Strided { floats: matrix, stride }, strip);
     let registers = width / S::F32_LANES;
     let out = &mut S::as_mut_simd_f32s(out).0[..count * registers];
     for register in (columns.div_ceil(S::F32_LANES)..registers).filter(|_| !accumulate) {
@@ -128,18 +118,14 @@ pub fn outer_products<S: Simd>(
     accumulate: bool,
     buffers: &mut Buffers,
 ) {
-    let Buffers { queue, strip, columns, .. } = buffers;
-    let terms = inputs.starts.len();
+    let Buffers { queue, strip, .. } = buffers;
     let step = inputs.width.next_multiple_of(S::F32_LANES);
-    let left = gather::<S>(Rows { width: step, ..inputs }, &mut buffers.inputs);
-    let right = gather::<S>(Rows { width: stride, ..deltas }, &mut buffers.deltas);
-    columns.extend(columns.len()..inputs.width.max(stride));
     // A classifier's few columns would make blocks too narrow to keep a core busy.
     let is_narrow = deltas.width < S::F32_LANES;
     let rest = if is_narrow { deltas.width } else { remainder::<S>(deltas.width) };
     let whole = deltas.width - rest;
     let product = Output::new(simd, out, [inputs.width, whole, stride], accumulate, queue);
-    product.strips(Left::transposing(left, step, columns), right, [terms, stride], strip);
+    product.multiply::<true>(inputs, deltas, Some(strip));
 
     // The last columns are taken as rows of the transpose, `deltasᵀ * inputs`.
     let last = room(&mut buffers.remainder, rest * step);
@@ -147,16 +133,8 @@ pub fn outer_products<S: Simd>(
         sums.iter_mut().zip(out.chunks_exact(stride)).for_each(|(sum, row)| *sum = row[column]);
     }
     let product = Output::new(simd, last, [rest, step, step], accumulate, queue);
-    product.strips(Left::transposing(right, stride, &columns[whole..]), left, [terms, step], strip);
+    product.multiply::<true>(Rows { floats: &deltas.floats[whole..], ..deltas }, inputs, None);
     for (column, sums) in (whole..).zip(last.chunks_exact(step)) {
         out.chunks_exact_mut(stride).zip(sums).for_each(|(row, &sum)| row[column] = sum);
     }
-}
-
-/// Copies together rows of whole registers.
-#[inline(always)]
-fn gather<'a, S: Simd>(rows: Rows, buffer: &'a mut Floats) -> &'a [f32] {
-    let starts = rows.starts.iter().map(|start| start / S::F32_LANES);
-    let from = S::as_simd_f32s(rows.floats).0;
-    bytemuck::cast_slice(pack::<S>(from, starts, rows.width / S::F32_LANES, buffer))
 }
