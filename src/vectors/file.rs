@@ -127,9 +127,9 @@ struct Chunk {
 
 impl Chunk {
     fn values(mut self, path: &Path) -> Result<Vec<f32>> {
-        for (line, numbers) in &self.lines {
-            for field in fields(numbers) {
-                self.values.push(number(field).map_err(|cause| Error::line(path, *line, cause))?);
+        for (line, text) in &self.lines {
+            for number in numbers(text) {
+                self.values.push(number.map_err(|cause| Error::line(path, *line, cause))?);
             }
         }
         self.values.shrink_to_fit();
@@ -196,19 +196,18 @@ impl Reader<'_> {
     /// The numbers of a word that is not kept are counted but not read, which is most of the time
     /// that a large file would take.
     fn kept_numbers<'a>(&mut self, line: &'a [u8]) -> Result<Option<&'a [u8]>, String> {
-        let (word, numbers) =
-            line.split_at(memchr::memchr2(b' ', b'\t', line).unwrap_or(line.len()));
+        let (word, text) = line.split_at(memchr::memchr2(b' ', b'\t', line).unwrap_or(line.len()));
         let word = String::from_utf8_lossy(word);
         let dimensions = self.vectors.dimensions;
-        if memchr::memchr_iter(b' ', numbers).count() != dimensions
-            || memchr::memmem::find(numbers, b"  ").is_some()
-            || memchr::memchr(b'\t', numbers).is_some()
+        if memchr::memchr_iter(b' ', text).count() != dimensions
+            || memchr::memmem::find(text, b"  ").is_some()
+            || memchr::memchr(b'\t', text).is_some()
         {
-            let found = fields(numbers).count();
+            let found = fields(text).count();
             // GloVe's largest file has a few words with spaces in them, which no token can match.
             let last_of_word =
-                found.checked_sub(dimensions + 1).and_then(|at| fields(numbers).nth(at));
-            if last_of_word.is_some_and(|last| number(last).is_err()) {
+                found.checked_sub(dimensions + 1).and_then(|at| fields(text).nth(at));
+            if last_of_word.is_some_and(|last| numbers(last).any(|number| number.is_err())) {
                 return Ok(None);
             } else if found != dimensions {
                 return Err(format!(
@@ -217,17 +216,21 @@ impl Reader<'_> {
             }
         }
         if self.keeps(&word) {
-            return Ok(Some(numbers));
-        } else if memchr::memchr2(b'n', b'N', numbers).is_some() {
+            return Ok(Some(text));
+        } else if memchr::memchr2(b'n', b'N', text).is_some() {
             // Every spelling of NaN and of infinity has this letter.
-            fields(numbers).try_for_each(|field| number(field).map(drop))?;
+            numbers(text).try_for_each(|number| number.map(drop))?;
         }
         Ok(None)
     }
 }
 
+fn is_separator(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
 fn fields(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(|&byte| byte == b' ' || byte == b'\t').filter(|field| !field.is_empty())
+    line.split(is_separator).filter(|field| !field.is_empty())
 }
 
 /// Whether a line goes on after its word as numbers in print do, and not as their bytes.
@@ -243,13 +246,22 @@ fn header(line: &[u8]) -> Option<(usize, usize)> {
     count.parse().ok().zip(dimensions.parse().ok())
 }
 
-fn number(field: &[u8]) -> Result<f32, String> {
-    let value = fast_float2::parse(field).ok().filter(|value: &f32| value.is_finite());
-    value.ok_or_else(|| {
-        format!(
-            "{:?} is not a finite number",
-            String::from_utf8_lossy(&field[..field.len().min(30)])
-        )
+/// The [`fields`] as numbers, up to the first that is not a finite one. The parser finds where each
+/// ends, which saves a pass over the digits.
+fn numbers(mut text: &[u8]) -> impl Iterator<Item = Result<f32, String>> {
+    from_fn(move || {
+        text = &text[text.iter().position(|byte| !is_separator(byte))?..];
+        match fast_float2::parse_partial::<f32, _>(text) {
+            Ok((value, end)) if value.is_finite() && text.get(end).is_none_or(is_separator) => {
+                text = &text[end..];
+                Some(Ok(value))
+            }
+            _ => {
+                let field = fields(std::mem::take(&mut text)).next()?;
+                let field = String::from_utf8_lossy(&field[..field.len().min(30)]);
+                Some(Err(format!("{field:?} is not a finite number")))
+            }
+        }
     })
 }
 
