@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
+use smallvec::SmallVec;
+
 use super::source::{Line, Source};
 use crate::Result;
 use crate::limits::RECORD_BYTES;
@@ -17,9 +20,9 @@ const CATEGORIES: [&str; 30] = [
 
 /// Whether any tag in this bracketed text is a known syntactic category.
 pub fn has_category(text: &str) -> bool {
-    let mut tags =
-        text.split('(').skip(1).filter(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()));
-    tags.any(|rest| {
+    let pairs = text.as_bytes().array_windows();
+    let tags = pairs.positions(|[before, first]| (*before == b'(') & first.is_ascii_uppercase());
+    tags.filter_map(|at| text[at + 1..].split('(').next()).any(|rest| {
         CATEGORIES.contains(&category(rest.split_ascii_whitespace().next().unwrap_or(rest)))
     })
 }
@@ -49,7 +52,8 @@ pub fn category(tag: &str) -> &str {
 
 /// How many more brackets open than close.
 pub fn depth(text: &str) -> isize {
-    text.bytes().map(|byte| isize::from(byte == b'(') - isize::from(byte == b')')).sum()
+    let count = |bracket| memchr::memchr_iter(bracket, text.as_bytes()).count() as isize;
+    count(b'(') - count(b')')
 }
 
 /// The line and the text of the next tree, which may take several lines or share one.
@@ -80,7 +84,7 @@ pub fn next_tree(source: &mut Source) -> Result<Option<(usize, String)>> {
     let mut open = 0;
     let end = text.bytes().position(|byte| {
         open += isize::from(byte == b'(') - isize::from(byte == b')');
-        byte == b')' && open == 0
+        open == 0 && byte == b')'
     });
     if let Some(end) = end.filter(|&end| {
         open == 0 && depth(&text) == 0 && text[end + 1..].trim_ascii_start().starts_with('(')
@@ -95,7 +99,7 @@ pub struct Node<'a> {
     pub tag: &'a str,
     /// Empty unless the node is a leaf.
     pub word: &'a str,
-    pub children: Vec<usize>,
+    pub children: SmallVec<[usize; 2]>,
 }
 
 /// A tree in post-order, without its empty elements.
@@ -105,7 +109,7 @@ pub struct Brackets<'a> {
 
 impl<'a> Brackets<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
-        let mut nodes = Vec::new();
+        let mut nodes = Vec::with_capacity(memchr::memchr_iter(b'(', text.as_bytes()).count());
         // Each open node, and whether it has had a child, an empty element included.
         let mut open: Vec<(Node, bool)> = Vec::new();
         let mut rest = text.trim_ascii();
@@ -117,7 +121,10 @@ impl<'a> Brackets<'a> {
             if rest.starts_with('(') && (!open.is_empty() || nodes.is_empty()) {
                 let (tag, word) =
                     words.split_once(|c: char| c.is_ascii_whitespace()).unwrap_or((words, ""));
-                open.push((Node { tag, word: word.trim_ascii(), children: Vec::new() }, false));
+                open.push((
+                    Node { tag, word: word.trim_ascii(), children: SmallVec::new() },
+                    false,
+                ));
             } else if rest.starts_with(')') {
                 let (node, had_child) =
                     open.pop().ok_or("a bracket closes that was never opened")?;

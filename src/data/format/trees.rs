@@ -34,7 +34,7 @@ fn example(text: &str, parsed: &mut bool, context: &mut Context) -> Result<Examp
     *parsed |= syntactic;
     let (tree, sources) = binarize(&brackets)?;
     let mut example = Example::default();
-    let mut tokens = Vec::new();
+    let mut tokens = Vec::with_capacity(tree.tokens(tree.root()).len());
     for leaf in brackets.leaves() {
         example.text += if tokens.is_empty() { "" } else { " " };
         let start = example.text.len();
