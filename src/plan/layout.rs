@@ -218,12 +218,8 @@ impl Layout {
         let columns = self.learned_columns();
         for (place, row) in rows.enumerate() {
             let padded = &words[place * columns.len() + self.shape.fixed - columns.start..];
-            weights
-                .learned
-                .row_mut(row)
-                .into_iter()
-                .zip(padded)
-                .for_each(|(cell, value)| *cell += value);
+            let row = weights.learned.row_mut(row).into_slice().expect("a row is contiguous");
+            row.iter_mut().zip(padded).for_each(|(cell, value)| *cell += value);
         }
     }
 
