@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use ndarray::Array2;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -10,7 +9,7 @@ use super::{Bags, Class, Hyperparameters, Job, MemberGroup, Sentence, Term};
 use crate::Result;
 use crate::data::NodeId;
 use crate::text::Parsed;
-use crate::vectors::WordCounts;
+use crate::vectors::{WordCounts, table};
 
 /// Tokens that are looked up at a time, which bounds the memory for their terms.
 const LOOKUPS: usize = 1 << 14;
@@ -126,16 +125,4 @@ impl Encoded {
         };
         Ok((job, learned.rows))
     }
-}
-
-/// A row for each item, which starts as zeros.
-pub fn table<T: Sync>(
-    items: &[T],
-    columns: usize,
-    fill: impl Fn(&T, &mut [f32]) + Sync,
-) -> Array2<f32> {
-    let mut values = vec![0.0; items.len() * columns];
-    let rows = items.par_iter().zip(values.par_chunks_mut(columns.max(1)));
-    rows.with_min_len(256).for_each(|(item, row)| fill(item, row));
-    Array2::from_shape_vec((items.len(), columns), values).expect("each item has a row")
 }

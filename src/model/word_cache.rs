@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::encode::{Encoded, table};
+use super::encode::Encoded;
 use super::{Bags, Job, MemberGroup, Term, Weights};
 use crate::Result;
-use crate::vectors::add_rows;
+use crate::vectors::{add_rows, table};
 
 /// The cache takes new words until its vectors have about this many bytes. Common words come early.
 const BYTES: usize = 1 << 25;

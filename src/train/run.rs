@@ -145,7 +145,7 @@ impl TrainingRun<'_> {
         let group = &state.model.groups[0];
         let main = corpus.main();
         let counts = main.encoded.word_counts(1).counts;
-        let missing = counts.iter().filter(|(token, _)| !group.vocabulary.is_pretrained(token));
+        let missing = counts.par_iter().filter(|(token, _)| !group.vocabulary.is_pretrained(token));
         let missing: usize = missing.map(|it| it.1).sum();
         let all: usize = counts.iter().map(|it| it.1).sum();
         Summary {

@@ -19,6 +19,6 @@ use lexicon::Lexicon;
 use pieces::Pieces;
 pub use settings::VocabularySettings;
 pub use source::VectorSource;
-pub use term::{Term, add_rows};
+pub use term::{Term, add_rows, table};
 pub use vocabulary::{Vocabulary, WordCounts};
 use words::Words;

@@ -1,7 +1,8 @@
-//! The weighted rows whose sum is a word's vector.
+//! Tables of vectors, and the weighted rows whose sum is a word's vector.
 
 use ndarray::Array2;
 use prefetch_index::prefetch_index;
+use rayon::prelude::*;
 
 /// A row of a table, and its weight in a word's vector.
 #[repr(C)]
@@ -9,6 +10,18 @@ use prefetch_index::prefetch_index;
 pub struct Term {
     pub row: u32,
     pub weight: f32,
+}
+
+/// A row for each item, which starts as zeros.
+pub fn table<T: Sync>(
+    items: &[T],
+    columns: usize,
+    fill: impl Fn(&T, &mut [f32]) + Sync,
+) -> Array2<f32> {
+    let mut values = vec![0.0; items.len() * columns];
+    let rows = items.par_iter().zip(values.par_chunks_mut(columns.max(1)));
+    rows.with_min_len(256).for_each(|(item, row)| fill(item, row));
+    Array2::from_shape_vec((items.len(), columns), values).expect("each item has a row")
 }
 
 /// Adds each term's row of `table`, times its weight, to the start of `vector`.

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use ndarray::{Array2, aview1, s};
+use ndarray::{Array2, aview_mut1, s};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file::VectorFile;
-use super::{Lexicon, Pieces, Term, Words, add_rows, subwords};
+use super::{Lexicon, Pieces, Term, Words, add_rows, subwords, table};
 
 use crate::text::spelling::{canonical, parts, spellings};
 use crate::{Error, Result};
@@ -58,16 +58,17 @@ impl Vocabulary {
         let rest = untrained.iter().chain(&vectors.leading).chain(rare);
         words.extend(rest.filter(|&word| seen.insert(word)));
 
-        let mut fixed = Array2::zeros((words.len(), self.fixed.ncols()));
-        for (word, mut row) in words.iter().zip(fixed.rows_mut()) {
-            match (old(word), vectors.get(word)) {
-                (Some(place), _) => row.assign(&self.fixed.row(place)),
-                (None, Some(vector)) => row.assign(&aview1(vector)),
-                (None, None) => {}
-            }
-        }
+        let fill = |word: &&String, row: &mut [f32]| match (old(word), vectors.get(word)) {
+            (Some(place), _) => aview_mut1(row).assign(&self.fixed.row(place)),
+            (None, Some(vector)) => row.copy_from_slice(vector),
+            (None, None) => {}
+        };
+        let (fixed, words) = rayon::join(
+            || table(&words, self.fixed.ncols(), fill),
+            || Words::new(words.iter().copied().cloned().collect()),
+        );
         Self {
-            words: Words::new(words.into_iter().cloned().collect()),
+            words,
             trained,
             fixed,
             pieces: self.pieces.clone(),
