@@ -21,8 +21,9 @@ const CATEGORIES: [&str; 30] = [
 /// Whether any tag in this bracketed text is a known syntactic category.
 pub fn has_category(text: &str) -> bool {
     let pairs = text.as_bytes().array_windows();
-    let tags = pairs.positions(|[before, first]| (*before == b'(') & first.is_ascii_uppercase());
-    tags.filter_map(|at| text[at + 1..].split('(').next()).any(|rest| {
+    // Capitals are rarer than brackets, so they are tested first.
+    let opening = pairs.positions(|[before, first]| first.is_ascii_uppercase() && *before == b'(');
+    opening.filter_map(|at| text[at + 1..].split('(').next()).any(|rest| {
         CATEGORIES.contains(&category(rest.split_ascii_whitespace().next().unwrap_or(rest)))
     })
 }

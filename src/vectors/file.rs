@@ -173,9 +173,9 @@ impl Reader<'_> {
                     chunk.values.extend(vector);
                 }
             } else {
-                let numbers = self.kept_numbers(record.trim_ascii_end());
-                let numbers = numbers.map_err(|cause| self.source.error(line, cause))?;
-                chunk.lines.extend(numbers.map(|numbers| (line, numbers.to_vec())));
+                let kept = self.kept_numbers(record.trim_ascii_end());
+                let kept = kept.map_err(|cause| self.source.error(line, cause))?;
+                chunk.lines.extend(kept.map(|text| (line, text.to_vec())));
             }
         }
         Ok(())
@@ -235,9 +235,9 @@ fn fields(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Whether a line goes on after its word as numbers in print do, and not as their bytes.
 fn is_text(line: &str) -> bool {
-    let numbers = line.split_once([' ', '\t']).map_or("", |(_, numbers)| numbers);
-    numbers.chars().all(|c| c.is_ascii_alphanumeric() || "+-., \t".contains(c))
-        && numbers.split_whitespace().any(|field| field.parse::<f32>().is_ok())
+    let rest = line.split_once([' ', '\t']).map_or("", |(_, rest)| rest);
+    rest.chars().all(|c| c.is_ascii_alphanumeric() || "+-., \t".contains(c))
+        && rest.split_whitespace().any(|field| field.parse::<f32>().is_ok())
 }
 
 /// word2vec's first line: the number of words, and of dimensions.
@@ -246,8 +246,8 @@ fn header(line: &[u8]) -> Option<(usize, usize)> {
     count.parse().ok().zip(dimensions.parse().ok())
 }
 
-/// The [`fields`] as numbers, up to the first that is not a finite one. The parser finds where each
-/// ends, which saves a pass over the digits.
+/// The [`fields`] as numbers. The first that is not a finite one ends them with an error. The
+/// parser finds where each ends, which saves a pass over the digits.
 fn numbers(mut text: &[u8]) -> impl Iterator<Item = Result<f32, String>> {
     from_fn(move || {
         text = &text[text.iter().position(|byte| !is_separator(byte))?..];

@@ -9,8 +9,8 @@ use super::simd::{add_scaled, vectorize};
 use super::workspace::room;
 use crate::plan::Floats;
 
-/// The terms that a turn of the inner loop adds. Counting turns takes time from the multiply-adds
-/// when two threads share a core.
+/// The terms that an iteration of the inner loop adds. When two threads share a core, the loop's
+/// own instructions take time from the multiply-adds.
 const UNROLLED: usize = 4;
 
 /// The sums of a product: `rows` of `registers`, which lie `stride` registers apart.
@@ -25,15 +25,16 @@ pub struct Output<'a, S: Simd> {
 }
 
 /// The factors of one strip of the output. `left` has a row for each of the output's, or a column
-/// if it is `TRANSPOSED`. [`Output::multiply`] makes sure that both hold all that is read.
+/// if it is `TRANSPOSED`. Both hold `depth` terms, and `right` the strip's registers of each.
 #[derive(Clone, Copy)]
 struct Strip<'a, M, const TRANSPOSED: bool> {
     left: Rows<'a>,
     right: M,
     depth: usize,
-    /// The strip's first register in the rows of `right`, and in those of the output.
-    from: usize,
-    to: usize,
+    /// Where the strip starts in a row of `right`, in registers.
+    right_start: usize,
+    /// The same in the output.
+    start: usize,
 }
 
 impl<'a, S: Simd> Output<'a, S> {
@@ -51,7 +52,7 @@ impl<'a, S: Simd> Output<'a, S> {
     }
 
     /// Takes `left * right`, or `leftᵀ * right`, one strip of columns after another. Given a
-    /// buffer, it first copies each strip of `right` together there.
+    /// buffer, it first packs each strip of `right` into that.
     #[inline(always)]
     pub fn multiply<const TRANSPOSED: bool>(
         mut self,
@@ -60,11 +61,11 @@ impl<'a, S: Simd> Output<'a, S> {
         mut buffer: Option<&mut Floats>,
     ) {
         let depth = if TRANSPOSED { left.starts.len() } else { left.width };
-        let [rows, columns] = if TRANSPOSED { [depth, self.rows] } else { [self.rows, depth] };
-        assert!(left.holds(rows, columns) && right.holds(depth, self.registers * S::F32_LANES));
-        let mut to = 0;
-        while let Some(width) = self.strip_width(self.registers - to) {
-            let strip = Strip::<_, TRANSPOSED> { left, right, depth, from: to, to };
+        let left_shape = if TRANSPOSED { [depth, self.rows] } else { [self.rows, depth] };
+        assert!(left.holds(left_shape) && right.holds([depth, self.registers * S::F32_LANES]));
+        let mut start = 0;
+        while let Some(width) = self.strip_width(self.registers - start) {
+            let strip = Strip::<_, TRANSPOSED> { left, right, depth, right_start: start, start };
             match width {
                 1 => self.strip::<1, _>(strip, &mut buffer),
                 2 => self.strip::<2, _>(strip, &mut buffer),
@@ -72,7 +73,7 @@ impl<'a, S: Simd> Output<'a, S> {
                 4 => self.strip::<4, _>(strip, &mut buffer),
                 _ => self.strip::<8, _>(strip, &mut buffer),
             }
-            to += width;
+            start += width;
         }
     }
 
@@ -97,17 +98,19 @@ impl<'a, S: Simd> Output<'a, S> {
         strip: Strip<impl Matrix, TRANSPOSED>,
         buffer: &mut Option<&mut Floats>,
     ) {
+        assert!(strip.start + V <= self.registers);
         let Some(buffer) = buffer else { return self.cut::<V, _>(&strip) };
-        let Strip { left, depth, to, .. } = strip;
+        let Strip { left, depth, start, .. } = strip;
         let stride = V * S::F32_LANES;
         let floats = room(buffer, depth * stride);
         let rows = S::as_mut_simd_f32s(floats).0.as_chunks_mut::<V>().0;
         for (term, row) in rows.iter_mut().enumerate() {
-            // SAFETY: there are `depth` rows.
-            *row = unsafe { strip.right::<S, V>(term) };
+            // SAFETY: there are `depth` rows, and the strip's width is checked above.
+            *row = unsafe { strip.read_right::<S, V>(term) };
         }
+        // This holds exactly `depth` rows of the strip.
         let right = Strided { floats, stride };
-        self.cut::<V, TRANSPOSED>(&Strip { left, right, depth, from: 0, to });
+        self.cut::<V, TRANSPOSED>(&Strip { left, right, depth, right_start: 0, start });
     }
 
     /// A block is as tall as the processor has registers for, beside a row of the strip and two
@@ -149,7 +152,7 @@ impl<'a, S: Simd> Output<'a, S> {
     ) -> usize {
         let Self { simd, stride, accumulate, .. } = *self;
         let end = first + count * R;
-        assert!(end <= self.rows && strip.to + V <= self.registers);
+        assert!(end <= self.rows);
         let sums = &mut *self.sums;
         let queue = &mut *self.queue;
         vectorize(
@@ -160,18 +163,18 @@ impl<'a, S: Simd> Output<'a, S> {
                 for block in 0..count {
                     let first = first + block * R;
                     queue.advance();
-                    let out = &mut sums[first * stride..][..R * stride][strip.to..];
+                    let out = &mut sums[first * stride..][..R * stride][strip.start..];
                     let mut sums = [[simd.splat_f32s(0.0); V]; R];
                     if accumulate {
                         for (row, sums) in sums.iter_mut().enumerate() {
                             sums.copy_from_slice(&out[row * stride..][..V]);
                         }
                     }
-                    // SAFETY: the block lies within the output, and no term reaches `depth`.
+                    // SAFETY: `strip` has checked `V`, the rows end by `end`, and no term reaches `depth`.
                     unsafe {
-                        for turn in 0..strip.depth / UNROLLED {
+                        for iteration in 0..strip.depth / UNROLLED {
                             for term in 0..UNROLLED {
-                                strip.add(simd, &mut sums, first, turn * UNROLLED + term);
+                                strip.add(simd, &mut sums, first, iteration * UNROLLED + term);
                             }
                         }
                         for term in strip.depth / UNROLLED * UNROLLED..strip.depth {
@@ -191,12 +194,17 @@ impl<'a, S: Simd> Output<'a, S> {
 impl<M: Matrix, const TRANSPOSED: bool> Strip<'_, M, TRANSPOSED> {
     /// # Safety
     ///
-    /// `term` is below `depth`, and the `V` registers lie within the output.
+    /// `term` is below `depth`, and the strip has `V` registers.
     #[inline(always)]
-    unsafe fn right<S: Simd, const V: usize>(&self, term: usize) -> [S::f32s; V] {
+    unsafe fn read_right<S: Simd, const V: usize>(&self, term: usize) -> [S::f32s; V] {
         // SAFETY: the caller's promise.
         unsafe {
-            self.right.row(term).cast::<S::f32s>().add(self.from).cast::<[_; V]>().read_unaligned()
+            self.right
+                .row(term)
+                .cast::<S::f32s>()
+                .add(self.right_start)
+                .cast::<[_; V]>()
+                .read_unaligned()
         }
     }
 
@@ -204,7 +212,7 @@ impl<M: Matrix, const TRANSPOSED: bool> Strip<'_, M, TRANSPOSED> {
     ///
     /// # Safety
     ///
-    /// `term` is below `depth`, and the block lies within the output.
+    /// `term` is below `depth`, the strip has `V` registers, and the output has the block's rows.
     #[inline(always)]
     unsafe fn add<S: Simd, const R: usize, const V: usize>(
         &self,
@@ -215,7 +223,7 @@ impl<M: Matrix, const TRANSPOSED: bool> Strip<'_, M, TRANSPOSED> {
     ) {
         // SAFETY: the caller's promise.
         unsafe {
-            let right = self.right::<S, V>(term);
+            let right = self.read_right::<S, V>(term);
             for (row, sums) in (first..).zip(sums) {
                 let [row, column] = if TRANSPOSED { [term, row] } else { [row, term] };
                 add_scaled(simd, sums, *self.left.row(row).add(column), &right);

@@ -4,9 +4,10 @@
 ///
 /// # Safety
 ///
-/// If `holds(rows, columns)`, then `row(index)` points to `columns` floats for each index below `rows`.
+/// If `holds([rows, columns])`, then `row(index)` points to `columns` floats for each index below `rows`.
 pub unsafe trait Matrix: Copy {
-    fn holds(self, rows: usize, columns: usize) -> bool;
+    /// Whether the memory has this shape. A product reads whole registers, and so a row's padding.
+    fn holds(self, shape: [usize; 2]) -> bool;
 
     /// # Safety
     ///
@@ -22,12 +23,12 @@ pub struct Rows<'a> {
     pub width: usize,
 }
 
-// SAFETY: `holds` tests the greatest of the starts that `row` uses.
+// SAFETY: `holds` tests the greatest of the starts.
 unsafe impl Matrix for Rows<'_> {
     #[inline(always)]
-    fn holds(self, rows: usize, columns: usize) -> bool {
-        let last = self.starts[..rows].iter().fold(0, |last, &start| start.max(last));
-        last.saturating_add(columns) <= self.floats.len()
+    fn holds(self, [rows, columns]: [usize; 2]) -> bool {
+        let greatest = self.starts.iter().fold(0, |greatest, &start| start.max(greatest));
+        rows <= self.starts.len() && greatest.saturating_add(columns) <= self.floats.len()
     }
 
     #[inline(always)]
@@ -47,7 +48,7 @@ pub struct Strided<'a> {
 // SAFETY: `holds` tests the last row.
 unsafe impl Matrix for Strided<'_> {
     #[inline(always)]
-    fn holds(self, rows: usize, columns: usize) -> bool {
+    fn holds(self, [rows, columns]: [usize; 2]) -> bool {
         let last = rows.saturating_sub(1).saturating_mul(self.stride);
         last.saturating_add(columns) <= self.floats.len()
     }

@@ -11,15 +11,15 @@ use super::prefetch::PrefetchQueue;
 use super::workspace::room;
 use crate::plan::{Floats, zeros};
 
-/// Rows of this many floats lie so far apart that a strip of them does not stay in the cache.
+/// Rows of this many weights lie so far apart that a strip of them does not stay in the cache.
 const PACKED_FROM: usize = 384;
 
-/// Room for copies of a product's factors, and what to fetch while it runs.
+/// Room for a packed strip of a product's factor, and what to fetch while it runs.
 pub struct Buffers {
     pub queue: PrefetchQueue,
     /// Where the rows of a factor start.
     pub starts: Vec<usize>,
-    strip: Floats,
+    packed: Floats,
     /// The transpose of a gradient's last columns.
     remainder: Floats,
 }
@@ -28,7 +28,7 @@ impl Default for Buffers {
     fn default() -> Self {
         Self {
             starts: Vec::new(),
-            strip: zeros(0),
+            packed: zeros(0),
             queue: PrefetchQueue::default(),
             remainder: zeros(0),
         }
@@ -57,8 +57,8 @@ pub fn multiply<S: Simd>(
 ) {
     let count = rows.starts.len();
     let product = Output::new(simd, out, [count, columns, width], accumulate, &mut buffers.queue);
-    let strip = (count > 8 && stride >= PACKED_FROM).then_some(&mut buffers.strip);
-    product.multiply::<false>(rows, Strided { floats: matrix, stride }, strip);
+    let packed = (count > 8 && stride >= PACKED_FROM).then_some(&mut buffers.packed);
+    product.multiply::<false>(rows, Strided { floats: matrix, stride }, packed);
     let registers = width / S::F32_LANES;
     let out = &mut S::as_mut_simd_f32s(out).0[..count * registers];
     for register in (columns.div_ceil(S::F32_LANES)..registers).filter(|_| !accumulate) {
@@ -108,7 +108,7 @@ pub fn add_dot_products<S: Simd>(
 }
 
 /// `out = inputsᵀ * deltas`, in rows of this `stride`, whose padding must be zero. With `accumulate`,
-/// the sums go on from what is in `out`.
+/// the sums go on from what is in `out`. The factors' rows must be padded to whole registers.
 #[inline(always)]
 pub fn outer_products<S: Simd>(
     simd: S,
@@ -118,22 +118,27 @@ pub fn outer_products<S: Simd>(
     accumulate: bool,
     buffers: &mut Buffers,
 ) {
-    let Buffers { queue, strip, .. } = buffers;
+    let Buffers { queue, packed, .. } = buffers;
     let step = inputs.width.next_multiple_of(S::F32_LANES);
     // A classifier's few columns would make blocks too narrow to keep a core busy.
     let is_narrow = deltas.width < S::F32_LANES;
     let rest = if is_narrow { deltas.width } else { remainder::<S>(deltas.width) };
     let whole = deltas.width - rest;
     let product = Output::new(simd, out, [inputs.width, whole, stride], accumulate, queue);
-    product.multiply::<true>(inputs, deltas, Some(strip));
+    product.multiply::<true>(inputs, deltas, Some(packed));
 
-    // The last columns are taken as rows of the transpose, `deltasᵀ * inputs`.
+    // The last columns are taken as rows of the transpose, `deltasᵀ * inputs`. So few rows read
+    // a strip too seldom to repay packing it.
     let last = room(&mut buffers.remainder, rest * step);
     for (column, sums) in (whole..).zip(last.chunks_exact_mut(step)).filter(|_| accumulate) {
         sums.iter_mut().zip(out.chunks_exact(stride)).for_each(|(sum, row)| *sum = row[column]);
     }
     let product = Output::new(simd, last, [rest, step, step], accumulate, queue);
-    product.multiply::<true>(Rows { floats: &deltas.floats[whole..], ..deltas }, inputs, None);
+    product.multiply::<true>(
+        Rows { floats: &deltas.floats[whole..], width: rest, ..deltas },
+        inputs,
+        None,
+    );
     for (column, sums) in (whole..).zip(last.chunks_exact(step)) {
         out.chunks_exact_mut(stride).zip(sums).for_each(|(row, &sum)| row[column] = sum);
     }

@@ -10,7 +10,7 @@ use super::product::Buffers;
 use crate::backend::Profile;
 use crate::plan::{Floats, Layout, Mode, Operand, Pair, Part, Plane, Program, zeros};
 
-/// The most rows in one product; the gathered matrices stay in the cache.
+/// The most rows in one product; its factors stay in the cache.
 const TILE_ROWS: usize = 128;
 
 /// Cuts entries evenly into as few tiles as will hold them.
