@@ -8,9 +8,9 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::matrix::Rows;
-use super::product::{Buffers, outer_products};
+use super::product::outer_products;
 use super::simd::add_scaled;
-use super::workspace::{Planes, state_size, tiles};
+use super::workspace::{Planes, Workspace, state_size, tiles};
 use crate::plan::{Block, Pair, Part, Program, range};
 
 /// Parts that have run side by side.
@@ -24,27 +24,30 @@ pub struct Wave<'a> {
     pub is_first: bool,
 }
 
+/// The part's nodes that a block's gradient sums over in a half of the batch.
+pub fn entries<'a>(program: &Program, part: &'a Part, block: usize, half: usize) -> &'a [Pair] {
+    &part.entries[range(part.gradients[half * program.gradients.len() + block])]
+}
+
 impl Wave<'_> {
-    /// The nodes that a block's gradient sums over in a half of the batch.
+    /// How many [`entries`] the parts have.
     pub fn terms(&self, block: usize, half: usize) -> usize {
-        self.parts.iter().map(|part| self.entries(part, block, half).len()).sum()
+        self.parts.iter().map(|part| entries(self.program, part, block, half).len()).sum()
     }
 
-    fn entries<'a>(&self, part: &'a Part, block: usize, half: usize) -> &'a [Pair] {
-        &part.entries[range(part.gradients[half * self.program.gradients.len() + block])]
-    }
-
-    /// Adds to `sums` the gradient of some `rows` of a block.
+    /// Adds to `sums` some `terms` of the gradient of some `rows` of a block. `sums` must have all
+    /// earlier terms.
     #[inline(always)]
     pub fn gradient<S: Simd>(
         &self,
         simd: S,
         [block, half]: [usize; 2],
-        rows: Range<usize>,
+        [terms, rows]: [Range<usize>; 2],
         sums: &mut [f32],
-        [inputs, deltas]: &mut [Vec<usize>; 2],
-        buffers: &mut Buffers,
+        workspace: &mut Workspace,
     ) {
+        let Workspace { starts: [inputs, deltas], buffers, profile, .. } = workspace;
+        let timer = profile.start();
         let gradient = self.program.gradients[block];
         let Block { ref outputs, columns, .. } = self.program.layout.blocks[block];
         inputs.clear();
@@ -53,34 +56,38 @@ impl Wave<'_> {
         for part in self.parts {
             let planes = Planes::new(&self.program.layout, part, first);
             first += state_size(self.program, part);
-            let entries = self.entries(part, block, half);
+            let entries = entries(self.program, part, block, half);
             deltas.extend(planes.starts(gradient.delta, entries));
             if let Some(input) = gradient.input {
                 inputs.extend(planes.starts(input, entries));
             }
         }
-        if self.is_first && inputs.is_empty() {
+        let accumulate = !self.is_first || terms.start > 0;
+        let deltas = &deltas[terms.clone()];
+        if !accumulate && inputs.is_empty() {
             sums.fill(0.0);
         }
-        if gradient.input.is_none() {
-            let state = S::as_simd_f32s(self.state).0;
-            for start in deltas {
-                add_scaled(simd, S::as_mut_simd_f32s(sums).0, 1.0, &state[*start / S::F32_LANES..]);
+        if gradient.input.is_some() {
+            for (index, (inputs, deltas)) in tiles(&inputs[terms]).zip(tiles(deltas)).enumerate() {
+                let inputs =
+                    Rows { floats: &self.state[rows.start..], starts: inputs, width: rows.len() };
+                let deltas = Rows { floats: self.state, starts: deltas, width: outputs.len() };
+                outer_products(
+                    simd,
+                    [inputs, deltas],
+                    sums,
+                    columns,
+                    accumulate || index > 0,
+                    buffers,
+                );
             }
-            return;
+        } else {
+            let state = S::as_simd_f32s(self.state).0;
+            let sums = S::as_mut_simd_f32s(&mut sums[..columns]).0;
+            for start in deltas {
+                add_scaled(simd, sums, 1.0, &state[start / S::F32_LANES..]);
+            }
         }
-        for (index, (inputs, deltas)) in tiles(inputs).zip(tiles(deltas)).enumerate() {
-            let inputs =
-                Rows { floats: &self.state[rows.start..], starts: inputs, width: rows.len() };
-            let deltas = Rows { floats: self.state, starts: deltas, width: outputs.len() };
-            outer_products(
-                simd,
-                [inputs, deltas],
-                sums,
-                columns,
-                !self.is_first || index > 0,
-                buffers,
-            );
-        }
+        profile.stop("gradient", timer);
     }
 }

@@ -3,13 +3,15 @@
 //! A batch is cut into parts of whole trees. First each thread takes a part from the leaves to the
 //! deltas. Then each takes some weights and sums their gradient over one half of the batch, and the
 //! second half to end updates them. A batch with more parts than threads does this in waves, and
-//! updates after the last.
+//! updates after the last. A thread that ends its part early starts on the gradient.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use pulp::Simd;
 
+use super::early_gradient::EarlyGradient;
 use super::gradient::Wave;
 use super::kernels::{PartPass, Training};
 use super::scheduler::Scheduler;
@@ -32,6 +34,8 @@ pub struct Member {
     pub loss: f64,
     /// Of the blocks, for each half of the batch.
     gradient: Floats,
+    /// By half and block, the terms of a wave that were added to `gradient` while parts still ran.
+    added_early: [Vec<usize>; HALVES],
     /// Of the parts of a wave, one after another.
     state: Floats,
     /// The learned columns of the delta of each leaf in the batch.
@@ -52,6 +56,7 @@ impl Member {
             accumulators: accumulators.unwrap_or_else(|| zeros(0)),
             loss: 0.0,
             gradient: zeros(if job.trains() { HALVES * layout.size } else { 0 }),
+            added_early: Default::default(),
             state: zeros(0),
             leaf_deltas: zeros(0),
             word_uses: WordUses::default(),
@@ -76,11 +81,23 @@ pub struct Trainer<'a> {
 
 /// What a thread takes at a time. Planning fills the time in which a thread would wait for others.
 enum Task<'a> {
-    Pass { pass: PartPass<'a>, state: &'a mut [f32], leaf_deltas: &'a mut [f32], loss: &'a mut f64 },
+    Pass {
+        pass: PartPass<'a>,
+        state: &'a mut [f32],
+        leaf_deltas: &'a mut [f32],
+        loss: &'a mut f64,
+        /// Gets the state when the pass ends.
+        result: &'a OnceLock<&'a [f32]>,
+    },
     ListWords(&'a mut WordUses, &'a Plan),
     Band(Band<'a>, &'a Wave<'a>, Option<&'a Hyperparameters>),
     Words(WordShare<'a>, &'a [f32], &'a Hyperparameters),
-    Plan { batch: Batch<'a>, threads: usize, scratch: &'a mut Scratch, plan: &'a mut Plan },
+    Plan {
+        batch: Batch<'a>,
+        threads: usize,
+        scratch: &'a mut Scratch,
+        plan: &'a mut Plan,
+    },
 }
 
 impl Trainer<'_> {
@@ -148,6 +165,7 @@ impl Trainer<'_> {
         let Self { job, program, fixed, .. } = self;
         let Member { index, parameters, state, leaf_deltas, word_uses, plans: [plan, _], .. } =
             member;
+        let Member { gradient, added_early, .. } = member;
         let hyperparameters = &job.hyperparameters[*index];
         let training = Some(Training {
             hyperparameters,
@@ -164,15 +182,21 @@ impl Trainer<'_> {
         let mut state = room(state, parts.iter().map(|part| state_size(program, part)).sum());
 
         let mut losses = vec![0.0; parts.len()];
-        let mut passes = parts.iter().zip(&mut losses).map(|(part, loss)| Task::Pass {
-            pass: PartPass { job, program, part, parameters, fixed, training },
-            state: state.split_off_mut(..state_size(program, part)).unwrap_or_default(),
-            leaf_deltas: leaf_deltas.split_off_mut(..deltas_size(part)).unwrap_or_default(),
-            loss,
-        });
+        let results = vec![OnceLock::new(); parts.len()];
+        let mut passes =
+            izip!(parts, &mut losses, &results).map(|(part, loss, result)| Task::Pass {
+                pass: PartPass { job, program, part, parameters, fixed, training },
+                state: state.split_off_mut(..state_size(program, part)).unwrap_or_default(),
+                leaf_deltas: leaf_deltas.split_off_mut(..deltas_size(part)).unwrap_or_default(),
+                loss,
+                result,
+            });
         let listing = (wave.start == 0).then_some(Task::ListWords(word_uses, plan));
         let first = passes.by_ref().take(parts.len().div_ceil(HALVES)).collect();
-        self.run([first, passes.chain(listing).collect()], scheduler);
+        let early =
+            EarlyGradient::new(program, parts, &results, wave.start == 0, gradient, added_early);
+        let idle = |thread| thread < HALVES && early.advance(thread, &mut self.workspaces.own());
+        scheduler.run([first, passes.chain(listing).collect()], |task| self.run(task), idle);
         member.loss += losses.iter().sum::<f64>();
     }
 
@@ -184,7 +208,7 @@ impl Trainer<'_> {
         wave: Range<usize>,
         scheduler: &mut Scheduler,
     ) {
-        let Member { index, parameters, accumulators, gradient, state, .. } = member;
+        let Member { index, parameters, accumulators, gradient, added_early, state, .. } = member;
         let Member { leaf_deltas, word_uses, plans: [plan, next_plan], scratch, .. } = member;
         let layout = &self.program.layout;
         let hyperparameters = &self.job.hyperparameters[*index];
@@ -196,7 +220,7 @@ impl Trainer<'_> {
         let (layer_sums, word_sums) = accumulators.split_at_mut(layout.learned_start(true));
 
         let task = |band| Task::Band(band, wave, next.and(Some(hyperparameters)));
-        let mut tasks = bands(wave, shares, layers, layer_sums, gradient)
+        let mut tasks = bands(wave, added_early, shares, layers, layer_sums, gradient)
             .map(|bands| bands.into_iter().map(task).collect_vec());
         if let Some(batch) = next {
             tasks[0].insert(0, Task::Plan { batch, threads, scratch, plan: next_plan });
@@ -206,11 +230,11 @@ impl Trainer<'_> {
                 tasks[queue].push(Task::Words(share, leaf_deltas, hyperparameters));
             }
         }
-        self.run(tasks, scheduler);
+        scheduler.run(tasks, |task| self.run(task), |_| false);
     }
 
-    fn run(&self, tasks: [Vec<Task>; HALVES], scheduler: &mut Scheduler) {
-        scheduler.run(tasks, |task| instruction_set().dispatch(Running(self, task)));
+    fn run(&self, task: &mut Task) {
+        instruction_set().dispatch(Running(self, task));
     }
 }
 
@@ -225,8 +249,10 @@ impl pulp::WithSimd for Running<'_, '_> {
         let workspace = &mut *trainer.workspaces.own();
         let timer = workspace.profile.start();
         match task {
-            Task::Pass { pass, state, leaf_deltas, loss } => {
-                **loss = pass.run(state, workspace, leaf_deltas)
+            Task::Pass { pass, state, leaf_deltas, loss, result } => {
+                **loss = pass.run(state, workspace, leaf_deltas);
+                let state = std::mem::take(state);
+                _ = result.set(state);
             }
             Task::Band(band, wave, hyperparameters) => {
                 band.run(simd, wave, *hyperparameters, workspace)

@@ -4,6 +4,7 @@
 mod activation;
 mod blocks;
 mod classify;
+mod early_gradient;
 mod gradient;
 mod kernels;
 mod leaf_products;

@@ -104,10 +104,14 @@ impl Scheduler<'_> {
 
     /// Starts the tasks of each queue in their order. The threads are dealt out to the queues, and
     /// help with the others once their own is empty. This one takes all that no other is free for.
+    ///
+    /// A thread that finds no more tasks calls `idle` with its number, again and again, until that
+    /// gives `false` or the last task ends.
     pub fn run<T: Send, const N: usize>(
         &mut self,
         queues: [Vec<T>; N],
         run: impl Fn(&mut T) + Sync,
+        idle: impl Fn(usize) -> bool + Sync,
     ) {
         if let Some(saved) = &mut self.saved {
             let times = queues.into_iter().flatten().map(|mut task| {
@@ -118,15 +122,19 @@ impl Scheduler<'_> {
             *saved += times.sorted().rev().skip(1).sum();
             return;
         }
-        let threads = self.threads().min(queues.iter().map(Vec::len).sum());
+        let count = queues.iter().map(Vec::len).sum();
+        let threads = self.threads().min(count);
+        let unfinished = AtomicUsize::new(count);
         let queues = queues
             .map(|tasks| (tasks.into_iter().map(Mutex::new).collect_vec(), AtomicUsize::new(0)));
         let work = &|thread: usize| {
             for (tasks, next) in queues.iter().cycle().skip(thread % N).take(N) {
                 while let Some(task) = tasks.get(next.fetch_add(1, Relaxed)) {
                     run(&mut task.lock().unwrap_or_else(PoisonError::into_inner));
+                    unfinished.fetch_sub(1, Relaxed);
                 }
             }
+            while unfinished.load(Relaxed) > 0 && idle(thread) {}
         };
         rayon::in_place_scope(|scope| {
             // The channel closes when the last helper ends, even by a panic.

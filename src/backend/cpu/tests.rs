@@ -1,6 +1,7 @@
 //! The kernels on every instruction set that this processor has, and the work cut for 1 to 16 cores.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
 
 use itertools::Itertools;
@@ -8,6 +9,7 @@ use pulp::Arch;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::CpuEngine;
+use super::scheduler::side_by_side;
 use crate::backend::cases::{BASE, Case, built_in};
 use crate::backend::trace::Trace;
 use crate::backend::{Engine, ProfilingMode, Reference, Tuning};
@@ -81,6 +83,28 @@ fn any_number_of_cores_gives_the_same_bits() {
         }
         assert!(first == run(16, ProfilingMode::SerialPath), "{set:?}");
     }
+}
+
+#[test]
+fn a_thread_without_a_task_does_idle_work_until_the_last_task_ends() {
+    let both_started = Barrier::new(2);
+    let idle_calls = AtomicUsize::new(0);
+    let task = |waits: &mut bool| {
+        both_started.wait();
+        while *waits && idle_calls.load(Relaxed) < 3 {
+            std::thread::yield_now();
+        }
+    };
+    let idle = |thread| {
+        idle_calls.fetch_add(usize::from(thread == 0), Relaxed);
+        true
+    };
+    pool(Arch::new(), 2).install(|| {
+        side_by_side(&mut [()], |(), scheduler| {
+            scheduler.run([vec![false], vec![true]], task, idle)
+        })
+    });
+    assert!(idle_calls.into_inner() >= 3);
 }
 
 #[test]

@@ -19,6 +19,8 @@ use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Tensor};
 pub struct Band<'a> {
     block: usize,
     half: usize,
+    /// Those of the wave that are not yet in the sums.
+    terms: Range<usize>,
     /// Without the rows of padding, which the slices do include.
     rows: Range<usize>,
     /// The sums from one wave to the next.
@@ -54,18 +56,21 @@ impl Parameters<'_> {
 
 /// For each half, cuts the blocks into bands of about one of so many `shares` of the work.
 /// `accumulators` and each half of `gradients` are laid out like the blocks in
-/// `layers`, which their transposes follow.
+/// `layers`, which their transposes follow. `added` counts, by half and block, the wave's terms that
+/// `gradients` already has.
 pub fn bands<'a>(
     wave: &Wave,
+    added: &[Vec<usize>; HALVES],
     shares: usize,
     layers: &'a mut [f32],
     accumulators: &'a mut [f32],
     gradients: &'a mut [f32],
 ) -> [Vec<Band<'a>>; HALVES] {
     let layout = &wave.program.layout;
+    let terms = |block: usize, half: usize| added[half][block]..wave.terms(block, half);
     // Updating a weight takes about as long as 10 terms of its gradient in each half.
     let work = |block: usize, half: usize, rows: usize| {
-        (wave.terms(block, half) + 10) * rows * layout.blocks[block].columns
+        (terms(block, half).len() + 10) * rows * layout.blocks[block].columns
     };
     let whole =
         |block: usize| [0, 1].map(|half| work(block, half, layout.blocks[block].inputs.len()));
@@ -103,6 +108,7 @@ pub fn bands<'a>(
                 bands[half].push(Band {
                     block: index,
                     half,
+                    terms: terms(index, half),
                     rows: rows.clone(),
                     gradient,
                     parameters,
@@ -131,15 +137,13 @@ impl Band<'_> {
         hyperparameters: Option<&Hyperparameters>,
         workspace: &mut Workspace,
     ) {
-        let Workspace { starts, buffers, profile, .. } = workspace;
         let block = &wave.program.layout.blocks[self.block];
         let lock = || self.parameters.lock().unwrap_or_else(PoisonError::into_inner);
         let sums = &mut std::mem::take(&mut self.gradient)[..self.rows.len() * block.columns];
-        let timer = profile.start();
-        buffers.queue.clear();
-        lock().prefetch(sums, &mut buffers.queue);
-        wave.gradient(simd, [self.block, self.half], self.rows.clone(), sums, starts, buffers);
-        profile.stop("gradient", timer);
+        workspace.buffers.queue.clear();
+        lock().prefetch(sums, &mut workspace.buffers.queue);
+        let ranges = [self.terms.clone(), self.rows.clone()];
+        wave.gradient(simd, [self.block, self.half], ranges, sums, workspace);
 
         let Some(hyperparameters) = hyperparameters else { return };
         let parameters = &mut *lock();
@@ -147,7 +151,7 @@ impl Band<'_> {
             parameters.waiting = Some(sums);
             return;
         };
-        let timer = profile.start();
+        let timer = workspace.profile.start();
         let size = S::F32_LANES * block.columns;
         for (weights, accumulators, sums, other, transposed) in izip!(
             parameters.weights.chunks_mut(size),
@@ -163,7 +167,7 @@ impl Band<'_> {
                 transpose(simd, weights, transposed);
             }
         }
-        profile.stop("update", timer);
+        workspace.profile.stop("update", timer);
     }
 }
 
