@@ -6,8 +6,9 @@ use std::path::Path;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::Words;
 use crate::data::source::Source;
 use crate::text::spelling::plain;
 use crate::{Error, Result, limits};
@@ -16,10 +17,11 @@ use crate::{Error, Result, limits};
 #[derive(Default)]
 pub struct VectorFile {
     pub dimensions: usize,
-    /// The words among the file's first, in order.
-    pub leading: Vec<String>,
+    words: Words,
+    /// How many of the words are among the file's first.
+    leading: usize,
     /// Each word's row, and whether the file spelled it in that way.
-    rows: FxHashMap<String, (usize, bool)>,
+    rows: Vec<(usize, bool)>,
     kept: usize,
     /// Each but the last has [`CHUNK_ROWS`] rows.
     chunks: Vec<Vec<f32>>,
@@ -84,25 +86,30 @@ impl VectorFile {
     /// Gives the word the next row, if it is wanted; without a list, all are. Of several words
     /// with one plain spelling, the first that is written in that way wins.
     fn claim(&mut self, word: &str, wanted: Option<&FxHashSet<String>>) -> bool {
-        let key = plain(word).into_owned();
-        if key.is_empty() || wanted.is_some_and(|wanted| !wanted.contains(&key)) {
+        let key = plain(word);
+        if key.is_empty() || wanted.is_some_and(|wanted| !wanted.contains(&*key)) {
             return false;
         }
         let row = (self.kept, key == word);
         self.kept += 1;
-        match self.rows.get_mut(&key) {
+        match self.rows.get_mut(self.words.insert(&key)) {
             Some(old) if row.1 && !old.1 => *old = row,
             Some(_) => {}
             None => {
-                self.leading.extend(wanted.is_none().then(|| key.clone()));
-                self.rows.insert(key, row);
+                self.leading += usize::from(wanted.is_none());
+                self.rows.push(row);
             }
         }
         true
     }
 
+    /// The words among the file's first, in order.
+    pub fn leading(&self) -> &[String] {
+        &self.words.list[..self.leading]
+    }
+
     pub fn get(&self, word: &str) -> Option<&[f32]> {
-        let &(row, _) = self.rows.get(word)?;
+        let (row, _) = self.rows[self.words.place(word)?];
         self.chunks[row / CHUNK_ROWS].chunks_exact(self.dimensions).nth(row % CHUNK_ROWS)
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use ndarray::{Array2, aview_mut1, s};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::file::VectorFile;
 use super::{Lexicon, Pieces, Term, Words, add_rows, subwords, table};
@@ -50,23 +50,27 @@ impl Vocabulary {
         let common = counts.iter().filter(|(_, (count, least))| count >= least);
         let common = common.sorted_unstable_by_key(|&(word, &(count, _))| (Reverse(count), word));
         let (trained, untrained) = self.words.list.split_at(self.trained);
-        let mut seen = FxHashSet::default();
-        let mut words = trained.iter().chain(common.map(|(word, _)| word)).collect_vec();
-        words.retain(|&word| seen.insert(word));
-        let trained = words.len();
-        let rare = counts.keys().filter(|word| vectors.get(word).is_some()).sorted_unstable();
-        let rest = untrained.iter().chain(&vectors.leading).chain(rare);
-        words.extend(rest.filter(|&word| seen.insert(word)));
+        let mut words =
+            Words::with_capacity(self.words.list.len().max(vectors.leading().len()) + counts.len());
+        for word in trained.iter().chain(common.map(|(word, _)| word)) {
+            words.insert(word);
+        }
+        let trained = words.list.len();
+        for word in untrained.iter().chain(vectors.leading()) {
+            words.insert(word);
+        }
+        let rare =
+            counts.keys().filter(|word| words.place(word).is_none() && vectors.get(word).is_some());
+        for word in rare.sorted_unstable() {
+            words.insert(word);
+        }
 
-        let fill = |word: &&String, row: &mut [f32]| match (old(word), vectors.get(word)) {
+        let fill = |word: &String, row: &mut [f32]| match (old(word), vectors.get(word)) {
             (Some(place), _) => aview_mut1(row).assign(&self.fixed.row(place)),
             (None, Some(vector)) => row.copy_from_slice(vector),
             (None, None) => {}
         };
-        let (fixed, words) = rayon::join(
-            || table(&words, self.fixed.ncols(), fill),
-            || Words::new(words.iter().copied().cloned().collect()),
-        );
+        let fixed = table(&words.list, self.fixed.ncols(), fill);
         Self {
             words,
             trained,
