@@ -1,7 +1,7 @@
 //! The gradients of the layers, from the state that the parts leave.
 //!
 //! For each half of the batch, a weight's gradient is one sum over the nodes in their order, wherever
-//! the parts end.
+//! the parts end. Each node gives one term of that sum.
 
 use std::ops::Range;
 
@@ -42,7 +42,8 @@ impl Wave<'_> {
         &self,
         simd: S,
         [block, half]: [usize; 2],
-        [terms, rows]: [Range<usize>; 2],
+        terms: Range<usize>,
+        rows: Range<usize>,
         sums: &mut [f32],
         workspace: &mut Workspace,
     ) {
@@ -64,6 +65,7 @@ impl Wave<'_> {
         }
         let accumulate = !self.is_first || terms.start > 0;
         let deltas = &deltas[terms.clone()];
+        // Without inputs, no product overwrites the old sums.
         if !accumulate && inputs.is_empty() {
             sums.fill(0.0);
         }

@@ -3,7 +3,7 @@
 //! A batch is cut into parts of whole trees. First each thread takes a part from the leaves to the
 //! deltas. Then each takes some weights and sums their gradient over one half of the batch, and the
 //! second half to end updates them. A batch with more parts than threads does this in waves, and
-//! updates after the last. A thread that ends its part early starts on the gradient.
+//! updates after the last. For each half, one thread starts on the gradient if it ends its part early.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -87,7 +87,7 @@ enum Task<'a> {
         leaf_deltas: &'a mut [f32],
         loss: &'a mut f64,
         /// Gets the state when the pass ends.
-        result: &'a OnceLock<&'a [f32]>,
+        finished_state: &'a OnceLock<&'a [f32]>,
     },
     ListWords(&'a mut WordUses, &'a Plan),
     Band(Band<'a>, &'a Wave<'a>, Option<&'a Hyperparameters>),
@@ -182,19 +182,28 @@ impl Trainer<'_> {
         let mut state = room(state, parts.iter().map(|part| state_size(program, part)).sum());
 
         let mut losses = vec![0.0; parts.len()];
-        let results = vec![OnceLock::new(); parts.len()];
+        let finished_states = vec![OnceLock::new(); parts.len()];
         let mut passes =
-            izip!(parts, &mut losses, &results).map(|(part, loss, result)| Task::Pass {
-                pass: PartPass { job, program, part, parameters, fixed, training },
-                state: state.split_off_mut(..state_size(program, part)).unwrap_or_default(),
-                leaf_deltas: leaf_deltas.split_off_mut(..deltas_size(part)).unwrap_or_default(),
-                loss,
-                result,
+            izip!(parts, &mut losses, &finished_states).map(|(part, loss, finished_state)| {
+                Task::Pass {
+                    pass: PartPass { job, program, part, parameters, fixed, training },
+                    state: state.split_off_mut(..state_size(program, part)).unwrap_or_default(),
+                    leaf_deltas: leaf_deltas.split_off_mut(..deltas_size(part)).unwrap_or_default(),
+                    loss,
+                    finished_state,
+                }
             });
         let listing = (wave.start == 0).then_some(Task::ListWords(word_uses, plan));
         let first = passes.by_ref().take(parts.len().div_ceil(HALVES)).collect();
-        let early =
-            EarlyGradient::new(program, parts, &results, wave.start == 0, gradient, added_early);
+        let early = EarlyGradient::new(
+            program,
+            parts,
+            &finished_states,
+            wave.start == 0,
+            gradient,
+            added_early,
+        );
+        // Thread 0 takes the first half, and thread 1 the second.
         let idle = |thread| thread < HALVES && early.advance(thread, &mut self.workspaces.own());
         scheduler.run([first, passes.chain(listing).collect()], |task| self.run(task), idle);
         member.loss += losses.iter().sum::<f64>();
@@ -249,10 +258,10 @@ impl pulp::WithSimd for Running<'_, '_> {
         let workspace = &mut *trainer.workspaces.own();
         let timer = workspace.profile.start();
         match task {
-            Task::Pass { pass, state, leaf_deltas, loss, result } => {
+            Task::Pass { pass, state, leaf_deltas, loss, finished_state } => {
                 **loss = pass.run(state, workspace, leaf_deltas);
                 let state = std::mem::take(state);
-                _ = result.set(state);
+                _ = finished_state.set(state);
             }
             Task::Band(band, wave, hyperparameters) => {
                 band.run(simd, wave, *hyperparameters, workspace)

@@ -134,7 +134,11 @@ impl Scheduler<'_> {
                     unfinished.fetch_sub(1, Relaxed);
                 }
             }
-            while unfinished.load(Relaxed) > 0 && idle(thread) {}
+            while unfinished.load(Relaxed) > 0 {
+                if !idle(thread) {
+                    break;
+                }
+            }
         };
         rayon::in_place_scope(|scope| {
             // The channel closes when the last helper ends, even by a panic.

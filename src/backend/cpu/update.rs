@@ -19,7 +19,7 @@ use crate::model::{ADAGRAD_EPSILON, Hyperparameters, Tensor};
 pub struct Band<'a> {
     block: usize,
     half: usize,
-    /// Those of the wave that are not yet in the sums.
+    /// The wave's terms that are not yet in the sums.
     terms: Range<usize>,
     /// Without the rows of padding, which the slices do include.
     rows: Range<usize>,
@@ -142,8 +142,14 @@ impl Band<'_> {
         let sums = &mut std::mem::take(&mut self.gradient)[..self.rows.len() * block.columns];
         workspace.buffers.queue.clear();
         lock().prefetch(sums, &mut workspace.buffers.queue);
-        let ranges = [self.terms.clone(), self.rows.clone()];
-        wave.gradient(simd, [self.block, self.half], ranges, sums, workspace);
+        wave.gradient(
+            simd,
+            [self.block, self.half],
+            self.terms.clone(),
+            self.rows.clone(),
+            sums,
+            workspace,
+        );
 
         let Some(hyperparameters) = hyperparameters else { return };
         let parameters = &mut *lock();
