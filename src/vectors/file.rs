@@ -18,9 +18,9 @@ use crate::{Error, Result, limits};
 pub struct VectorFile {
     pub dimensions: usize,
     words: Words,
-    /// How many of the words are among the file's first.
-    leading: usize,
-    /// Each word's row, and whether the file spelled it in that way.
+    /// How many of those are from the file's leading records, which are all kept.
+    leading_count: usize,
+    /// By place in `words`, the word's row and whether the file spelled it in that way.
     rows: Vec<(usize, bool)>,
     kept: usize,
     /// Each but the last has [`CHUNK_ROWS`] rows.
@@ -92,20 +92,21 @@ impl VectorFile {
         }
         let row = (self.kept, key == word);
         self.kept += 1;
-        match self.rows.get_mut(self.words.insert(&key)) {
+        let place = self.words.insert(&key);
+        match self.rows.get_mut(place) {
             Some(old) if row.1 && !old.1 => *old = row,
             Some(_) => {}
             None => {
-                self.leading += usize::from(wanted.is_none());
+                self.leading_count += usize::from(wanted.is_none());
                 self.rows.push(row);
             }
         }
         true
     }
 
-    /// The words among the file's first, in order.
+    /// The words of the file's leading records, in order.
     pub fn leading(&self) -> &[String] {
-        &self.words.list[..self.leading]
+        &self.words.list[..self.leading_count]
     }
 
     pub fn get(&self, word: &str) -> Option<&[f32]> {

@@ -64,3 +64,19 @@ impl Words {
         spellings(token).find_map(|word| self.place(&word))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_keep_their_places_as_the_list_grows() {
+        let mut words = Words::new(["a", "b", "a"].map(String::from).into());
+        for number in 0..100 {
+            assert_eq!(words.insert(&number.to_string()), 3 + number);
+        }
+        assert_eq!(words.insert("b"), 1);
+        assert_eq!(["a", "7", "c"].map(|word| words.place(word)), [Some(2), Some(10), None]);
+        assert_eq!(words.list.len(), 103);
+    }
+}
